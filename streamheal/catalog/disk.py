@@ -1,0 +1,118 @@
+"""The store on disk: LMDB, with a checksum over all of its content.
+
+It is a cache of a topic, so it is never synced and never repaired: whatever looks wrong is thrown away.
+"""
+
+import hashlib
+import logging
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from zlib import crc32
+
+import lmdb
+
+from streamheal.catalog.store import Changes
+from streamheal.errors import StreamhealError
+
+log = logging.getLogger(__name__)
+
+_MAP_SIZE = 1 << 38  # address space only; the file grows with its content
+_MAX_KEY = 480
+_CHECKSUM = b"\0checksum"
+_PAGE = 1000
+
+
+class DiskStore:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        if folder.exists() and not _is_sound(folder):
+            log.warning("%s is damaged, and is rebuilt from Kafka", folder)
+            _remove(folder)
+        self._env = _open(folder)
+
+    def get(self, key: bytes) -> bytes | None:
+        with self._env.begin() as txn:
+            return txn.get(key if len(key) <= _MAX_KEY else _shorten(key))
+
+    def values(self, prefix: bytes) -> Iterator[bytes]:
+        """Reads a page at a time, since an open reader keeps LMDB from using freed pages again."""
+        start = prefix
+        while True:
+            with self._env.begin() as txn:
+                cursor = txn.cursor()
+                page = []
+                for key, value in islice(cursor, _PAGE) if cursor.set_range(start) else ():
+                    if not key.startswith(prefix):
+                        break
+                    page.append(value)
+                    start = key + b"\0"
+            yield from page
+            if len(page) < _PAGE:
+                return
+
+    def write(self, changes: Changes) -> None:
+        """All of the changes or none."""
+        try:
+            with self._env.begin(write=True) as txn:
+                checksum = int(txn.get(_CHECKSUM) or 0)
+                for key, value in changes.items():
+                    if len(key) > _MAX_KEY:
+                        key = _shorten(key)
+                    old = txn.pop(key) if value is None else txn.replace(key, value)
+                    seed = crc32(key)
+                    checksum += 0 if value is None else crc32(value, seed)
+                    checksum -= 0 if old is None else crc32(old, seed)
+                txn.put(_CHECKSUM, b"%d" % checksum)
+        except lmdb.Error as error:
+            raise StreamhealError(f"cannot write to {self._folder} (state_dir): {error}") from error
+
+    def clear(self) -> None:
+        self._env.close()
+        _remove(self._folder)
+        self._env = _open(self._folder)
+
+    def close(self) -> None:
+        self._env.close()
+
+
+def _shorten(key: bytes) -> bytes:
+    return key[: _MAX_KEY - 32] + hashlib.sha256(key).digest()
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink()
+
+
+def _open(folder: Path) -> lmdb.Environment:
+    folder.mkdir(parents=True, exist_ok=True)
+    return lmdb.open(str(folder), map_size=_MAP_SIZE, sync=False, metasync=False, max_spare_txns=8)
+
+
+def _is_sound(folder: Path) -> bool:
+    """Asks a child process, because reading a damaged LMDB file can kill the reader."""
+    try:
+        child = subprocess.run(
+            [sys.executable, "-m", __name__, str(folder)], capture_output=True, timeout=100
+        )
+    except subprocess.TimeoutExpired:
+        return False
+    return child.returncode == 0
+
+
+def _matches_checksum(folder: Path) -> bool:
+    with _open(folder).begin(write=True) as txn:
+        expected = txn.get(_CHECKSUM) or b"0"
+        txn.put(_CHECKSUM, expected)  # a write walks the list of free pages, which no read does
+        found = sum(crc32(value, crc32(key)) for key, value in txn.cursor() if key != _CHECKSUM)
+    return found == int(expected)
+
+
+if __name__ == "__main__":
+    sys.exit(not _matches_checksum(Path(sys.argv[1])))

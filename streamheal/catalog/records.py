@@ -1,0 +1,67 @@
+"""The records of the catalog topic. schemas/catalog.v1.json is generated from them."""
+
+from typing import Literal, get_args
+
+from msgspec import Struct
+
+Facet = Literal["exists", "removed", "columns", "described", "shard_set"]
+Writer = Literal["changelog", "snapshot", "in_flight"]
+FacetValue = bool | tuple[str, ...]
+
+FACETS: tuple[Facet, ...] = get_args(Facet)
+WRITERS: tuple[Writer, ...] = get_args(Writer)
+BLANK: dict[Facet, FacetValue] = {
+    "exists": False,
+    "removed": False,
+    "columns": (),
+    "described": False,
+    "shard_set": False,
+}
+"""Each facet of a dataset that nothing is known of, or that was deleted."""
+
+
+class Fact(Struct, frozen=True, gc=False, tag_field="kind", tag="fact"):
+    """One facet of one dataset, as one kind of writer saw it at `time` (epoch milliseconds)."""
+
+    urn: str
+    facet: Facet
+    writer: Writer
+    time: int
+    value: FacetValue
+    v: Literal[1] = 1
+
+    @property
+    def key(self) -> str:
+        return f"fact|{self.facet}|{self.writer}|{self.urn}"
+
+
+class ChangelogMark(Struct, frozen=True, tag_field="kind", tag="changelog"):
+    """A changelog partition is being read. `gap` is when events were last found missing, or 0."""
+
+    partition: int
+    partitions: int
+    gap: int
+    v: Literal[1] = 1
+
+    @property
+    def key(self) -> str:
+        return f"changelog|{self.partition}"
+
+
+class SnapshotMark(Struct, frozen=True, tag_field="kind", tag="snapshot"):
+    """A slice was read to its end, making up for the gaps up to `covers`. A null means every value."""
+
+    platform: str | None
+    env: str | None
+    covers: int
+    finished: int
+    datasets: int
+    v: Literal[1] = 1
+
+    @property
+    def key(self) -> str:
+        return f"snapshot|{self.platform or '*'}|{self.env or '*'}"
+
+
+Mark = ChangelogMark | SnapshotMark
+CatalogRecord = Fact | ChangelogMark | SnapshotMark

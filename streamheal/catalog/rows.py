@@ -1,0 +1,95 @@
+"""A row holds the facts about all casings of one name. This is how they merge.
+
+For each (URN, facet, writer) the last write stands, as it does after compaction. Between writers the
+newest fact wins, and a tie goes to the changelog, then the snapshot. So the result depends neither on how
+the writers interleave nor on what has been compacted.
+"""
+
+import math
+
+from msgspec import Struct, msgpack
+
+from streamheal.catalog.records import BLANK, FACETS, WRITERS, FacetValue, Fact
+
+IN_FLIGHT_SECONDS = 3600
+
+Slots = dict[int, tuple[int, FacetValue]]
+"""The time and the value of each fact, by a small number that stands for its facet and writer."""
+Row = dict[str, Slots]
+
+_SLOT = {
+    (facet, writer): f * len(WRITERS) + w
+    for f, facet in enumerate(FACETS)
+    for w, writer in enumerate(WRITERS)
+}
+_MEANING = [divmod(slot, len(WRITERS)) for slot in range(len(_SLOT))]
+_IN_FLIGHT = WRITERS.index("in_flight")
+_BLANK = [BLANK[facet] for facet in FACETS]
+
+encode = msgpack.Encoder().encode
+decode = msgpack.Decoder(Row).decode
+
+
+class Dataset(Struct, frozen=True, gc=False):
+    """What is known of one dataset. `columns` holds its schema's field paths, and is empty without one."""
+
+    urn: str
+    exists: bool
+    removed: bool
+    columns: tuple[str, ...]
+    described: bool
+    shard_set: bool
+
+    @property
+    def live(self) -> bool:
+        return self.exists and not self.removed
+
+
+def put(row: Row, fact: Fact) -> None:
+    row.setdefault(fact.urn, {})[_SLOT[fact.facet, fact.writer]] = fact.time, fact.value
+
+
+def overlay(row: Row, other: Row) -> None:
+    """Adds to `row` each fact of `other` that is newer than the one in its place."""
+    for urn, slots in other.items():
+        own = row.setdefault(urn, {})
+        for slot, fact in slots.items():
+            if slot not in own or own[slot][0] < fact[0]:
+                own[slot] = fact
+
+
+def merge(urn: str, slots: Slots, now: float | None) -> tuple[Dataset, float]:
+    """The dataset, and when a fact in flight behind it lapses. With no `now`, none of those count."""
+    values = _BLANK.copy()
+    times = [-1] * len(values)
+    lapses = math.inf
+    for slot in sorted(slots):
+        facet, writer = _MEANING[slot]
+        time, value = slots[slot]
+        if time <= times[facet]:
+            continue
+        if writer == _IN_FLIGHT:
+            until = time / 1000 + IN_FLIGHT_SECONDS
+            if now is None or until <= now or FACETS[facet] == "removed":
+                continue
+            lapses = min(lapses, until)
+        times[facet], values[facet] = time, value
+    return Dataset(urn, *values), lapses  # type: ignore[arg-type]  # its fields are the facets, in order
+
+
+def count_live(row: Row) -> int:
+    """How many datasets of the row DataHub is known to hold."""
+    return sum(merge(urn, slots, None)[0].live for urn, slots in row.items())
+
+
+def newest(slots: Slots) -> int:
+    return max((time for time, _ in slots.values()), default=0)
+
+
+def includes(row: Row, other: Row) -> bool:
+    """Whether `row` has each fact of `other`, or a newer one in its place."""
+    return all(
+        row.get(urn, {}).get(slot, (-1,))[0] >= time
+        for urn, slots in other.items()
+        for slot, (time, _) in slots.items()
+    )

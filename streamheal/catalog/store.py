@@ -1,0 +1,42 @@
+"""Bytes by key: what the table and the ledger need of a store, and the one that lives in memory."""
+
+from collections.abc import Iterator, Mapping
+from typing import Protocol
+
+Changes = Mapping[bytes, bytes | None]
+"""New values by key. None deletes."""
+
+
+class Store(Protocol):
+    """One thread writes while any number read. A write is atomic for each key."""
+
+    def get(self, key: bytes) -> bytes | None: ...
+
+    def values(self, prefix: bytes) -> Iterator[bytes]:
+        """The values whose keys start with `prefix`, which is at most 400 bytes long."""
+
+    def write(self, changes: Changes) -> None: ...
+
+    def clear(self) -> None:
+        """No other thread may be using the store."""
+
+
+class MemoryStore:
+    def __init__(self) -> None:
+        self._items: dict[bytes, bytes] = {}
+
+    def get(self, key: bytes) -> bytes | None:
+        return self._items.get(key)
+
+    def values(self, prefix: bytes) -> Iterator[bytes]:
+        return (value for key, value in list(self._items.items()) if key.startswith(prefix))
+
+    def write(self, changes: Changes) -> None:
+        for key, value in changes.items():
+            if value is None:
+                self._items.pop(key, None)
+            else:
+                self._items[key] = value
+
+    def clear(self) -> None:
+        self._items.clear()

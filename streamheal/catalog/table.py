@@ -1,0 +1,205 @@
+"""The case-folded table of the catalog."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+
+from msgspec import Struct, json
+
+from streamheal.catalog import rows
+from streamheal.catalog.changes import ChangeFeed
+from streamheal.catalog.coverage import Coverage
+from streamheal.catalog.events import Facets, facts
+from streamheal.catalog.records import CatalogRecord, Fact, Mark
+from streamheal.catalog.rows import Dataset, Row
+from streamheal.catalog.store import MemoryStore, Store
+from streamheal.names.urns import DATASET_PREFIX, fold, parse_dataset
+
+LAYOUT = 1
+"""The version of what the table keeps in its store. A store of another version is rebuilt."""
+
+ANSWER_SECONDS = 300
+_MAX_ANSWERS = 50_000
+
+_ROW = b"r"
+_MARKS = b"marks"
+_SIZE = b"size"
+
+
+class Entry(Struct, frozen=True, gc=False):
+    """The live datasets under one key. Unless `complete`, DataHub may hold more."""
+
+    datasets: tuple[Dataset, ...]
+    complete: bool
+    expires: float
+    """When this stops being true even though nothing changes, in epoch seconds."""
+
+
+class Table:
+    """Safe to read from any thread. Only one thread may `apply`."""
+
+    def __init__(
+        self,
+        store: Store | None = None,
+        *,
+        assume_complete: bool = False,
+        has_gms: bool = False,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self._store = MemoryStore() if store is None else store
+        self._assume_complete = assume_complete
+        self.has_gms = has_gms
+        self.clock = clock
+        self.changes = ChangeFeed()
+        self.size = int(self._store.get(_SIZE) or 0)
+        self.coverage = self._cover(json.decode(self._store.get(_MARKS) or b"[]", type=list[Mark]))
+        self._lock = threading.Lock()
+        self._learned: dict[str, Row] = {}  # facts in flight that the topic has not brought back yet
+        self._answers: dict[str, tuple[float, Row]] = {}  # what GMS said of a key, and until when
+
+    def find(self, key: str, *, in_flight: bool = True) -> Entry:
+        """`key` is a dataset URN with its name in lower case."""
+        now = self.clock()
+        coverage = self.coverage
+        complete = coverage.whole or self._is_covered(key, coverage)
+        row = self._row_with_learned(key) if in_flight else self._row(key)
+        expires = math.inf
+        if not complete and (answer := self._answers.get(key)) and now < answer[0]:
+            complete, expires = True, answer[0]
+            rows.overlay(row, answer[1])
+        live = []
+        for urn, slots in row.items():
+            dataset, lapses = rows.merge(urn, slots, now if in_flight else None)
+            expires = min(expires, lapses)
+            if dataset.live:
+                live.append(dataset)
+        if len(live) > 1:
+            live.sort(key=lambda dataset: dataset.urn)
+        return Entry(tuple(live), complete, expires)
+
+    def confirmed(self, urn: str) -> tuple[Dataset, int]:
+        """What the changelog and the snapshots say of exactly `urn`, and the time of its newest fact."""
+        slots = self._row(fold(urn) or "").get(urn, {})
+        return rows.merge(urn, slots, None)[0], rows.newest(slots)
+
+    def datasets(self, platform: str | None = None) -> Iterator[Dataset]:
+        """Scans every confirmed dataset, soft-deleted ones too."""
+        for raw in self._store.values(_ROW + (f"{platform},".encode() if platform else b"")):
+            for urn, slots in rows.decode(raw).items():
+                dataset, _ = rows.merge(urn, slots, None)
+                if dataset.exists:
+                    yield dataset
+
+    def apply(self, records: Iterable[CatalogRecord]) -> None:
+        """Takes records in the order of the catalog topic."""
+        changed: dict[str, Row] = {}
+        marks: list[Mark] = []
+        size, urn, row = self.size, None, None
+        for record in records:
+            if not isinstance(record, Fact):
+                marks.append(record)
+                continue
+            if record.urn != urn:  # the facts of one event come together
+                urn, key = record.urn, fold(record.urn)
+                row = changed.get(key) if key else None
+                if key and row is None:
+                    row = changed[key] = self._row(key)
+                    size -= rows.count_live(row)
+            if row is not None:
+                rows.put(row, record)
+        size += sum(map(rows.count_live, changed.values()))
+        coverage = self._cover([*self.coverage.marks.values(), *marks]) if marks else self.coverage
+        writes = {_store_key(key): rows.encode(row) for key, row in changed.items()}
+        writes[_SIZE] = b"%d" % size
+        if marks:
+            writes[_MARKS] = json.encode(list(coverage.marks.values()))
+        self._store.write(writes)
+        self.size = size
+        self._settle(changed)
+        self.changes.publish(changed)
+        self._switch_to(coverage)
+
+    def learn(self, urn: str, facets: Facets) -> list[Fact]:
+        """Believes a proposal at once. Returns the facts that were news, for the other replicas."""
+        key = fold(urn)
+        if key is None:
+            return []
+        now = self.clock()
+        row = self._row_with_learned(key)
+        # What is about to lapse counts as unknown, so that a proposal which comes again renews it.
+        known, _ = rows.merge(urn, row.get(urn, {}), now + rows.IN_FLIGHT_SECONDS / 2)
+        current, _ = rows.merge(urn, row.get(urn, {}), now)
+        news = {
+            facet: value
+            for facet, value in facets.items()
+            if getattr(known, facet) != value or getattr(current, facet) != value
+        }
+        if not news:
+            return []
+        learned = facts(urn, news, "in_flight", max(int(now * 1000), rows.newest(row.get(urn, {})) + 1))
+        with self._lock:
+            pending = {urn: dict(slots) for urn, slots in self._learned.get(key, {}).items()}
+            for fact in learned:
+                rows.put(pending, fact)
+            self._learned[key] = pending
+        self.changes.publish((key,))
+        return learned
+
+    def unlearn(self) -> None:
+        """Forgets what was learned from proposals that were not delivered after all."""
+        with self._lock:
+            keys, self._learned = list(self._learned), {}
+        self.changes.publish(keys)
+
+    def answer(self, key: str, found: Iterable[Fact]) -> None:
+        """Keeps, for a while, all that GMS holds under `key`. A newer event still wins over it."""
+        row: Row = {}
+        for fact in found:
+            rows.put(row, fact)
+        with self._lock:
+            if len(self._answers) >= _MAX_ANSWERS:
+                self._answers = dict(list(self._answers.items())[_MAX_ANSWERS // 2 :])
+            self._answers.pop(key, None)
+            self._answers[key] = self.clock() + ANSWER_SECONDS, row
+        self.changes.publish((key,))
+
+    def _row(self, key: str) -> Row:
+        raw = self._store.get(_store_key(key))
+        return rows.decode(raw) if raw else {}
+
+    def _row_with_learned(self, key: str) -> Row:
+        learned = self._learned.get(key)  # first: it is dropped only after the store has it
+        row = self._row(key)
+        if learned:
+            rows.overlay(row, learned)
+        return row
+
+    def _settle(self, stored: dict[str, Row]) -> None:
+        with self._lock:
+            for key in self._learned.keys() & stored.keys():
+                if rows.includes(stored[key], self._learned[key]):
+                    del self._learned[key]
+
+    def _cover(self, marks: Iterable[Mark]) -> Coverage:
+        return Coverage(marks, assume_complete=self._assume_complete, has_gms=self.has_gms)
+
+    def _switch_to(self, coverage: Coverage) -> None:
+        old, self.coverage = self.coverage, coverage
+        if (old.whole, old.gap, old.snapshots.keys()) != (
+            coverage.whole,
+            coverage.gap,
+            coverage.snapshots.keys(),
+        ):
+            with self._lock:
+                self._answers = {}
+            self.changes.publish_all()
+
+    @staticmethod
+    def _is_covered(key: str, coverage: Coverage) -> bool:
+        dataset = parse_dataset(key)
+        return dataset is not None and coverage.covers(dataset.platform, dataset.env)
+
+
+def _store_key(key: str) -> bytes:
+    return _ROW + key[len(DATASET_PREFIX) :].encode(errors="surrogatepass")

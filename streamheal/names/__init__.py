@@ -1,0 +1,1 @@
+"""Pure functions on names: URNs, field paths and how they fold."""

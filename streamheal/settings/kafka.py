@@ -1,0 +1,79 @@
+"""Settings for the brokers, the schema registry and the topics."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, SecretStr, field_validator
+
+from streamheal.settings.section import HttpUrl, Section
+
+TopicName = Annotated[str, Field(pattern=r"^[a-zA-Z0-9._-]{1,249}$")]
+
+# The delivery guarantees rest on these, so `kafka.client` may not set them.
+_OWNED = frozenset(
+    {
+        "acks",
+        "auto.offset.reset",
+        "delivery.report.only.error",
+        "enable.auto.commit",
+        "enable.auto.offset.store",
+        "enable.idempotence",
+        "enable.partition.eof",
+        "group.id",
+        "group.protocol",
+        "isolation.level",
+        "partition.assignment.strategy",
+        "partitioner",
+        "request.required.acks",
+        "transactional.id",
+    }
+)
+
+
+class RegistryAuth(Section):
+    """Basic credentials or a bearer token, and TLS files."""
+
+    username: str | None = None
+    password: SecretStr | None = None
+    token: SecretStr | None = None
+    ca_file: Path | None = None
+    cert_file: Path | None = None
+    key_file: Path | None = None
+
+
+class KafkaSettings(Section):
+    bootstrap: str = "localhost:9092"
+    schema_registry_url: HttpUrl = "http://localhost:8080/schema-registry/api/"
+    schema_registry_auth: RegistryAuth = Field(default_factory=RegistryAuth)
+    client: dict[str, str | bool | int | float] = Field(default_factory=dict, repr=False)
+    oauth_callback: str | None = Field(default=None, pattern=r"^[\w.]+:\w+$")
+    group: str = Field(default="streamheal", min_length=1)
+    delivery: Literal["at_least_once", "exactly_once"] = "at_least_once"
+    batch_size: int = Field(default=5000, ge=1, le=100_000)
+    drain_seconds: float = Field(default=20, ge=0)
+
+    @field_validator("client", mode="before")
+    @classmethod
+    def _librdkafka_names(cls, client: Any) -> Any:
+        """An environment variable cannot hold a dot, so SASL_PASSWORD stands for sasl.password."""
+        if not isinstance(client, dict):
+            return client or {}
+        named = {
+            key if "." in key or key == "log_level" else key.replace("_", "."): value
+            for key, value in zip(map(str, client), client.values(), strict=True)
+        }
+        if owned := sorted(_OWNED.intersection(named)):
+            raise ValueError(f"streamheal sets {', '.join(owned)} itself, to keep its delivery guarantees")
+        return named
+
+
+class Topics(Section):
+    input: TopicName = "MetadataChangeProposal_v1"
+    output: TopicName = "MetadataChangeProposal_Healed_v1"
+    changelog: TopicName = "MetadataChangeLog_Versioned_v1"
+    catalog: TopicName = "streamheal_catalog_v1"
+    ledger: TopicName = "streamheal_ledger_v1"
+    audit: TopicName = "streamheal_audit_v1"
+    dead_letter: TopicName | None = None
+    audit_retention_days: float = Field(default=30, gt=0)
+    replication_factor: int | None = Field(default=None, ge=1)

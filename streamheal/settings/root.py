@@ -1,0 +1,52 @@
+"""All settings together, and the rules that span sections."""
+
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from streamheal.settings.heal import HealSettings
+from streamheal.settings.kafka import KafkaSettings, Topics
+from streamheal.settings.section import Section
+from streamheal.settings.service import (
+    CatalogSettings,
+    DataHubSettings,
+    HttpSettings,
+    LogSettings,
+    RelaySettings,
+    RepairSettings,
+)
+
+
+class Settings(Section):
+    kafka: KafkaSettings = Field(default_factory=KafkaSettings)
+    topics: Topics = Field(default_factory=Topics)
+    datahub: DataHubSettings = Field(default_factory=DataHubSettings)
+    catalog: CatalogSettings = Field(default_factory=CatalogSettings)
+    state_dir: Path = Path(".streamheal")
+    http: HttpSettings = Field(default_factory=HttpSettings)
+    log: LogSettings = Field(default_factory=LogSettings)
+    relay: RelaySettings = Field(default_factory=RelaySettings)
+    repair: RepairSettings = Field(default_factory=RepairSettings)
+    shadow: bool = False
+    heal: HealSettings = Field(default_factory=HealSettings)
+
+    @model_validator(mode="after")
+    def _topics_are_distinct(self) -> Self:
+        roles = ["output", "changelog", "catalog", "ledger", "audit", "dead_letter"]
+        if self.relay.enabled:
+            roles.insert(0, "input")
+        taken: dict[str, str] = {}
+        for role in roles:
+            name = getattr(self.topics, role)
+            if name and taken.setdefault(name, role) != role:
+                raise ValueError(
+                    f"topics.{taken[name]} and topics.{role} are both '{name}'; they must differ"
+                )
+        return self
+
+    @model_validator(mode="after")
+    def _dead_letters_have_a_topic(self) -> Self:
+        if self.relay.unreadable == "dead_letter" and not self.topics.dead_letter:
+            raise ValueError("relay.unreadable is dead_letter, so topics.dead_letter must be set")
+        return self

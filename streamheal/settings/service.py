@@ -1,0 +1,44 @@
+"""Settings for the parts of the service."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, SecretStr
+
+from streamheal.settings.section import HttpUrl, Section
+
+
+class DataHubSettings(Section):
+    server: HttpUrl | None = None
+    token: SecretStr | None = None
+    ca_file: Path | None = None
+    timeout_seconds: float = Field(default=30, gt=0, le=60)
+    lookup_seconds: float = Field(default=2, gt=0, le=30)
+
+
+class CatalogSettings(Section):
+    assume_complete: bool = False
+    snapshot_interval_seconds: float = Field(default=24 * 3600, gt=0)
+
+
+class HttpSettings(Section):
+    host: str = "127.0.0.1"
+    port: int = Field(default=9464, ge=0, le=65535)
+    stall_seconds: float = Field(default=120, gt=0)
+
+
+class RelaySettings(Section):
+    enabled: bool = True
+    unreadable: Literal["forward", "dead_letter"] = "forward"
+    dead_letters_per_minute: int = Field(default=100, ge=1)
+
+
+class RepairSettings(Section):
+    enabled: bool = False
+    writes_per_second: float = Field(default=50, gt=0)
+    max_backoff_seconds: float = Field(default=300, gt=0)
+
+
+class LogSettings(Section):
+    level: Literal["debug", "info", "warning", "error"] = "info"
+    format: Literal["text", "json"] = "text"
