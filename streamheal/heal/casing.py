@@ -1,0 +1,49 @@
+"""Chooses among spellings that differ only by case, for tables and for columns."""
+
+from collections.abc import Iterable, Sequence
+
+from streamheal.names.fields import V2_PREFIX, plain_path, respell
+from streamheal.names.urns import escape
+
+
+def choose(spelling: str, folded: str, stored: Sequence[str]) -> str | None:
+    """The exact one, else the only one, else the one in lower case. Any other tie is refused."""
+    if spelling in stored:
+        return spelling
+    if len(stored) == 1:
+        return stored[0]
+    return folded if folded in stored else None
+
+
+class Columns:
+    """A schema, indexed once for any number of references."""
+
+    def __init__(self, paths: Iterable[str]) -> None:
+        self._names: dict[str, list[str]] = {}
+        self._v2_paths: dict[tuple[str, str], list[str]] = {}
+        for path in map(escape, paths):
+            name = plain_path(path)
+            casings = self._names.setdefault(name.lower(), [])
+            if name and name not in casings:
+                casings.append(name)
+            if name != path:
+                self._v2_paths.setdefault((name, path.lower()), []).append(path)
+
+    def casings(self, path: str) -> Sequence[str]:
+        """The plain names that `path` matches when case is ignored."""
+        return self._names.get(plain_path(escape(path)).lower(), ())
+
+    def match(self, path: str) -> str | None:
+        """`path` as the schema spells it, in the notation that it came in."""
+        escaped = escape(path)
+        given = plain_path(escaped)
+        folded = given.lower()
+        name = choose(given, folded, self._names.get(folded, ()))
+        if name is None:
+            return None
+        if escaped.startswith(V2_PREFIX):
+            # The annotations may be miscased too, as when a whole path was put in lower case.
+            whole = self._v2_paths.get((name, escaped.lower()), ())
+            if whole and escaped not in whole:
+                return whole[0]
+        return path if name == given else respell(escaped, name)

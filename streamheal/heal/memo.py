@@ -1,0 +1,61 @@
+"""Remembers results for exactly as long as the facts behind them stand."""
+
+import math
+from collections.abc import Iterable
+
+from streamheal.catalog import Entry, Table
+from streamheal.heal.casing import Columns
+from streamheal.heal.results import Resolution
+
+MAX_REMEMBERED = 100_000
+"""References and columns together. Past it the memo starts again, which bounds its memory."""
+
+
+class Memo:
+    """For one thread. Call `refresh` before each record."""
+
+    def __init__(self, table: Table, *, in_flight: bool) -> None:
+        self._table = table
+        self._in_flight = in_flight
+        self._version = table.changes.version
+        self._expires = math.inf
+        self._weight = 0
+        self.tables: dict[str, Resolution] = {}
+        self.columns: dict[str, Resolution] = {}
+        self.schemas: dict[str, Columns] = {}
+        self._entries: dict[str, Entry] = {}
+        self._dependents: dict[str, list[str]] = {}
+
+    def refresh(self) -> None:
+        """Drops whatever a change to the table, or the passing of time, has made doubtful."""
+        changed: Iterable[str] | None = ()
+        if self._table.changes.version != self._version:
+            self._version, changed = self._table.changes.since(self._version)
+        if changed is None or self._weight > MAX_REMEMBERED or self._table.clock() >= self._expires:
+            self._clear()
+            return
+        for key in changed:
+            self._entries.pop(key, None)
+            for name in self._dependents.pop(key, ()):
+                self.tables.pop(name, None)
+                self.columns.pop(name, None)
+                self.schemas.pop(name, None)
+
+    def find(self, key: str) -> Entry:
+        entry = self._entries.get(key)
+        if entry is None:
+            entry = self._entries[key] = self._table.find(key, in_flight=self._in_flight)
+            self._expires = min(self._expires, entry.expires)
+            self._weight += 1 + sum(len(dataset.columns) for dataset in entry.datasets) // 4
+        return entry
+
+    def depends(self, name: str, keys: Iterable[str]) -> None:
+        """Notes that what is remembered under `name` goes when one of `keys` changes."""
+        self._weight += 1 + len(name) // 256
+        for key in keys:
+            self._dependents.setdefault(key, []).append(name)
+
+    def _clear(self) -> None:
+        for remembered in (self.tables, self.columns, self.schemas, self._entries, self._dependents):
+            remembered.clear()
+        self._expires, self._weight = math.inf, 0

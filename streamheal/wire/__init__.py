@@ -1,0 +1,1 @@
+"""Turns bytes and files into proposals and back, and talks to the schema registry."""

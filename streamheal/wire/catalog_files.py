@@ -1,0 +1,32 @@
+"""Builds a table from metadata files, reading them as the changelog would be read."""
+
+from collections.abc import Iterable, Iterator
+from itertools import count, islice
+from pathlib import Path
+
+from streamheal.catalog import Table
+from streamheal.catalog.events import event_facets, facts
+from streamheal.catalog.records import Fact
+from streamheal.names.urns import DATASET_PREFIX
+from streamheal.wire.files import read_metadata
+
+_BATCH = 10_000
+
+
+def load_catalog(paths: Iterable[Path]) -> Table:
+    """The files are taken for the whole catalog. A later item wins over an earlier one."""
+    table = Table(assume_complete=True)
+    found = _facts(paths)
+    while batch := list(islice(found, _BATCH)):
+        table.apply(batch)
+    return table
+
+
+def _facts(paths: Iterable[Path]) -> Iterator[Fact]:
+    time = count()
+    for path in paths:
+        for item in read_metadata(path):
+            for event in item.proposals:
+                if event.entity.startswith(DATASET_PREFIX):
+                    facets = event_facets(event.change_type, event.aspect_name, event.aspect)
+                    yield from facts(event.entity, facets, "changelog", next(time))

@@ -1,0 +1,135 @@
+"""Streams the items of a JSON file: one array, one object, or JSON Lines."""
+
+import codecs
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO, NoReturn
+
+from streamheal.errors import StreamhealError
+
+MAX_ITEM_CHARACTERS = 64 << 20
+MAX_DEPTH = 200
+
+_CHUNK = 1 << 20
+_BLANK = re.compile(r"[ \t\r\n\ufeff]*")  # files that were joined carry a BOM in the middle
+_CUT_TOKEN = 16  # an error this close to the end of the buffer may be only a token that is cut there
+_DECODER = json.JSONDecoder()
+
+
+def read_items(path: Path) -> Iterator[tuple[Any, str]]:
+    """Each item with its place in the file, for messages. The encoding is UTF-8, UTF-16 or UTF-32."""
+    try:
+        with path.open("rb") as file:
+            yield from _Reader(file, str(path)).items()
+    except OSError as error:
+        raise StreamhealError(f"{path}: {error.strerror}") from None
+
+
+class _Reader:
+    def __init__(self, file: BinaryIO, name: str) -> None:
+        self._file = file
+        self._name = name
+        self._decoder: codecs.IncrementalDecoder | None = None
+        self._text = ""
+        self._at = 0
+        self._line = 1  # the line of `_counted`
+        self._counted = 0
+        self._column = 0  # how much of the first line in `_text` has been dropped
+        self._items = 0
+
+    def items(self) -> Iterator[tuple[Any, str]]:
+        while next_character := self._peek():
+            if next_character == "[":
+                yield from self._array()
+            else:
+                yield self._item()
+
+    def _array(self) -> Iterator[tuple[Any, str]]:
+        self._at += 1
+        if self._peek() != "]":
+            yield self._item()
+            while self._peek() == ",":
+                self._at += 1
+                yield self._item()
+        if self._peek() != "]":
+            self._fail(
+                "expected ',' or ']'" if self._peek() else "the file ends before its array does", self._at
+            )
+        self._at += 1
+
+    def _item(self) -> tuple[Any, str]:
+        self._peek()
+        while True:
+            try:
+                item, end = _DECODER.raw_decode(self._text, self._at)
+                break
+            except json.JSONDecodeError as error:
+                may_go_on = error.msg.startswith("Unterminated") or len(self._text) - error.pos < _CUT_TOKEN
+                if not (may_go_on and self._fill()):
+                    self._fail(f"not JSON: {error.msg.removesuffix(' starting at').lower()}", error.pos)
+            except RecursionError:
+                self._fail(f"an item is nested more than {MAX_DEPTH} deep", self._at)
+            except ValueError:
+                self._fail("an item holds a number with too many digits", self._at)
+        opened = self._text.count("{", self._at, end) + self._text.count("[", self._at, end)
+        if opened > MAX_DEPTH and not isinstance(item, str) and _is_too_deep(item):
+            self._fail(f"an item is nested more than {MAX_DEPTH} deep", self._at)
+        self._items += 1
+        place = f"{self._name}, line {self._line_of(self._at)}, item {self._items}"
+        self._at = end
+        return item, place
+
+    def _peek(self) -> str:
+        """The next character that is not blank, or nothing at the end of the file."""
+        while True:
+            self._at = _BLANK.match(self._text, self._at).end()  # type: ignore[union-attr]  # it always matches
+            if self._at < len(self._text) or not self._fill():
+                return self._text[self._at : self._at + 1]
+
+    def _fill(self) -> bool:
+        """Reads on, and drops what has been consumed. At the end of the file it changes nothing."""
+        pending = len(self._text) - self._at
+        if pending > MAX_ITEM_CHARACTERS:
+            self._fail(f"an item is larger than {MAX_ITEM_CHARACTERS >> 20} MiB", self._at)
+        raw = self._file.read(max(_CHUNK, pending))
+        self._decoder = self._decoder or codecs.getincrementaldecoder(json.detect_encoding(raw))()
+        try:
+            more = self._decoder.decode(raw, final=not raw)
+        except UnicodeDecodeError as error:
+            self._text += error.object[: error.start].decode(error.encoding, "replace")
+            self._fail(f"not {error.encoding.upper()} text; save the file as UTF-8", len(self._text))
+        if raw:
+            self._line_of(self._at)
+            self._column = self._column_of(self._at) - 1
+            self._text, self._at, self._counted = self._text[self._at :] + more, 0, 0
+        return bool(raw)
+
+    def _line_of(self, at: int) -> int:
+        self._line += self._text.count("\n", self._counted, at)
+        self._counted = at
+        return self._line
+
+    def _column_of(self, at: int) -> int:
+        newline = self._text.rfind("\n", 0, at)
+        return at - newline + (self._column if newline < 0 else 0)
+
+    def _fail(self, cause: str, at: int) -> NoReturn:
+        raise StreamhealError(
+            f"{self._name}, line {self._line_of(at)}, column {self._column_of(at)}: {cause}"
+        )
+
+
+def _is_too_deep(item: Any) -> bool:
+    level = [item]
+    for _ in range(MAX_DEPTH):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+            if isinstance(child, dict | list)
+        ]
+        if not level:
+            return False
+    return True
