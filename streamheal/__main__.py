@@ -1,0 +1,3 @@
+from streamheal.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The command line: parses arguments, reads the settings, and wires the parts together."""

@@ -1,0 +1,35 @@
+"""Gives the commands that work offline their catalog: from files, from GMS, or from the catalog topic."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from streamheal.catalog import Table
+from streamheal.heal import Healer
+from streamheal.heal.healer import Ask
+from streamheal.settings import HealSettings, Settings
+from streamheal.wire.catalog_files import load_catalog
+
+
+@dataclass(frozen=True)
+class Catalog:
+    table: Table
+    settings: HealSettings
+    ask: Ask | None = None
+    has_match_type: bool = False
+
+    def healer(self, settings: HealSettings | None = None) -> Healer:
+        """A healer with the configured settings, or with others."""
+        healer = Healer(self.table, settings or self.settings, ask=self.ask)
+        if healer.settings.stamp_match_type == "auto":
+            healer.stamp = self.has_match_type
+        return healer
+
+
+def open_catalog(settings: Settings, files: Sequence[Path], *, whole: bool = False) -> Catalog:
+    """With `whole`, the table lists every dataset. Otherwise GMS may be asked name by name."""
+    if files:
+        return Catalog(load_catalog(files), settings.heal)
+    from streamheal.stream.replica import read_catalog
+
+    return Catalog(read_catalog(settings), settings.heal)

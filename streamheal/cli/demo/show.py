@@ -1,0 +1,129 @@
+"""Runs the story through the service, and prints what went in beside what came out."""
+
+import io
+import logging
+import tempfile
+import time
+from contextlib import closing
+from typing import Any
+
+import click
+import fastavro
+from confluent_kafka import OFFSET_BEGINNING, Producer, TopicPartition
+from datahub.emitter.kafka_emitter import DatahubKafkaEmitter, KafkaEmitterConfig
+from datahub.metadata.schema_classes import MetadataChangeLogClass
+
+from streamheal.cli.demo import story
+from streamheal.cli.demo.registry import PREFIX, DemoRegistry
+from streamheal.errors import StreamhealError
+from streamheal.settings import Settings
+from streamheal.stream.clients import Clients
+from streamheal.stream.runtime import Runtime, open_runtime
+from streamheal.stream.service import serve
+from streamheal.wire.aspects import parse_aspect
+from streamheal.wire.envelope import read_head
+from streamheal.wire.registry import Registry
+
+_PATIENCE_SECONDS = 60
+_COLOURS = {"EXACT": "green", "NORMALIZED": "cyan", "UNRESOLVED": "yellow"}
+
+
+def show() -> None:
+    quiet = logging.getLogger("streamheal.demo")
+    embedded = Producer({"test.mock.num.brokers": 1, "logger": quiet})
+    broker = next(iter(embedded.list_topics(timeout=10).brokers.values()))
+    proposals = story.proposals()
+    click.echo(f"DataHub holds these Snowflake tables: {', '.join(story.WAREHOUSE)}")
+    click.echo("Starting streamheal on an embedded Kafka broker...", err=True)
+    with (
+        tempfile.TemporaryDirectory() as state,
+        open_runtime(_settings(str(broker).split("/")[0], state)) as runtime,
+    ):
+        topics = runtime.settings.topics
+        embedded.list_topics(topics.input, timeout=10)  # which creates it
+        _write_changelog(embedded, topics.changelog)
+        registry_url = _add_registry(runtime)
+        runtime.workers.spawn("service", lambda: serve(runtime))
+        _emit(runtime.settings, registry_url, list(proposals.values()))
+        before = _read(runtime, topics.input, len(proposals))
+        after = _read(runtime, topics.output, len(proposals))
+        for title, proposal in proposals.items():
+            _print(title, before[str(proposal.entityUrn)], after[str(proposal.entityUrn)])
+
+
+def _settings(bootstrap: str, state_dir: str) -> Settings:
+    return Settings.model_validate(
+        {
+            "kafka": {"bootstrap": bootstrap},
+            "state_dir": state_dir,
+            "http": {"port": 0},
+            "heal": {"upstream_platforms": [{"platform": "snowflake"}], "stamp_match_type": True},
+        }
+    )
+
+
+def _add_registry(runtime: Runtime) -> str:
+    url = f"http://127.0.0.1:{runtime.http.port}{PREFIX}"
+    runtime.http.routes[PREFIX] = DemoRegistry()
+    runtime.registry = Registry(runtime.settings.kafka.model_copy(update={"schema_registry_url": url}))
+    return url
+
+
+def _write_changelog(producer: Producer, topic: str) -> None:
+    schema = fastavro.parse_schema(MetadataChangeLogClass.RECORD_SCHEMA.to_json())
+    for event in story.changelog():
+        record = io.BytesIO()
+        fastavro.schemaless_writer(record, schema, event.to_obj(tuples=True))
+        producer.produce(topic, bytes(5) + record.getvalue(), event.entityUrn)
+    producer.flush(10)
+
+
+def _emit(settings: Settings, registry_url: str, proposals: list[story.Proposal]) -> None:
+    connection = {
+        "bootstrap": settings.kafka.bootstrap,
+        "schema_registry_url": registry_url,
+        "producer_config": {"log_level": 3},
+    }
+    with DatahubKafkaEmitter(KafkaEmitterConfig.model_validate({"connection": connection})) as emitter:
+        for proposal in proposals:
+            emitter.emit(proposal)
+
+
+def _read(runtime: Runtime, topic: str, count: int) -> dict[str, bytes]:
+    """The topic's records by entity."""
+    clients: Clients = runtime.clients
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while topic not in clients.cluster().topics and time.monotonic() < deadline:
+        runtime.health.sleep(0.1)
+    records: dict[str, bytes] = {}
+    with closing(clients.reader()) as reader:
+        reader.assign(
+            [TopicPartition(topic, number, OFFSET_BEGINNING) for number in clients.partitions(topic)]
+        )
+        while len(records) < count:
+            runtime.health.sleep(0)
+            if time.monotonic() > deadline:
+                raise StreamhealError(f"only {len(records)} of {count} records reached {topic}")
+            message = reader.poll(0.1)
+            if message is not None and not message.error() and (value := message.value()):
+                records[read_head(value).entity] = value
+    return records
+
+
+def _print(title: str, before: bytes, after: bytes) -> None:
+    (old, _), (new, verdict) = _reference(before), _reference(after)
+    outcome = verdict or "no verdict"
+    click.echo(
+        f"\n{click.style(title, bold=True)}: {click.style(outcome, fg=_COLOURS.get(outcome))}", nl=False
+    )
+    click.echo(", passed on byte for byte" if before == after else "")
+    click.echo(f"  before  {old}\n  after   {new}")
+
+
+def _reference(record: bytes) -> tuple[str, str | None]:
+    """The one reference that each proposal of the story has, and its stamp."""
+    aspect: Any = parse_aspect(read_head(record).aspect or b"")
+    if isinstance(aspect, list):
+        return aspect[0]["value"]["dataset"], None
+    entry = (aspect["upstreams"] or aspect["fineGrainedLineages"])[0]
+    return entry.get("dataset") or entry["upstreams"][0], entry.get("matchType")

@@ -1,0 +1,41 @@
+"""Finds the commands, and turns errors into exit codes: 1 for a failure, 2 for bad usage or settings."""
+
+import importlib
+import pkgutil
+import sys
+
+import click
+
+from streamheal.cli import commands
+from streamheal.errors import SettingsError, StreamhealError
+from streamheal.logs import redact
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        # A trailing underscore lets a command have a keyword for its name.
+        return sorted(module.name.removesuffix("_") for module in pkgutil.iter_modules(commands.__path__))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        for module in pkgutil.iter_modules(commands.__path__):
+            if module.name.removesuffix("_") == cmd_name:
+                command: click.Command = importlib.import_module(f"{commands.__name__}.{module.name}").command
+                return command
+        return None
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except StreamhealError as error:
+            click.echo(f"streamheal: {redact(str(error))}", file=sys.stderr)
+            ctx.exit(2 if isinstance(error, SettingsError) else 1)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="streamheal")
+def cli() -> None:
+    """Makes DataHub lineage point at the datasets and columns that really exist."""
+
+
+def main() -> None:
+    cli(prog_name="streamheal")

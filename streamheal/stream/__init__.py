@@ -1,0 +1,1 @@
+"""The Kafka loops, and the HTTP server that reports on them."""

@@ -1,0 +1,163 @@
+"""Makes Kafka clients from the settings, and asks the broker small questions."""
+
+import logging
+import pkgutil
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, ClusterMetadata  # type: ignore[attr-defined]
+
+from streamheal.errors import SettingsError, TryAgainError
+from streamheal.logs import Throttle
+from streamheal.settings.kafka import KafkaSettings
+
+log = logging.getLogger(__name__)
+
+TIMEOUT_SECONDS = 5
+"""The longest that any one call waits for the broker."""
+MAX_RECORD_BYTES = 32 << 20
+"""The limit of the clients and of streamheal's own topics. DataHub's records reach 5 MiB."""
+
+_CONSUMER = {
+    "enable.auto.commit": False,
+    "enable.auto.offset.store": False,
+    "enable.partition.eof": True,
+    "auto.offset.reset": "error",  # each reader chooses its start, and must notice a gap
+    "session.timeout.ms": 10_000,
+    "heartbeat.interval.ms": 1000,
+    "fetch.queue.backoff.ms": 10,
+    "fetch.wait.max.ms": 100,
+    "queued.max.messages.kbytes": 32 << 10,
+}
+_PRODUCER = {
+    "enable.idempotence": True,
+    "partitioner": "murmur2_random",
+    "message.max.bytes": MAX_RECORD_BYTES,
+    "queue.buffering.max.kbytes": 64 << 10,
+    "linger.ms": 5,
+}
+
+Client = TypeVar("Client", Consumer, Producer, AdminClient)
+
+
+@contextmanager
+def asking_broker(what: str) -> Iterator[None]:
+    """Turns the client's errors into TryAgainError. `what` completes "could not ..."."""
+    try:
+        yield
+    except KafkaException as error:
+        cause = error.args[0].str() if isinstance(error.args[0], KafkaError) else error
+        raise TryAgainError(f"could not {what}: {cause}") from None
+
+
+class Clients:
+    """Safe to share between threads. No call waits longer than TIMEOUT_SECONDS for one answer."""
+
+    def __init__(self, settings: KafkaSettings) -> None:
+        self.settings = settings
+        self._library_log = _LibraryLog()
+        self._probes: dict[str, Consumer] = {}
+        self._lock = threading.Lock()
+
+    def consumer(self, group: str, overrides: Mapping[str, Any] | None = None) -> Consumer:
+        return self._make(Consumer, _CONSUMER, {"group.id": group, **(overrides or {})})
+
+    def reader(self, *, committed_only: bool = False) -> Consumer:
+        """A consumer for `assign`, which joins no group and commits nothing."""
+        isolation = "read_committed" if committed_only else "read_uncommitted"
+        return self.consumer(f"{self.settings.group}-reader", {"isolation.level": isolation})
+
+    def producer(self, defaults: Mapping[str, Any] | None = None) -> Producer:
+        return self._make(Producer, {**_PRODUCER, **(defaults or {})}, {})
+
+    @contextmanager
+    def admin(self) -> Iterator[AdminClient]:
+        admin = self._make(AdminClient, {}, {})
+        try:
+            yield admin
+        finally:
+            admin.poll(0)  # hands over its log lines
+
+    def cluster(self) -> ClusterMetadata:
+        """Lists all topics, since asking for one by name can create it."""
+        with self._probe() as probe, asking_broker(f"reach Kafka at {self.settings.bootstrap}"):
+            cluster: ClusterMetadata = probe.list_topics(timeout=TIMEOUT_SECONDS)
+        return cluster
+
+    def partitions(self, topic: str) -> list[int]:
+        found = self.cluster().topics.get(topic)
+        if found is None or not found.partitions:
+            raise TryAgainError(f"the topic {topic} does not exist, or these credentials cannot see it")
+        return sorted(found.partitions)
+
+    def watermarks(self, topic: str, partition: int = 0) -> tuple[int, int]:
+        """The first offset and the one after the last, open transactions included."""
+        with self._probe() as probe, asking_broker(f"read the offsets of {topic}"):
+            return probe.get_watermark_offsets(TopicPartition(topic, partition), timeout=TIMEOUT_SECONDS)
+
+    def committed(self, group: str, topic: str, partitions: Sequence[int]) -> list[TopicPartition]:
+        """A group's offsets, without joining it. An offset is negative where there is none."""
+        with self._probe(group) as probe, asking_broker(f"read the offsets of the group {group}"):
+            return committed_offsets(probe, topic, partitions)
+
+    def close(self) -> None:
+        with self._lock:
+            while self._probes:
+                self._probes.popitem()[1].close()
+
+    @contextmanager
+    def _probe(self, group: str = "") -> Iterator[Consumer]:
+        with self._lock:
+            if group not in self._probes:
+                self._probes[group] = self.consumer(group) if group else self.reader()
+            try:
+                yield self._probes[group]
+            finally:
+                self._probes[group].poll(0)  # hands over its log lines
+
+    def _make(self, kind: type[Client], defaults: Mapping[str, Any], forced: Mapping[str, Any]) -> Client:
+        config = {
+            "bootstrap.servers": self.settings.bootstrap,
+            "client.id": "streamheal",
+            "reconnect.backoff.max.ms": 2000,
+            **defaults,
+            **self.settings.client,
+            **forced,
+            "logger": self._library_log,
+        }
+        if name := self.settings.oauth_callback:
+            try:
+                config["oauth_cb"] = pkgutil.resolve_name(name)
+            except (ImportError, AttributeError) as error:
+                raise SettingsError(f"kafka.oauth_callback: {error}") from None
+        try:
+            return kind(config)
+        except KafkaException as error:
+            raise SettingsError(f"kafka.client: {error.args[0].str()}") from None
+
+
+def committed_offsets(consumer: Consumer, topic: str, partitions: Sequence[int]) -> list[TopicPartition]:
+    if not partitions:
+        return []
+    found = consumer.committed([TopicPartition(topic, number) for number in partitions], TIMEOUT_SECONDS)
+    for partition in found:
+        if partition.error:  # it must not pass for "no offset", which would start from the beginning
+            raise KafkaException(partition.error)
+    return found
+
+
+class _LibraryLog:
+    """Takes librdkafka's log lines, which repeat for as long as an outage lasts."""
+
+    def __init__(self) -> None:
+        self._throttle = Throttle(log, seconds=30)
+
+    def log(self, level: int, _template: str, facility: str, _client: str, text: str) -> None:
+        # kafka.client serves consumers and producers alike, so each finds settings meant for the other.
+        if level < logging.WARNING or facility == "CONFWARN":
+            log.debug("%s: %s", facility, text)
+        else:
+            self._throttle.warn(facility, "%s: %s", facility, text)

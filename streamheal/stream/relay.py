@@ -1,0 +1,38 @@
+"""The relay: takes a batch of proposals, heals each, and delivers them to the topic that DataHub reads."""
+
+from collections.abc import Sequence
+
+from confluent_kafka import Message
+
+from streamheal.stream.forwarder import Forwarder
+from streamheal.stream.loop import Step
+from streamheal.stream.proposals import ProposalHealer, Work
+from streamheal.stream.sender import Sender
+
+
+class Relay(Step):
+    def __init__(self, proposals: ProposalHealer, forwarder: Forwarder) -> None:
+        self._proposals = proposals
+        self._forwarder = forwarder
+        self._work: Work | None = None
+
+    def process(self, batch: Sequence[Message], sender: Sender) -> None:
+        if not batch:
+            return
+        work = self._work = self._proposals.heal(batch)
+        if work.ledger:  # repair must be able to read the original spelling before it sees the write
+            sender.send_all(work.ledger)
+            sender.drain()
+        sender.send_all(work.facts)
+        self._forwarder.forward(batch, work, sender)
+        for records in work.audit.values():
+            sender.send_all(records)
+
+    def delivered(self) -> None:
+        if self._work is not None:
+            self._proposals.count(self._work)
+            self._forwarder.delivered()
+            self._work = None
+
+    def forget(self) -> None:
+        self._work = None

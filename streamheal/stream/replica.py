@@ -1,0 +1,51 @@
+"""The local copy of the catalog topic, as the service and the commands both keep it."""
+
+import logging
+from collections.abc import Sequence
+
+from streamheal.catalog import Table
+from streamheal.catalog.records import CatalogRecord
+from streamheal.catalog.store import MemoryStore, Store
+from streamheal.catalog.table import LAYOUT
+from streamheal.logs import Throttle
+from streamheal.settings import Settings
+from streamheal.stream.clients import Clients
+from streamheal.stream.follower import Follower
+from streamheal.stream.formats import Decoder
+from streamheal.stream.health import Health
+from streamheal.stream.topics import COMPACTED, ensure_topic
+from streamheal.stream.workers import Workers, session
+
+log = logging.getLogger(__name__)
+
+
+def follow_catalog(
+    settings: Settings, clients: Clients, store: Store, health: Health, workers: Workers
+) -> tuple[Table, Follower]:
+    """Creates the topic if need be and starts to follow it. The table is not yet caught up."""
+    topic = settings.topics.catalog
+    ensure_topic(clients, settings.topics, topic, COMPACTED)
+    follower = Follower(clients, topic, store, LAYOUT)
+    table = Table(
+        store, assume_complete=settings.catalog.assume_complete, has_gms=settings.datahub.server is not None
+    )
+    decode = Decoder[CatalogRecord](CatalogRecord, topic)
+    throttle = Throttle(log)
+
+    def apply(pairs: Sequence[tuple[bytes, bytes | None]]) -> None:
+        records = [record for _, value in pairs if value and (record := decode(value)) is not None]
+        if len(records) < len(pairs):
+            throttle.warn("foreign", "%s holds records that are not streamheal's; they are ignored", topic)
+        table.apply(records)
+
+    workers.spawn("catalog", lambda: follower.run(apply, health))
+    return table, follower
+
+
+def read_catalog(settings: Settings) -> Table:
+    """The catalog topic as it stands, in memory. It creates nothing, and needs no state folder."""
+    with session(settings) as (clients, health, workers):
+        clients.partitions(settings.topics.catalog)
+        table, follower = follow_catalog(settings, clients, MemoryStore(), health, workers)
+        follower.catch_up(health)
+    return table

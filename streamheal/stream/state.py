@@ -1,0 +1,43 @@
+"""The state folder: one replica's cache of the compacted topics, and the root of its identity."""
+
+import fcntl
+import hashlib
+import socket
+from pathlib import Path
+
+from streamheal.catalog.disk import DiskStore
+from streamheal.errors import StreamhealError
+
+
+class StateFolder:
+    """Locked while open, so that two replicas never share a store or an identity."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path.resolve()
+        self._stores: list[DiskStore] = []
+        try:
+            self._path.mkdir(parents=True, exist_ok=True)
+            self._lock = (self._path / "lock").open("w")
+        except OSError as error:
+            raise StreamhealError(f"cannot use {path} as state_dir: {error.strerror}") from None
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            self._lock.close()
+            raise StreamhealError(
+                f"another streamheal is using {path}: give each its own state_dir"
+            ) from None
+
+    @property
+    def identity(self) -> str:
+        """The same after a restart, even on an emptied folder, and different for a copy of it."""
+        return f"{socket.gethostname()}-{hashlib.sha256(bytes(self._path)).hexdigest()[:12]}"
+
+    def store(self, name: str) -> DiskStore:
+        self._stores.append(DiskStore(self._path / name))
+        return self._stores[-1]
+
+    def close(self) -> None:
+        for store in self._stores:
+            store.close()
+        self._lock.close()
