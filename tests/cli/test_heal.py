@@ -1,0 +1,117 @@
+import json
+
+import pytest
+from datahub.emitter.mcp import MetadataChangeProposalWrapper
+from datahub.ingestion.sink.file import write_metadata_file
+from datahub.ingestion.source.file import read_metadata_file
+from datahub.metadata import schema_classes as model
+from datahub.specific.dataset import DatasetPatchBuilder
+
+from tests.support.metadata import CHART, VIEW, col, ds, item, lineage, schema, write_catalog
+from tests.support.oracle import typed
+
+REAL, MISCASED = ds("snowflake:DB.T"), ds("snowflake:db.t")
+FEATURE = "urn:li:mlFeature:(a,b)"
+
+
+@pytest.fixture
+def heal(streamheal, tmp_path):
+    catalog = write_catalog(tmp_path / "catalog.json", [REAL])
+
+    def heal(content, *arguments):
+        source = tmp_path / "in.json"
+        source.write_text(content if isinstance(content, str) else json.dumps(content))
+        return streamheal("heal", source, "--catalog", catalog, *arguments)
+
+    return heal
+
+
+def sink_file(path, urn):
+    """A proposal, three snapshots and a patch, written by DataHub."""
+    aspect = typed("upstreamLineage", lineage(urn))
+    chart = model.ChartInfoClass("t", "", model.ChangeAuditStampsClass(), inputs=[urn])
+    snapshots = [
+        model.DatasetSnapshotClass(VIEW, [model.StatusClass(False), aspect]),
+        model.ChartSnapshotClass(CHART, [chart]),
+        model.MLFeatureSnapshotClass(FEATURE, [model.MLFeaturePropertiesClass(sources=[urn])]),
+    ]
+    patch = DatasetPatchBuilder(VIEW).add_upstream_lineage(model.UpstreamClass(MISCASED, "COPY")).build()
+    proposal = MetadataChangeProposalWrapper(entityUrn=VIEW, aspect=aspect)
+    write_metadata_file(path, [proposal, *map(model.MetadataChangeEventClass, snapshots), *patch])
+    return path.read_text()
+
+
+def test_the_output_is_what_datahubs_sink_would_write_for_healed_items(heal, tmp_path):
+    out = tmp_path / "out.json"
+    result = heal(sink_file(tmp_path / "given.json", MISCASED), "-o", out)
+
+    assert out.read_text().rstrip() == sink_file(tmp_path / "wanted.json", REAL)
+    assert len(list(read_metadata_file(out))) == 5
+    assert (result.exit_code, result.stdout) == (0, "")
+    assert "4 NORMALIZED" in result.stderr
+    assert "patches skipped: 1" in result.stderr
+
+
+def test_json_lines_with_nested_strings_come_out_as_an_array_with_aspect_json(heal):
+    nested = {"value": json.dumps(lineage(MISCASED)), "contentType": "application/json"}
+    line = json.dumps({**item(VIEW, "upstreamLineage", None), "aspect": nested, "extra": 1})
+    assert (
+        json.loads(heal(f"{line}\n{line}\n").stdout)
+        == [{**item(VIEW, "upstreamLineage", lineage(REAL)), "extra": 1}] * 2
+    )
+
+
+def test_an_unreadable_aspect_goes_on_as_it_came_with_a_warning(heal):
+    items = [
+        {
+            **item(VIEW, "upstreamLineage", None),
+            "aspect": {"value": "{cut", "contentType": "application/json"},
+        },
+        item(VIEW, "upstreamLineage", {**lineage(MISCASED), "fineGrainedLineages": 1}),
+    ]
+    result = heal(items)
+    assert json.loads(result.stdout) == items
+    assert "item 1: upstreamLineage is left as it is" in result.stderr
+    assert "unreadable: 2" in result.stderr
+
+
+def test_a_dataset_is_known_to_the_items_after_it_but_a_bare_key_is_not(heal):
+    new, stub = ds("hive:New"), ds("hive:Stub")
+    asks = item(VIEW, "upstreamLineage", lineage(ds("hive:stub"), columns=[col("hive:new", "a")]))
+    items = [asks, item(stub, "datasetKey", {}), item(new, "schemaMetadata", schema("A")), asks]
+    first, *_, last = json.loads(heal(items).stdout)
+    assert first == asks
+    assert last["aspect"]["json"] == lineage(ds("hive:stub"), columns=[col(new, "A")])
+
+
+@pytest.mark.parametrize(
+    ("tail", "message"),
+    [
+        ("{oops}]", "in.json, line 2, column 2: not JSON"),
+        ("7]", "in.json, line 2, item 2: expected a proposal"),
+        ('{"name": "x"}]', "item 2: not DataHub metadata"),
+        ('{"proposedSnapshot": {}}]', "item 2: proposedSnapshot must hold"),
+    ],
+)
+def test_a_bad_file_gets_its_position_and_leaves_no_output(heal, tmp_path, tail, message):
+    content = f"[{json.dumps(item(VIEW, 'status', {}))},\n{tail}"
+    folder = tmp_path / "out"
+    folder.mkdir()
+    (folder / "kept.json").write_text("before")
+    for arguments in ([], ["-o", folder / "kept.json"], ["-o", folder / "new.json"]):
+        result = heal(content, *arguments)
+        assert (result.exit_code, result.stdout) == (1, "")
+        assert message in result.stderr
+    assert {path.name: path.read_text() for path in folder.iterdir()} == {"kept.json": "before"}
+
+
+def test_a_file_can_be_healed_in_place(heal, tmp_path):
+    heal([item(VIEW, "upstreamLineage", lineage(MISCASED))], "-o", tmp_path / "in.json")
+    assert json.loads((tmp_path / "in.json").read_text()) == [item(VIEW, "upstreamLineage", lineage(REAL))]
+
+
+def test_bad_settings_exit_with_2(heal, tmp_path):
+    (tmp_path / "c.yaml").write_text("heal: {same_platfrom: true}")
+    result = heal([], "--config", tmp_path / "c.yaml")
+    assert result.exit_code == 2
+    assert "'same_platfrom'; the nearest known one is 'same_platform'" in result.stderr

@@ -1,0 +1,115 @@
+import json
+
+import pytest
+from datahub.metadata.urns import Urn
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from streamheal.errors import UnreadableError
+from streamheal.wire.aspects import dump_aspect, parse_aspect
+from streamheal.wire.envelope import CHANGE_TYPES, read_head, skim_aspect_name, splice
+from streamheal.wire.layout import Layout
+from tests.support import avro
+from tests.support.metadata import CHART, JOB, VIEW
+
+text = st.text(max_size=20) | st.integers(50, 9000).map("é".__mul__)
+payload = st.binary(max_size=70) | st.sampled_from([63, 64, 8191, 8192, 1 << 20]).map(bytes)
+generic = st.fixed_dictionaries({"value": payload, "contentType": text})
+optional = lambda strategy: st.none() | strategy  # noqa: E731
+audit_header = st.fixed_dictionaries(
+    {
+        "time": st.integers(-(2**63), 2**63 - 1),
+        "server": text,
+        "instance": optional(text),
+        "appName": text,
+        "messageId": st.binary(min_size=16, max_size=16),
+        "auditVersion": optional(st.integers(-(2**31), 2**31 - 1)),
+        "fabricUrn": optional(text),
+        "clusterConnectionString": optional(text),
+    }
+)
+proposals = st.fixed_dictionaries(
+    {
+        "auditHeader": optional(audit_header),
+        "entityType": text,
+        "entityUrn": text.filter(bool),
+        "entityKeyAspect": optional(generic),
+        "changeType": st.sampled_from(CHANGE_TYPES),
+        "aspectName": optional(text),
+        "aspect": generic,
+        "systemMetadata": optional(st.fixed_dictionaries({"runId": text, "pipelineName": optional(text)})),
+        "headers": optional(st.dictionaries(text, text, max_size=2)),
+    }
+)
+schema_ids = st.sampled_from(sorted(avro.SCHEMAS))
+LAYOUTS = {schema_id: Layout(schema_id, schema) for schema_id, schema in avro.SCHEMAS.items()}
+
+
+@given(proposals, schema_ids, payload)
+@settings(max_examples=300)
+def test_the_splice_equals_a_full_decode_and_encode(proposal, schema_id, aspect):
+    record = avro.frame(proposal, schema_id)
+    decoded = avro.unframe(record)
+    decoded["aspect"]["value"] = aspect
+    assert splice(record, read_head(record), aspect) == avro.frame(decoded, schema_id)
+
+
+@given(proposals, schema_ids)
+def test_head_and_tail_are_what_apache_avro_reads(proposal, schema_id):
+    record = avro.frame(proposal, schema_id)
+    head, decoded = read_head(record), avro.unframe_with_apache(record)
+    tail = LAYOUTS[schema_id].read_tail(record, head)
+    assert (head.schema_id, head.entity, head.aspect) == (
+        schema_id,
+        decoded["entityUrn"],
+        decoded["aspect"]["value"],
+    )
+    assert (head.change_type, head.aspect_name) == (decoded["changeType"], decoded["aspectName"])
+    system_metadata = decoded["systemMetadata"] or {}
+    assert (tail.run, tail.pipeline) == (system_metadata.get("runId"), system_metadata.get("pipelineName"))
+    assert tail.headers == (decoded["headers"] or {})
+
+
+@given(proposals, st.booleans())
+@settings(max_examples=300)
+def test_the_skim_gives_the_right_name_or_none(proposal, usual):
+    if usual:
+        proposal |= {"auditHeader": None, "entityKeyAspect": None}
+    name = skim_aspect_name(avro.frame(proposal))
+    assert name is None or name.decode() == proposal["aspectName"]
+
+
+@pytest.mark.parametrize("size", [0, 100, 10_000, 2_000_000])
+def test_the_skim_reads_usual_records_and_not_cut_ones(size):
+    record = avro.record(VIEW, "status", bytes(size))
+    assert skim_aspect_name(record) == b"status"
+    assert size == 0 or skim_aspect_name(record[: len(record) - 30 - size // 3]) is None
+
+
+def test_a_record_cut_anywhere_is_unreadable():
+    record = avro.record(VIEW, "status", {}, systemMetadata={"runId": "r"}, headers={"a": "b"})
+    for length in range(len(record)):
+        with pytest.raises(UnreadableError):
+            LAYOUTS[avro.PROPOSAL].read_tail(record[:length], read_head(record[:length]))
+
+
+@pytest.mark.parametrize("urn", [VIEW, CHART, JOB, "urn:li:dataProcessInstance:1", "urn:li:mlFeature:(a,b)"])
+def test_an_entity_may_be_named_by_its_key_aspect_alone(urn):
+    key = dict(reversed(Urn.from_string(urn).to_key_aspect().to_obj().items()))
+    generic_key = {"value": json.dumps(key).encode(), "contentType": "application/json"}
+    assert (
+        read_head(avro.record(urn, "status", {}, entityUrn=None, entityKeyAspect=generic_key)).entity == urn
+    )
+
+
+def test_json_values_come_out_as_they_went_in():
+    text = (
+        '{"z":1e999,"big":123456789012345678901234567890,"a":[0.10000000000000000555,1.0,null,"é"]}'.encode()
+    )
+    assert dump_aspect(parse_aspect(text)) == text
+
+
+@pytest.mark.parametrize("text", [b"", b"{", b'"\xff"', b"[" * 100_000, b'"\\ud800"'])
+def test_broken_json_is_unreadable(text):
+    with pytest.raises(UnreadableError):
+        parse_aspect(text)
