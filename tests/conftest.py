@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 
 from streamheal.cli.main import cli
 from tests.support.brokers import find_broker, unavailable
+from tests.support.gms import GmsStandIn
 from tests.support.registry import BuiltInRegistry
 from tests.support.world import World
 
@@ -34,6 +35,12 @@ def real_broker(broker):
 @pytest.fixture
 def registry():
     with BuiltInRegistry() as server:
+        yield server
+
+
+@pytest.fixture
+def gms():
+    with GmsStandIn() as server:
         yield server
 
 

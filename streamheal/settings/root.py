@@ -5,8 +5,11 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
+from streamheal.settings.columns import ColumnSettings
+from streamheal.settings.csv_import import CsvSettings
 from streamheal.settings.heal import HealSettings
 from streamheal.settings.kafka import KafkaSettings, Topics
+from streamheal.settings.openlineage import OpenLineageSettings
 from streamheal.settings.section import Section
 from streamheal.settings.service import (
     CatalogSettings,
@@ -30,6 +33,9 @@ class Settings(Section):
     repair: RepairSettings = Field(default_factory=RepairSettings)
     shadow: bool = False
     heal: HealSettings = Field(default_factory=HealSettings)
+    columns: ColumnSettings = Field(default_factory=ColumnSettings)
+    openlineage: OpenLineageSettings = Field(default_factory=OpenLineageSettings)
+    csv: CsvSettings = Field(default_factory=CsvSettings)
 
     @model_validator(mode="after")
     def _topics_are_distinct(self) -> Self:

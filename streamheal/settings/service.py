@@ -13,6 +13,8 @@ class DataHubSettings(Section):
     token: SecretStr | None = None
     ca_file: Path | None = None
     timeout_seconds: float = Field(default=30, gt=0, le=60)
+    consumer_group: str = Field(default="generic-mce-consumer-job-client", min_length=1)
+    indexer_group: str = Field(default="generic-mae-consumer-job-client", min_length=1)
     lookup_seconds: float = Field(default=2, gt=0, le=30)
 
 
@@ -24,6 +26,7 @@ class CatalogSettings(Section):
 class HttpSettings(Section):
     host: str = "127.0.0.1"
     port: int = Field(default=9464, ge=0, le=65535)
+    registry_passthrough: bool = False
     stall_seconds: float = Field(default=120, gt=0)
 
 

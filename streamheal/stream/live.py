@@ -4,6 +4,7 @@ import logging
 
 from streamheal.heal import Healer
 from streamheal.stream.materializer import Materializer
+from streamheal.stream.proposals import ProposalHealer
 from streamheal.stream.replica import follow_catalog
 from streamheal.stream.runtime import Runtime
 
@@ -40,6 +41,10 @@ class LiveCatalog:
     def healer(self, *, in_flight: bool = True) -> Healer:
         """A healer for one thread."""
         return Healer(self.table, self._runtime.settings.heal, in_flight=in_flight)
+
+    def proposal_healer(self) -> ProposalHealer:
+        """What a relay needs, for one thread."""
+        return ProposalHealer(self.healer(), self._runtime.registry, self._runtime.metrics)
 
     def _read_to_end(self) -> None:
         health = self._runtime.health

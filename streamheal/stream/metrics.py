@@ -86,6 +86,13 @@ class Metrics:
             "repair_queue_aspects", "Stored aspects due for another look on this replica."
         )
 
+        self.openlineage_events = counter(
+            "openlineage_events", "OpenLineage events, by what became of them.", "outcome"
+        )
+        self.openlineage_datasets = counter(
+            "openlineage_datasets", "Datasets in OpenLineage events: linked, or why not.", "result"
+        )
+
         # A series that first appears at 1 shows no increase, so those that can be named start at 0.
         for metric, values in (
             (self.records, OUTCOMES),

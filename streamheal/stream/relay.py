@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from confluent_kafka import Message
 
 from streamheal.stream.forwarder import Forwarder
+from streamheal.stream.live import LiveCatalog
 from streamheal.stream.loop import Step
 from streamheal.stream.proposals import ProposalHealer, Work
+from streamheal.stream.runtime import Runtime
 from streamheal.stream.sender import Sender
 
 
@@ -36,3 +38,13 @@ class Relay(Step):
 
     def forget(self) -> None:
         self._work = None
+
+
+def start_relay(runtime: Runtime, catalog: LiveCatalog) -> None:
+    settings = runtime.settings
+    forwarder = Forwarder(settings, runtime.clients, runtime.metrics)
+    exactly_once = settings.kafka.delivery == "exactly_once"
+    identity = f"{settings.kafka.group}-{runtime.state.identity}" if exactly_once else None
+    sender = Sender(runtime.clients, transactional_id=identity, config=forwarder.producer_config)
+    relay = Relay(catalog.proposal_healer(), forwarder)
+    runtime.loop("relay", relay, settings.topics.input, group=settings.kafka.group, sender=sender)

@@ -2,30 +2,36 @@
 
 import logging
 import threading
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from streamheal.logs import Throttle
 from streamheal.settings import Settings
-from streamheal.stream.forwarder import Forwarder
 from streamheal.stream.live import LiveCatalog
-from streamheal.stream.proposals import ProposalHealer
-from streamheal.stream.relay import Relay
+from streamheal.stream.preflight import preflight
+from streamheal.stream.relay import start_relay
 from streamheal.stream.runtime import Runtime, open_runtime
-from streamheal.stream.sender import Sender
 from streamheal.stream.topics import LARGE, ensure_topic
 
 log = logging.getLogger(__name__)
 
+Part = Callable[[Runtime, LiveCatalog], None]
+"""Starts something, once the table has caught up, and returns. It is called again after TryAgainError."""
 
-def run_service(settings: Settings, stop: threading.Event) -> None:
+
+def run_service(settings: Settings, stop: threading.Event, parts: Sequence[Part] = ()) -> None:
     """Returns once `stop` is set and the work in hand is delivered. Raises if any part fails."""
     with open_runtime(settings, stop) as runtime:
-        serve(runtime)
+        serve(runtime, parts)
 
 
-def serve(runtime: Runtime) -> None:
+def serve(runtime: Runtime, parts: Sequence[Part] = (), relay: Part = start_relay) -> None:
+    """Runs the service with more `parts`, or with another engine for the relay."""
+    preflight(runtime)
     catalog = LiveCatalog(runtime)
-    if runtime.settings.relay.enabled:
-        runtime.health.insist(lambda: _start_relay(runtime, catalog))
+    starts: list[Part] = [_create_topics, *([relay] if runtime.settings.relay.enabled else []), *parts]
+    for start in starts:
+        runtime.health.insist(partial(start, runtime, catalog))
     runtime.health.waiting_for = None
     log.info("ready")
     throttle = Throttle(log, seconds=3600)
@@ -39,15 +45,9 @@ def serve(runtime: Runtime) -> None:
         runtime.health.sleep(1)
 
 
-def _start_relay(runtime: Runtime, catalog: LiveCatalog) -> None:
-    settings, clients = runtime.settings, runtime.clients
-    topics = settings.topics
-    ensure_topic(clients, topics, topics.output, LARGE, len(clients.partitions(topics.input)))
+def _create_topics(runtime: Runtime, _: LiveCatalog) -> None:
+    clients, topics = runtime.clients, runtime.settings.topics
+    if runtime.settings.relay.enabled:
+        ensure_topic(clients, topics, topics.output, LARGE, len(clients.partitions(topics.input)))
     if topics.dead_letter:
         ensure_topic(clients, topics, topics.dead_letter, {**LARGE, "retention.ms": "-1"})
-    forwarder = Forwarder(settings, clients, runtime.metrics)
-    exactly_once = settings.kafka.delivery == "exactly_once"
-    identity = f"{settings.kafka.group}-{runtime.state.identity}" if exactly_once else None
-    sender = Sender(clients, transactional_id=identity, config=forwarder.producer_config)
-    relay = Relay(ProposalHealer(catalog.healer(), runtime.registry, runtime.metrics), forwarder)
-    runtime.loop("relay", relay, topics.input, group=settings.kafka.group, sender=sender)

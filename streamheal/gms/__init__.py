@@ -1,0 +1,1 @@
+"""Talks to DataHub's metadata service."""

@@ -1,0 +1,265 @@
+"""The few calls that streamheal makes to GMS.
+
+They are the calls of acryl-datahub's `DataHubGraph`, but aspects stay parsed JSON: its typed objects drop
+the fields that they do not know, and repair writes back what it reads.
+"""
+
+import json
+import re
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+from urllib.parse import quote
+
+import msgspec
+import requests
+
+from streamheal.errors import StreamhealError, TryAgainError
+from streamheal.logs import redact
+from streamheal.names.urns import entity_type
+from streamheal.settings.service import DataHubSettings
+
+ALIAS_MARKER = "urn:li:dataHubUpgrade:dataset-aliases-v1"
+
+_READ_BATCH = 200
+_MAX_SEARCH_PAGES = 1000
+_MAX_PAUSE_SECONDS = 30
+_CASINGS = """query casings($types: [EntityType!], $orFilters: [AndFilterInput!], $scrollId: String) {
+  scrollAcrossEntities(input: {
+    query: "*", types: $types, orFilters: $orFilters, count: 1000, scrollId: $scrollId,
+    searchFlags: {skipCache: true, skipAggregates: true, skipHighlighting: true}
+  }) { nextScrollId searchResults { entity { urn } } }
+}"""
+
+
+class RefusedError(TryAgainError):
+    """GMS is there, but will not do this. Asking again at once is of no use."""
+
+
+class Entity(msgspec.Struct, frozen=True):
+    """Those of the aspects asked for that the entity has, and their systemMetadata, by name."""
+
+    urn: str
+    aspects: dict[str, Any]
+    system_metadata: dict[str, dict[str, Any]]
+
+
+class Page(msgspec.Struct, frozen=True):
+    entities: list[Entity]
+    total: int
+    cursor: str | None
+    """Where the next page starts, for a few minutes. None after the last page."""
+
+
+class Gms:
+    """For one thread. Every failure is a TryAgainError, raised after `retries` more attempts."""
+
+    def __init__(
+        self, settings: DataHubSettings, *, retries: int = 3, sleep: Callable[[float], None] = time.sleep
+    ) -> None:
+        if settings.server is None:
+            raise StreamhealError("this needs DataHub: set datahub.server")
+        self.deadline: float | None = None
+        """A `time.monotonic()` past which no call waits."""
+        self.name = f"GMS at {redact(settings.server)}"
+        self._url = settings.server.rstrip("/")
+        self._settings = settings
+        self._retries = retries
+        self._sleep = sleep
+        self._session = requests.Session()
+        self._session.headers.update({"X-RestLi-Protocol-Version": "2.0.0", "User-Agent": "streamheal"})
+        if settings.token:
+            self._session.headers["Authorization"] = f"Bearer {settings.token.get_secret_value().strip()}"
+
+    def version(self) -> str | None:
+        """The server's version, such as `v1.7.0`, if it tells."""
+        config = self._call("/config")
+        if _dig(config, "noCode") != "true":
+            raise RefusedError(f"{self.name} does not answer as GMS does: is datahub.server the web UI?")
+        version = _dig(config, "versions", "acryldata/datahub", "version")
+        return version if isinstance(version, str) else None
+
+    def has_match_type(self) -> bool:
+        """Whether the server is known to accept matchType. An older one rejects the whole aspect."""
+        numbers = re.match(r"v?(\d+)\.(\d+)", self.version() or "")
+        return numbers is not None and (int(numbers[1]), int(numbers[2])) >= (1, 7)
+
+    def aliases_ready(self) -> bool:
+        """Whether every dataset has its alias. Until then `casings` may miss some."""
+        path = f"/aspects/{quote(ALIAS_MARKER, safe='')}?aspect=dataHubUpgradeResult&version=0"
+        marker = self._call(path, optional=True)
+        return bool(
+            _dig(marker, "aspect", "com.linkedin.upgrade.DataHubUpgradeResult", "state") == "SUCCEEDED"
+        )
+
+    def casings(self, keys: Collection[str]) -> set[str]:
+        """The live datasets that the search index has under these case-folded URNs."""
+        # A name in lower case has no alias, so it is found by its URN.
+        filters = [
+            {"and": [{"field": field, "condition": "EQUAL", "values": sorted(keys)}]}
+            for field in ("lowercasedUrn", "urn")
+        ]
+        variables: dict[str, Any] = {"types": ["DATASET"], "orFilters": filters, "scrollId": None}
+        found: set[str] = set()
+        for _ in range(_MAX_SEARCH_PAGES):
+            answer = self._call("/api/graphql", {"query": _CASINGS, "variables": variables})
+            if errors := _dig(answer, "errors"):
+                raise TryAgainError(f"{self.name} answered a search with errors: {str(errors)[:300]}")
+            page = _dig(answer, "data", "scrollAcrossEntities")
+            urns = [_dig(result, "entity", "urn") for result in self._list(_dig(page, "searchResults"))]
+            if not all(isinstance(urn, str) for urn in urns):
+                raise self._odd()
+            found.update(urns)
+            variables["scrollId"] = page.get("nextScrollId")
+            if not variables["scrollId"]:
+                return found
+        raise TryAgainError(f"{self.name} sent {_MAX_SEARCH_PAGES} pages for one search")
+
+    def read(self, urns: Iterable[str], aspects: Sequence[str]) -> dict[str, Entity]:
+        """Reads from GMS's database, not its index. An entity with none of the aspects is left out."""
+        by_type: dict[str, list[dict[str, Any]]] = {}
+        for urn in urns:
+            wanted = {"urn": urn, **{name: {} for name in aspects}}
+            by_type.setdefault(entity_type(urn) or "dataset", []).append(wanted)
+        found: dict[str, Entity] = {}
+        for kind, requested in by_type.items():
+            for start in range(0, len(requested), _READ_BATCH):
+                path = f"/openapi/v3/entity/{kind}/batchGet?systemMetadata=true"
+                entities = self._entities(self._call(path, requested[start : start + _READ_BATCH]))
+                found.update((entity.urn, entity) for entity in entities if entity.aspects)
+        return found
+
+    def scroll(
+        self,
+        kind: str,
+        aspects: Sequence[str],
+        *,
+        criteria: Sequence[Mapping[str, Any]] = (),
+        system_metadata: bool = False,
+        page_size: int = 1000,
+    ) -> Iterator[Page]:
+        """Every entity of one type that has one of `aspects`, soft-deleted ones too, by URN.
+
+        An old server ignores `criteria`, so check them again. A page may be empty and not the last.
+        """
+        body: dict[str, Any] = {
+            "entities": [kind],
+            "aspects": list(aspects),
+            "sortCriteria": [{"field": "urn", "order": "ASCENDING"}],
+        }
+        if criteria:
+            body["filter"] = {"and": [{"criteria": list(criteria)}]}
+        path = (
+            f"/openapi/v3/entity/scroll?count={page_size}&sort=urn&includeSoftDelete=true&skipCache=true"
+            f"&systemMetadata={str(system_metadata).lower()}"
+        )
+        cursor = None
+        while True:
+            answer = self._call(f"{path}&scrollId={quote(cursor, safe='')}" if cursor else path, body)
+            entities = self._entities(_dig(answer, "entities"))
+            following = answer.get("scrollId") or None
+            if following is not None and following == cursor:
+                raise TryAgainError(f"{self.name} sent the same page of a scroll twice")
+            cursor = following
+            yield Page(entities, answer.get("totalCount") or 0, cursor)
+            if cursor is None:
+                return
+
+    def write(self, proposals: Sequence[Mapping[str, Any]]) -> None:
+        """Stores proposals, given as the items of a metadata file, before it returns."""
+        wrapped = []
+        for proposal in proposals:
+            patch = proposal["changeType"] == "PATCH"
+            aspect = {
+                "value": _ascii_json(proposal["aspect"]["json"]),
+                "contentType": "application/json-patch+json" if patch else "application/json",
+            }
+            wrapped.append({**proposal, "aspect": aspect})
+        self._call("/aspects?action=ingestProposalBatch", {"proposals": wrapped, "async": "false"})
+
+    def _entities(self, answer: Any) -> list[Entity]:
+        entities = []
+        for given in self._list(answer):
+            if not isinstance(_dig(given, "urn"), str):
+                raise self._odd()
+            stored = {name: each for name, each in given.items() if _dig(each, "value") is not None}
+            entities.append(
+                Entity(
+                    given["urn"],
+                    {name: each["value"] for name, each in stored.items()},
+                    {name: each.get("systemMetadata") or {} for name, each in stored.items()},
+                )
+            )
+        return entities
+
+    def _list(self, answer: Any) -> list[Any]:
+        if not isinstance(answer, list):
+            raise self._odd()
+        return answer
+
+    def _odd(self) -> TryAgainError:
+        return TryAgainError(f"{self.name} gave an answer of an unknown shape")
+
+    def _call(self, path: str, body: object = None, *, optional: bool = False) -> Any:
+        failures = 0
+        while True:
+            pause = 0.25 * 2**failures
+            try:
+                response = self._request(path, body)
+                asked = response.headers.get("Retry-After", "")
+                pause = float(asked) if asked.isdecimal() else pause
+                return None if optional and response.status_code == 404 else self._parse(response)
+            except TryAgainError as error:
+                if isinstance(error, RefusedError) or failures >= self._retries:
+                    raise
+            self._sleep(min(pause, _MAX_PAUSE_SECONDS))
+            failures += 1
+
+    def _request(self, path: str, body: object) -> requests.Response:
+        timeout = self._settings.timeout_seconds
+        if self.deadline is not None:
+            timeout = min(timeout, self.deadline - time.monotonic())
+            if timeout <= 0:
+                raise TryAgainError(f"{self.name} did not answer within datahub.lookup_seconds")
+        try:
+            return self._session.request(
+                "GET" if body is None else "POST",
+                self._url + path,
+                json=body,
+                timeout=timeout,
+                verify=str(self._settings.ca_file) if self._settings.ca_file else True,
+            )
+        except requests.RequestException as error:
+            # Only the kind of error: the text of some holds a header, and so the token.
+            raise TryAgainError(f"{self.name} gave no answer: {type(error).__name__}") from None
+        except UnicodeError:
+            raise RefusedError("datahub.token holds a character that no token has") from None
+        except OSError as error:
+            raise RefusedError(f"datahub.ca_file: {error}") from None
+
+    def _parse(self, response: requests.Response) -> Any:
+        status = response.status_code
+        if status in (401, 403):
+            raise RefusedError(f"{self.name} answered {status}: check datahub.token and its privileges")
+        try:
+            answer = msgspec.json.decode(response.content or b"null")
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            answer = None
+        if not response.ok:
+            detail = _dig(answer, "message") or _dig(answer, "error")
+            kind = TryAgainError if status in (408, 429) or status >= 500 else RefusedError
+            raise kind(f"{self.name} answered {status}" + (f": {str(detail)[:300]}" if detail else ""))
+        if answer is None:
+            raise RefusedError(f"{self.name} did not answer with JSON: is datahub.server the web UI?")
+        return answer
+
+
+def _dig(value: Any, *path: str) -> Any:
+    for name in path:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
+
+
+def _ascii_json(aspect: object) -> str:
+    """Rest.li carries bytes as text with one character for each, so only ASCII arrives as it left."""
+    return json.dumps(aspect, separators=(",", ":"))

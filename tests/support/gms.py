@@ -1,0 +1,123 @@
+"""A stand-in for GMS's HTTP API, over the model of its store."""
+
+import json
+import re
+
+from tests.support.datahub import DataHubModel
+from tests.support.server import StandIn
+
+MARKER = "urn:li:dataHubUpgrade:dataset-aliases-v1"
+
+
+class GmsStandIn(StandIn):
+    """`unindexed` holds the URNs that search does not find yet. `page_limit` shortens every page."""
+
+    def __init__(self, version="v1.7.0", token=None, tls=None):
+        super().__init__(tls)
+        self.model = DataHubModel()
+        self.version, self.token = version, token
+        self.alias_state = "SUCCEEDED"
+        self.unindexed = set()
+        self.page_limit = 10_000
+        self.routes = {
+            r"GET /config": self._config,
+            r"GET /aspects/(.+)": self._aspect,
+            r"POST /aspects": self._ingest,
+            r"POST /api/graphql": self._search,
+            r"POST /openapi/v3/entity/scroll": self._scroll,
+            r"POST /openapi/v3/entity/\w+/batchGet": self._batch_get,
+        }
+
+    def answer(self, call):
+        if self.token and call.path != "/config" and call.headers["Authorization"] != f"Bearer {self.token}":
+            return 401, {"message": "Unauthorized"}
+        for pattern, route in self.routes.items():
+            if match := re.fullmatch(pattern, f"{call.method} {call.path}"):
+                with self.model.lock:
+                    return route(call, *match.groups())
+        return 404, {"message": "Not found"}
+
+    def _config(self, call):
+        versions = {"acryldata/datahub": {"version": self.version, "commit": "0" * 40}}
+        return 200, {
+            "noCode": "true",
+            "versions": versions,
+            "datahub": {"serverType": "prod", "serverEnv": "core"},
+        }
+
+    def _aspect(self, call, urn):
+        if urn != MARKER or self.alias_state is None:
+            return 404, {"message": "Not found"}
+        result = {"timestampMs": 1, "state": self.alias_state}
+        return 200, {"version": 0, "aspect": {"com.linkedin.upgrade.DataHubUpgradeResult": result}}
+
+    def _ingest(self, call):
+        for proposal in call.body.get("proposals") or [call.body["proposal"]]:
+            self.model.write(
+                proposal["entityUrn"],
+                proposal.get("aspectName"),
+                json.loads(proposal["aspect"]["value"]) if "aspect" in proposal else None,
+                proposal["changeType"],
+                proposal.get("systemMetadata"),
+                proposal.get("headers"),
+            )
+        return 200, {"value": "success"}
+
+    def _search(self, call):
+        variables = call.body["variables"]
+        groups = [group["and"] for group in variables["orFilters"]]
+        urns, cursor, _ = self._page(["dataset"], groups, False, variables.get("scrollId"), 1000)
+        results = [{"entity": {"urn": urn}} for urn in urns]
+        return 200, {"data": {"scrollAcrossEntities": {"nextScrollId": cursor, "searchResults": results}}}
+
+    def _scroll(self, call):
+        groups = [group["criteria"] for group in call.body.get("filter", {}).get("and", [])]
+        removed_too, count = call.query.get("includeSoftDelete") == "true", int(call.query.get("count", 10))
+        urns, cursor, total = self._page(
+            call.body["entities"], groups, removed_too, call.query.get("scrollId"), count
+        )
+        entities = [self._entity(call, urn, call.body["aspects"]) for urn in urns]
+        return 200, {
+            "entities": [each for each in entities if len(each) > 1],
+            "scrollId": cursor,
+            "totalCount": total,
+        }
+
+    def _batch_get(self, call):
+        entities = [self._entity(call, wanted["urn"], set(wanted) - {"urn"}) for wanted in call.body]
+        return 200, [each for each in entities if len(each) > 1]
+
+    def _entity(self, call, urn, names):
+        entity = {"urn": urn}
+        for name, (value, metadata) in self.model.entities.get(urn, {}).items():
+            if not names or name in names:
+                entity[name] = {"value": value}
+                entity[name] |= (
+                    {"systemMetadata": metadata} if call.query.get("systemMetadata") == "true" else {}
+                )
+        return entity
+
+    def _page(self, kinds, groups, removed_too, after, count):
+        found = [
+            urn
+            for urn in sorted(self.model.entities.keys() - self.unindexed)
+            if urn.split(":")[2] in kinds
+            and (removed_too or not (self.model.aspect(urn, "status") or {}).get("removed"))
+            and (not groups or any(all(self._meets(urn, rule) for rule in group) for group in groups))
+        ]
+        rest = [urn for urn in found if urn > (after or "")]
+        page = rest[: min(count, self.page_limit)]
+        return page, page[-1] if len(page) < len(rest) else None, len(found)
+
+    def _meets(self, urn, rule):
+        document = {
+            "urn": urn,
+            "removed": "false",
+            **(self.model.aspect(urn, "datasetKey") or {}),
+            **(self.model.aspect(urn, "aliases") or {}),
+        }
+        value = document.get(rule["field"].removesuffix(".keyword"))
+        met = (
+            value > rule["values"][0] if rule.get("condition") == "GREATER_THAN" else value in rule["values"]
+        )
+        return met != bool(rule.get("negated"))
