@@ -8,7 +8,9 @@ from typing import Any
 from streamheal.catalog import Table
 from streamheal.catalog.events import in_flight_facets
 from streamheal.errors import UnreadableError
-from streamheal.heal import Healed, Healer, Verdict
+from streamheal.heal import Healed, Healer, Rewrite, Verdict
+from streamheal.heal.origins import Origins, origins_of, references
+from streamheal.heal.patches import heal_patch
 from streamheal.logs import Throttle
 from streamheal.wire.files import Item, Proposal
 
@@ -39,12 +41,15 @@ class FileHealer:
     """Give it the items in order: a dataset that one describes is known to the next."""
 
     def __init__(self, healer: Healer, table: Table) -> None:
+        self._remembers = False  # only what `heal` writes needs its origins
+        self._origins: dict[tuple[str, str], list[Rewrite]] = {}
         self._healer = healer
         self._table = table
         self._throttle = Throttle(log, seconds=1)
         self.summary = Summary()
 
     def heal(self, item: Item) -> dict[str, Any]:
+        self._remembers = True
         self.summary.items += 1
         for proposal in item.proposals:
             if (healed := self.examine(proposal, item.place)) and healed.changed:
@@ -60,18 +65,42 @@ class FileHealer:
             return None
         if self._healer.skips(proposal.pipeline, proposal.run):
             return None
-        if proposal.change_type == "PATCH":
-            self.summary.patches_skipped += 1
-            return None
         try:
-            healed = self._healer.heal(proposal.entity, name, proposal.aspect, pipeline=proposal.pipeline)
+            healed = (self._patch if proposal.change_type == "PATCH" else self._whole)(proposal, name)
         except UnreadableError as error:
             self.summary.unreadable += 1
             cause = "it is missing, or is not JSON" if proposal.aspect is None else error
             self._throttle.warn(error.reason, "%s: %s is left as it is: %s", place, name, cause)
             return None
-        self._count(healed)
+        if healed is not None:
+            self._count(healed)
         return healed
+
+    def _whole(self, proposal: Proposal, name: str) -> Healed:
+        healed = self._healer.heal(proposal.entity, name, proposal.aspect, pipeline=proposal.pipeline)
+        self._origins.pop((proposal.entity, name), None)
+        if self._remembers and healed.rewrites:
+            origins = Origins(origins_of(name, proposal.aspect, healed))
+            self._origins[proposal.entity, name] = list(origins.complete(references(name, healed.aspect)))
+        return healed
+
+    def _patch(self, proposal: Proposal, name: str) -> Healed | None:
+        """With no ledger, a remove follows only what this file has healed."""
+        heals = self._healer.settings.patches == "heal"
+        origins = Origins(self._origins.get((proposal.entity, name), ()))
+        patch = heal_patch(
+            self._healer,
+            proposal.entity,
+            name,
+            proposal.aspect,
+            origins,
+            adds=heals,
+            pipeline=proposal.pipeline,
+        )
+        if self._remembers and (heals or (proposal.entity, name) in self._origins):
+            self._origins[proposal.entity, name] = list(origins)
+        self.summary.patches_skipped += not heals
+        return patch.healed if heals or patch.healed.changed else None
 
     def _count(self, healed: Healed) -> None:
         self.summary.aspects += 1

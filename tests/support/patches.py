@@ -1,6 +1,7 @@
 """Applies a lineage patch as GMS's templates do: each list becomes a map by its key, and a list again."""
 
 import copy
+import json
 
 FINE_GRAINED = "fineGrainedLineages"
 DEFAULTS = {
@@ -74,3 +75,9 @@ def apply_patch(name, aspect, payload):
     for field, items in maps.items():
         aspect[field] = _fine_list(items) if field == FINE_GRAINED else list(items.values())
     return aspect
+
+
+def built(builder):
+    """The payload of the one patch that an acryl-datahub builder makes."""
+    (proposal,) = builder.build()
+    return json.loads(proposal.aspect.value)

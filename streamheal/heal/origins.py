@@ -1,0 +1,169 @@
+"""Which spelling each stored reference came from. A healed reference looks exact, so only this can tell."""
+
+import hashlib
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any
+
+import msgspec
+
+from streamheal.heal.healer import Healed
+from streamheal.heal.locations import FINE_GRAINED, LOCATIONS, MATCH_TYPE, Location, list_in, scope_of
+from streamheal.heal.results import Rewrite
+
+Slot = tuple[str, str, str]
+"""One reference in an aspect: its list, the scope of that list, and its URN."""
+
+
+def source(rewrite: Rewrite) -> Slot:
+    return rewrite.field, rewrite.scope, rewrite.before
+
+
+def target(rewrite: Rewrite) -> Slot:
+    return rewrite.field, rewrite.scope, rewrite.after
+
+
+def as_written(slot: Slot) -> Rewrite:
+    """The origin of a reference that is stored as its producer spelled it."""
+    return Rewrite(*slot, slot[2], "")
+
+
+def orphan(slot: Slot) -> Rewrite:
+    """The origin of a reference that is still stored, though its producer has taken it away."""
+    return Rewrite(slot[0], slot[1], "", slot[2], "")
+
+
+class Origins:
+    """Rewrites by either end. Spellings may share a target, and one spelling may have left several."""
+
+    def __init__(self, rewrites: Iterable[Rewrite] = ()) -> None:
+        self._by_source: dict[Slot, dict[str, Rewrite]] = {}
+        self._by_target: dict[Slot, dict[str, Rewrite]] = {}
+        self._downstreams: dict[str, dict[str, None]] = {}
+        for rewrite in rewrites:
+            self.add(rewrite)
+
+    def __iter__(self) -> Iterator[Rewrite]:
+        return (rewrite for rewrites in self._by_target.values() for rewrite in rewrites.values())
+
+    def sources(self, slot: Slot) -> Collection[Rewrite]:
+        return self._by_target.get(slot, {}).values()
+
+    def targets(self, slot: Slot) -> Collection[Rewrite]:
+        return self._by_source.get(slot, {}).values()
+
+    def downstreams(self, urn: str) -> Collection[str]:
+        """What the downstream column `urn` has been healed to. Each names a scope of its own."""
+        return self._downstreams.get(urn, {}).keys()
+
+    def add(self, rewrite: Rewrite) -> None:
+        if rewrite.field == f"{FINE_GRAINED}.downstreams":
+            self._downstreams.setdefault(rewrite.before, {})[rewrite.after] = None
+        self._by_source.setdefault(source(rewrite), {})[rewrite.after] = rewrite
+        self._by_target.setdefault(target(rewrite), {})[rewrite.before] = rewrite
+
+    def remove(self, slot: Slot) -> None:
+        """Forgets the spelling `slot`."""
+        for rewrite in self._by_source.pop(slot, {}).values():
+            del self._by_target[target(rewrite)][rewrite.before]
+
+    def clear(self, field: str) -> None:
+        for slot in [slot for slot in self._by_source if slot[0].partition(".")[0] == field]:
+            self.remove(slot)
+
+    def complete(self, slots: Iterable[Slot]) -> "Origins":
+        """Takes each of `slots` that has no origin to be as it was written."""
+        for slot in slots:
+            if not self.sources(slot):
+                self.add(as_written(slot))
+        return self
+
+    def worth_keeping(self, present: Collection[Slot]) -> list[Rewrite]:
+        """What `complete` cannot tell again from the references that are present."""
+        return [
+            rewrite
+            for slot, rewrites in self._by_target.items()
+            if slot in present and rewrites.keys() != {slot[2]}
+            for rewrite in rewrites.values()
+        ]
+
+
+def references(name: str, aspect: Any) -> dict[Slot, Any]:
+    """Each reference of an aspect, with its entry. Raises UnreadableError for the wrong shape."""
+    found: dict[Slot, Any] = {}
+    for location in LOCATIONS[name]:
+        for holder in list_in(aspect, FINE_GRAINED) if location.fine_grained else [aspect]:
+            entries = list_in(holder, location.name)
+            scope = scope_of(holder) if location.fine_grained else ""
+            for entry in entries:
+                if isinstance(urn := location.reference(entry), str):
+                    found[location.path, scope, urn] = entry
+    return found
+
+
+def digest(slots: Iterable[Slot]) -> str:
+    """Equal for two aspects with the same edges, whatever their order and their stamps."""
+    return hashlib.blake2b(msgspec.json.encode(sorted(slots)), digest_size=12).hexdigest()
+
+
+def origins_of(name: str, given: Any, healed: Healed) -> list[Rewrite]:
+    """The rewrites of `healed`, and which of their targets the aspect as `given` names as well."""
+    targets = {rewrite.after for rewrite in healed.rewrites}
+    if targets.isdisjoint([each.reference for each in healed.resolutions]):
+        return healed.rewrites
+    written = references(name, given)
+    replaced = {target(rewrite) for rewrite in healed.rewrites if rewrite.merged is None}
+    shared = dict.fromkeys(map(target, healed.rewrites))
+    return [
+        *healed.rewrites,
+        *(as_written(slot) for slot in shared if slot in written or slot not in replaced),
+    ]
+
+
+def restore(name: str, aspect: Any, origins: Origins) -> Any:
+    """A copy of `aspect` with the references that its producers wrote. Those lose their stamps."""
+    restored = dict(aspect)
+    for location in LOCATIONS[name]:
+        if not location.fine_grained and (entries := list_in(aspect, location.name)):
+            restored[location.name] = _restore_list(entries, location, "", origins)
+    inner = [location for location in LOCATIONS[name] if location.fine_grained]
+    if inner and (entries := list_in(aspect, FINE_GRAINED)):
+        restored[FINE_GRAINED] = [_restore_entry(entry, inner, origins) for entry in entries]
+    return restored
+
+
+def _restore_entry(entry: Any, locations: list[Location], origins: Origins) -> Any:
+    scope = scope_of(entry)
+    for location in locations:
+        urns = list_in(entry, location.name)
+        if (restored := _restore_list(urns, location, scope, origins)) != urns:
+            entry = _unstamped({**entry, location.name: restored})
+    return entry
+
+
+def _restore_list(entries: list[Any], location: Location, scope: str, origins: Origins) -> list[Any]:
+    urns = [urn if isinstance(urn := location.reference(entry), str) else "" for entry in entries]
+    sources = [origins.sources((location.path, scope, urn)) for urn in urns]
+    as_it_is = [not found or any(each.before == each.after for each in found) for found in sources]
+    # A spelling that was written again beside its healed form is there already, and newer.
+    spelled = {"", *(urn for urn, stays in zip(urns, as_it_is, strict=True) if stays)}
+    restored, merged = [], []
+    for entry, found, stays in zip(entries, sources, as_it_is, strict=True):
+        if stays:
+            restored.append(entry)
+        for rewrite in found:
+            if rewrite.before in spelled:
+                continue
+            spelled.add(rewrite.before)
+            if rewrite.merged is None:
+                restored.append(_unstamped(location.pointed_at(entry, rewrite.before)))
+            else:
+                merged.append(rewrite)
+    for rewrite in sorted(merged, key=lambda rewrite: rewrite.index):
+        restored.insert(rewrite.index, rewrite.merged)
+    return restored
+
+
+def _unstamped(entry: Any) -> Any:
+    if not isinstance(entry, dict):
+        return entry
+    return {member: value for member, value in entry.items() if member != MATCH_TYPE}
