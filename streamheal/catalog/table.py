@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 
-from msgspec import Struct, json
+from msgspec import Struct, json, msgpack
 
 from streamheal.catalog import rows
 from streamheal.catalog.changes import ChangeFeed
@@ -14,15 +14,17 @@ from streamheal.catalog.events import Facets, facts
 from streamheal.catalog.records import CatalogRecord, Fact, Mark
 from streamheal.catalog.rows import Dataset, Row
 from streamheal.catalog.store import MemoryStore, Store
+from streamheal.names.places import normal_key
 from streamheal.names.urns import DATASET_PREFIX, fold, parse_dataset
 
-LAYOUT = 1
+LAYOUT = 2
 """The version of what the table keeps in its store. A store of another version is rebuilt."""
 
 ANSWER_SECONDS = 300
 _MAX_ANSWERS = 50_000
 
 _ROW = b"r"
+_ODD = b"o"
 _MARKS = b"marks"
 _SIZE = b"size"
 
@@ -56,13 +58,13 @@ class Table:
         self.coverage = self._cover(json.decode(self._store.get(_MARKS) or b"[]", type=list[Mark]))
         self._lock = threading.Lock()
         self._learned: dict[str, Row] = {}  # facts in flight that the topic has not brought back yet
+        self._learned_odd: dict[str, frozenset[str]] = {}  # `odd_keys` for those facts
         self._answers: dict[str, tuple[float, Row]] = {}  # what GMS said of a key, and until when
 
     def find(self, key: str, *, in_flight: bool = True) -> Entry:
         """`key` is a dataset URN with its name in lower case."""
         now = self.clock()
-        coverage = self.coverage
-        complete = coverage.whole or self._is_covered(key, coverage)
+        complete = self.covers(key)
         row = self._row_with_learned(key) if in_flight else self._row(key)
         expires = math.inf
         if not complete and (answer := self._answers.get(key)) and now < answer[0]:
@@ -77,6 +79,22 @@ class Table:
         if len(live) > 1:
             live.sort(key=lambda dataset: dataset.urn)
         return Entry(tuple(live), complete, expires)
+
+    def covers(self, key: str) -> bool:
+        """Whether the table holds every dataset of the platform and environment of `key`."""
+        coverage = self.coverage
+        if coverage.whole:
+            return True
+        dataset = parse_dataset(key)
+        return dataset is not None and coverage.covers(dataset.platform, dataset.env)
+
+    def odd_keys(self, key: str, *, in_flight: bool = True) -> list[str]:
+        """The other keys that have `key` for their normal form, as `b//t/` has `b/t`, live or not.
+
+        A change to one of them is published under `key` too. GMS cannot be asked for them.
+        """
+        learned = self._learned_odd.get(key, ()) if in_flight else ()  # first, as for rows
+        return sorted({*learned, *self._stored_odd_keys(key)})
 
     def confirmed(self, urn: str) -> tuple[Dataset, int]:
         """What the changelog and the snapshots say of exactly `urn`, and the time of its newest fact."""
@@ -111,13 +129,16 @@ class Table:
         size += sum(map(rows.count_live, changed.values()))
         coverage = self._cover([*self.coverage.marks.values(), *marks]) if marks else self.coverage
         writes = {_store_key(key): rows.encode(row) for key, row in changed.items()}
+        odd = _by_normal_key(changed)
+        for normal, keys in odd.items():
+            writes[_store_key(normal, _ODD)] = msgpack.encode(sorted({*keys, *self._stored_odd_keys(normal)}))
         writes[_SIZE] = b"%d" % size
         if marks:
             writes[_MARKS] = json.encode(list(coverage.marks.values()))
         self._store.write(writes)
         self.size = size
         self._settle(changed)
-        self.changes.publish(changed)
+        self.changes.publish([*changed, *odd])
         self._switch_to(coverage)
 
     def learn(self, urn: str, facets: Facets) -> list[Fact]:
@@ -138,18 +159,22 @@ class Table:
         if not news:
             return []
         learned = facts(urn, news, "in_flight", max(int(now * 1000), rows.newest(row.get(urn, {})) + 1))
+        normal = normal_key(key)
         with self._lock:
             pending = {urn: dict(slots) for urn, slots in self._learned.get(key, {}).items()}
             for fact in learned:
                 rows.put(pending, fact)
             self._learned[key] = pending
-        self.changes.publish((key,))
+            if normal:
+                self._learned_odd[normal] = self._learned_odd.get(normal, frozenset()) | {key}
+        self.changes.publish((key, normal) if normal else (key,))
         return learned
 
     def unlearn(self) -> None:
         """Forgets what was learned from proposals that were not delivered after all."""
         with self._lock:
-            keys, self._learned = list(self._learned), {}
+            keys = [*self._learned, *self._learned_odd]
+            self._learned, self._learned_odd = {}, {}
         self.changes.publish(keys)
 
     def answer(self, key: str, found: Iterable[Fact]) -> None:
@@ -168,6 +193,10 @@ class Table:
         raw = self._store.get(_store_key(key))
         return rows.decode(raw) if raw else {}
 
+    def _stored_odd_keys(self, key: str) -> list[str]:
+        raw = self._store.get(_store_key(key, _ODD))
+        return msgpack.decode(raw, type=list[str]) if raw else []
+
     def _row_with_learned(self, key: str) -> Row:
         learned = self._learned.get(key)  # first: it is dropped only after the store has it
         row = self._row(key)
@@ -180,6 +209,9 @@ class Table:
             for key in self._learned.keys() & stored.keys():
                 if rows.includes(stored[key], self._learned[key]):
                     del self._learned[key]
+                    normal = normal_key(key)
+                    if normal and self._learned.keys().isdisjoint(self._learned_odd.get(normal, ())):
+                        self._learned_odd.pop(normal, None)
 
     def _cover(self, marks: Iterable[Mark]) -> Coverage:
         return Coverage(marks, assume_complete=self._assume_complete, has_gms=self.has_gms)
@@ -195,11 +227,14 @@ class Table:
                 self._answers = {}
             self.changes.publish_all()
 
-    @staticmethod
-    def _is_covered(key: str, coverage: Coverage) -> bool:
-        dataset = parse_dataset(key)
-        return dataset is not None and coverage.covers(dataset.platform, dataset.env)
+
+def _by_normal_key(keys: Iterable[str]) -> dict[str, list[str]]:
+    odd: dict[str, list[str]] = {}
+    for key in keys:
+        if normal := normal_key(key):
+            odd.setdefault(normal, []).append(key)
+    return odd
 
 
-def _store_key(key: str) -> bytes:
-    return _ROW + key[len(DATASET_PREFIX) :].encode(errors="surrogatepass")
+def _store_key(key: str, kind: bytes = _ROW) -> bytes:
+    return kind + key[len(DATASET_PREFIX) :].encode(errors="surrogatepass")

@@ -1,8 +1,9 @@
 """Chooses among spellings that differ only by case, for tables and for columns."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
-from streamheal.names.fields import V2_PREFIX, plain_path, respell
+from streamheal.names.fields import V2_PREFIX, plain_path, respell, spelling_key
 from streamheal.names.urns import escape
 
 
@@ -32,6 +33,18 @@ class Columns:
     def casings(self, path: str) -> Sequence[str]:
         """The plain names that `path` matches when case is ignored."""
         return self._names.get(plain_path(escape(path)).lower(), ())
+
+    def spellings(self, path: str) -> Sequence[str]:
+        """The plain names that `path` matches when case and underscores are ignored."""
+        return self._spellings.get(spelling_key(plain_path(escape(path))), ())
+
+    @cached_property
+    def _spellings(self) -> dict[str, list[str]]:
+        spellings: dict[str, list[str]] = {}
+        for casings in self._names.values():
+            for name in casings:
+                spellings.setdefault(spelling_key(name), []).append(name)
+        return spellings
 
     def match(self, path: str) -> str | None:
         """`path` as the schema spells it, in the notation that it came in."""

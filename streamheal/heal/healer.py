@@ -1,7 +1,5 @@
 """Heals whole aspects: the one way in for the relay, repair and files."""
 
-import fnmatch
-import re
 from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
@@ -12,6 +10,7 @@ from streamheal.heal.locations import locations_in_scope
 from streamheal.heal.resolver import Resolver
 from streamheal.heal.results import Resolution, Rewrite
 from streamheal.heal.rewriter import Rewriter, Undone
+from streamheal.names.globs import any_glob
 from streamheal.settings import HealSettings
 
 Ask = Callable[[Collection[str]], None]
@@ -44,13 +43,11 @@ class Healer:
         """Whether to write matchType. Under `auto`, set it once GMS is known to have the field."""
         self._ask = ask
         globs = self.settings.skip_pipelines
-        self._skipped = re.compile("|".join(map(fnmatch.translate, globs))) if globs else None
+        self._skipped = any_glob(globs) if globs else None
 
     def skips(self, pipeline: str | None, run: str | None) -> bool:
         """Whether `skip_pipelines` names this pipelineName or runId."""
-        return self._skipped is not None and any(
-            name and self._skipped.match(name) for name in (pipeline, run)
-        )
+        return self._skipped is not None and any(name and self._skipped(name) for name in (pipeline, run))
 
     def heal(
         self, entity: str, aspect_name: str, aspect: Any, *, pipeline: str | None = None, undone: Undone = ()
@@ -70,31 +67,40 @@ class Healer:
         self, entity: str, given: Any, walk: Callable[[Rewriter], Any], pipeline: str | None, undone: Undone
     ) -> Healed:
         """Runs `walk` over `given`, and runs it again if GMS had to be asked about a reference."""
-        rewriter = self._rewriter(entity, undone)
+        rewriter = self._rewriter(entity, pipeline, undone)
         healed = walk(rewriter)
         if self._ask and (keys := unanswered(rewriter.resolutions)):
             self._ask(keys)
-            rewriter = self._rewriter(entity, undone)
+            rewriter = self._rewriter(entity, pipeline, undone)
             healed = walk(rewriter)
         return Healed(healed, healed is not given, rewriter.resolutions, rewriter.rewrites)
 
-    def resolve(self, reference: str) -> Resolution:
-        """Resolves one dataset or schemaField URN, for no entity in particular."""
+    def resolve(self, reference: str, *, pipeline: str | None = None, url: str | None = None) -> Resolution:
+        """Resolves one dataset or schemaField URN, for no entity in particular.
+
+        `url` is the storage URL that the URN was made from. `heal.paths` is then matched against it, with
+        its scheme and account, and not against the name.
+        """
         resolve = (
             self.resolver.column if reference.startswith("urn:li:schemaField:") else self.resolver.dataset
         )
         self.resolver.refresh()
-        resolution = resolve(reference)
+        resolution = resolve(reference, pipeline, url)
         if self._ask and resolution.unanswered:
             self._ask(resolution.unanswered)
             self.resolver.refresh()
-            resolution = resolve(reference)
+            resolution = resolve(reference, pipeline, url)
         return resolution
 
-    def _rewriter(self, entity: str, undone: Undone) -> Rewriter:
+    def _rewriter(self, entity: str, pipeline: str | None, undone: Undone) -> Rewriter:
         self.resolver.refresh()
         return Rewriter(
-            self.resolver, entity, same_platform=self.settings.same_platform, stamp=self.stamp, undone=undone
+            self.resolver,
+            entity,
+            same_platform=self.settings.same_platform,
+            stamp=self.stamp,
+            undone=undone,
+            pipeline=pipeline,
         )
 
 

@@ -1,7 +1,7 @@
 """Remembers results for exactly as long as the facts behind them stand."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 
 from streamheal.catalog import Entry, Table
 from streamheal.heal.casing import Columns
@@ -20,11 +20,11 @@ class Memo:
         self._version = table.changes.version
         self._expires = math.inf
         self._weight = 0
-        self.tables: dict[str, Resolution] = {}
-        self.columns: dict[str, Resolution] = {}
-        self.schemas: dict[str, Columns] = {}
+        self.tables: dict[Hashable, Resolution] = {}
+        self.columns: dict[Hashable, Resolution] = {}
+        self.schemas: dict[Hashable, Columns] = {}
         self._entries: dict[str, Entry] = {}
-        self._dependents: dict[str, list[str]] = {}
+        self._dependents: dict[str, list[Hashable]] = {}
 
     def refresh(self) -> None:
         """Drops whatever a change to the table, or the passing of time, has made doubtful."""
@@ -46,12 +46,15 @@ class Memo:
         if entry is None:
             entry = self._entries[key] = self._table.find(key, in_flight=self._in_flight)
             self._expires = min(self._expires, entry.expires)
-            self._weight += 1 + sum(len(dataset.columns) for dataset in entry.datasets) // 4
+            self._weight += 1 + len(key) // 256 + sum(len(each.columns) for each in entry.datasets) // 4
         return entry
 
-    def depends(self, name: str, keys: Iterable[str]) -> None:
+    def odd_keys(self, key: str) -> list[str]:
+        return self._table.odd_keys(key, in_flight=self._in_flight)
+
+    def depends(self, name: Hashable, keys: Iterable[str], length: int = 0) -> None:
         """Notes that what is remembered under `name` goes when one of `keys` changes."""
-        self._weight += 1 + len(name) // 256
+        self._weight += 1 + length // 256
         for key in keys:
             self._dependents.setdefault(key, []).append(name)
 

@@ -26,6 +26,7 @@ class Reason(StrEnum):
     SAME_PLATFORM = "same_platform"
     SELF_LOOP = "self_loop"
     UNDONE = "undone"
+    NEVER = "never"
     MALFORMED = "malformed"
     NOT_A_DATASET = "not_a_dataset"
     COLUMN_UNCHECKED = "column_unchecked"
@@ -42,6 +43,7 @@ class Resolution(Struct, frozen=True, gc=False):
     reason: Reason | None = None
     """Also set where the table was healed but its column could not be."""
     rule: str | None = None
+    """What healed it: one rule, or several joined by `+` in a fixed order."""
     platform: str | None = None
     table: str | None = None
     """The dataset URN as the reference spells it."""

@@ -12,13 +12,22 @@ Undone = Collection[tuple[str, str]]
 """Rewrites that were taken back, as (before, after)."""
 
 _NOT_TEXT = Resolution("", "", reason=Reason.MALFORMED)
+# A rule that crosses platforms can heal a reference into a place where it is not examined again.
+_NOT_EXAMINED = (Reason.SAME_PLATFORM, Reason.OUT_OF_SCOPE)
 
 
 class Rewriter:
     """Copies what it changes, and returns the very object that it was given if nothing changes."""
 
     def __init__(
-        self, resolver: Resolver, entity: str, *, same_platform: bool, stamp: bool, undone: Undone
+        self,
+        resolver: Resolver,
+        entity: str,
+        *,
+        same_platform: bool,
+        stamp: bool,
+        undone: Undone,
+        pipeline: str | None = None,
     ) -> None:
         own = parse_dataset(entity)
         self._resolver = resolver
@@ -26,6 +35,7 @@ class Rewriter:
         self._skipped_platform = own.platform if own and not same_platform else ""
         self._stamp = stamp
         self._undone = undone
+        self._pipeline = pipeline
         self.resolutions: list[Resolution] = []
         self.rewrites: list[Rewrite] = []
 
@@ -47,7 +57,7 @@ class Rewriter:
         """Resolves the reference of each entry, as far as this entity may be healed."""
         resolve = self._resolver.column if location.columns else self._resolver.dataset
         references = entries if location.member is None else map(location.reference, entries)
-        found = [resolve(urn) if isinstance(urn, str) else _NOT_TEXT for urn in references]
+        found = [resolve(urn, self._pipeline) if isinstance(urn, str) else _NOT_TEXT for urn in references]
         if self._entity or self._undone:
             found = [self._guard(resolution, location) for resolution in found]
         self.resolutions += found
@@ -121,7 +131,7 @@ def stamped(entry: dict[str, Any], found: Sequence[Resolution]) -> dict[str, Any
     """`entry` with the most telling verdict of its references as its matchType."""
     verdicts = [each.verdict for each in found]
     before = entry.get(MATCH_TYPE)
-    if before == Verdict.NORMALIZED and any(each.dataset for each in found):
+    if before == Verdict.NORMALIZED and any(each.dataset or each.reason in _NOT_EXAMINED for each in found):
         return entry  # a healed reference looks exact when it comes again
     for verdict in (Verdict.NORMALIZED, Verdict.UNRESOLVED, Verdict.EXACT):
         if verdict in verdicts:

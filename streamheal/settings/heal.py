@@ -1,28 +1,96 @@
 """Settings that decide which references are healed, and how."""
 
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from pydantic import field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
+from streamheal.names.globs import url_segments
+from streamheal.names.rules import RULES
+from streamheal.names.urns import DATASET_PREFIX, parse_dataset, parse_field
 from streamheal.settings.section import Section
+
+if TYPE_CHECKING:
+    Rule = str
+else:
+    Rule = Literal[RULES]
+
+
+def _platform(given: str) -> str:
+    platform = given.strip().removeprefix("urn:li:dataPlatform:")
+    return _part_of_urn(platform, "a platform, such as snowflake")
+
+
+def _env(given: str) -> str:
+    return _part_of_urn(given.strip().upper(), "an environment, such as PROD")
+
+
+def _part_of_urn(part: str, what: str) -> str:
+    if not part or any(character in part for character in ",()*? "):
+        raise ValueError(f"{part!r} is not {what}")
+    return part
+
+
+def _dataset_urn(urn: str) -> str:
+    if parse_dataset(urn) is None:
+        raise ValueError(f"{urn!r} is not a dataset URN, such as {DATASET_PREFIX}hive,db.table,PROD)")
+    return urn
+
+
+def _urn_glob(glob: str) -> str:
+    start = glob.lower().replace("?", "*").partition("*")[0]
+    if not glob or not (start.startswith("urn:li:") or "urn:li:".startswith(start)):
+        raise ValueError(f"{glob!r} can match no URN: a glob must cover the whole URN, so start it with *")
+    return glob
+
+
+Platform = Annotated[str, AfterValidator(_platform)]
+Env = Annotated[str, AfterValidator(_env)]
 
 
 class UpstreamPlatform(Section):
     """Puts `platform` in scope. The instance and environment only say what a snapshot reads."""
 
-    platform: str
+    platform: Platform
     platform_instance: str | None = None
-    env: str = "PROD"
+    env: Env = "PROD"
 
-    @field_validator("platform")
-    @classmethod
-    def _bare_name(cls, platform: str) -> str:
-        return platform.strip().removeprefix("urn:li:dataPlatform:")
 
-    @field_validator("env")
+class PathExpression(Section):
+    """The storage paths that `expression` covers belong to `dataset`."""
+
+    expression: str
+    dataset: Annotated[str, AfterValidator(_dataset_urn)]
+
+    @field_validator("expression")
     @classmethod
-    def _upper_case(cls, env: str) -> str:
-        return env.upper()
+    def _is_a_url(cls, expression: str) -> str:
+        if len(url_segments(expression)) < 2:
+            raise ValueError(
+                f"{expression!r} must start with a scheme and a bucket, as s3://bucket/data/* does"
+            )
+        return expression
+
+
+class RewriteRule(Section):
+    """Proposes another name, platform or environment for the references that it selects."""
+
+    platform: Platform | None = None
+    match: str | None = None
+    replace: str | None = None
+    to_platform: Platform | None = None
+    to_env: Env | None = None
+    pipeline: str | None = None
+
+    @model_validator(mode="after")
+    def _can_run(self) -> Self:
+        from streamheal.names.patterns import substitution  # loads RE2, which most runs do without
+
+        if self.replace is None and not (self.to_platform or self.to_env):
+            raise ValueError("changes nothing: set replace, to_platform or to_env")
+        if self.replace is not None and not self.match:
+            raise ValueError("replace needs a match; '^' stands for the start of the name")
+        substitution(self.match or "", self.replace)
+        return self
 
 
 class HealSettings(Section):
@@ -32,8 +100,23 @@ class HealSettings(Section):
     downstream: bool = False
     patches: Literal["skip", "heal"] = "skip"
     stamp_match_type: bool | Literal["auto"] = "auto"
-    rules: tuple[Literal["case"], ...] = ("case",)
+    rules: tuple[Rule, ...] = ("case",)
+    paths: tuple[PathExpression, ...] = ()
+    rewrites: tuple[RewriteRule, ...] = ()
+    pins: dict[str, str] = Field(default_factory=dict)
+    never: tuple[Annotated[str, AfterValidator(_urn_glob)], ...] = ()
     skip_pipelines: tuple[str, ...] = ()
+
+    @field_validator("pins")
+    @classmethod
+    def _pins_join_like_with_like(cls, pins: dict[str, str]) -> dict[str, str]:
+        for pin in pins.items():
+            fields = [parse_field(urn) for urn in pin]
+            if any(fields) and not all(fields):
+                raise ValueError(f"{pin[0]!r} and {pin[1]!r} must both be dataset URNs, or both field URNs")
+            for urn, field in zip(pin, fields, strict=True):
+                _dataset_urn(field[0] if field else urn)
+        return pins
 
     @model_validator(mode="after")
     def _something_is_in_scope(self) -> Self:

@@ -1,0 +1,76 @@
+"""Turns a reference into the names to look for, in order. It knows no catalog."""
+
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
+
+from streamheal.heal.overrides import Context, Overrides
+from streamheal.names.places import locate
+from streamheal.names.rules import NAME_RULES
+from streamheal.names.urns import DatasetUrn, parse_dataset
+
+
+class Candidate(NamedTuple):
+    urn: DatasetUrn
+    rules: tuple[str, ...] = ()
+    """The rules that made it of the reference."""
+    needs: str | None = None
+    """A facet that the dataset must have."""
+    account: str = ""
+    """The storage account or server that the reference named, and `urn` may have lost."""
+
+
+Line = list[Candidate]
+"""Ever further readings of one name. The first that finds anything speaks for the line."""
+
+
+def rounds(
+    urn: DatasetUrn, rules: Collection[str], overrides: Overrides, context: Context | None
+) -> Iterator[list[Line]]:
+    """The first round that finds anything decides, and its lines must agree.
+
+    Other spellings of the name come first, then the user's own rules, then what the name is a part of.
+    """
+    spellings = _extend([_start(urn, ())], rules, widens=False)
+    yield [spellings]
+    own: dict[object, Line] = {}
+    for each in spellings:
+        if not any(isinstance(source, DatasetUrn) for source in own):
+            for dataset in overrides.expressed(each.urn, context):
+                own[dataset] = [Candidate(dataset, (*each.rules, "expression"))]
+        for index, rewritten in overrides.rewritten(each.urn, context):
+            if _is_valid(rewritten):
+                start = _start(rewritten, (*each.rules, "rewrite"), each.account)
+                own.setdefault(index, []).extend(_extend([start], rules, widens=False))
+    yield [
+        line if isinstance(source, DatasetUrn) else _extend(line, rules, widens=True)
+        for source, line in own.items()
+    ]
+    yield [_extend(spellings, rules, widens=True)[len(spellings) :]]
+
+
+def _start(urn: DatasetUrn, rules: tuple[str, ...], account: str = "") -> Candidate:
+    return Candidate(
+        urn, rules, None, locate(urn.platform, urn.name).account if "://" in urn.name else account
+    )
+
+
+def _extend(line: Iterable[Candidate], rules: Collection[str], *, widens: bool) -> Line:
+    """`line`, then what each of the rules of one kind proposes for all that comes before it."""
+    found: dict[DatasetUrn, Candidate] = {}
+    for each in line:
+        found.setdefault(each.urn, each)
+    for name, rule in NAME_RULES.items():
+        if name in rules and rule.widens == widens:
+            for each in list(found.values()):
+                platform, given, env = each.urn
+                for proposed in rule.propose(platform, given):
+                    urn = DatasetUrn(platform, proposed, env)
+                    if urn not in found and _is_valid(urn):
+                        found[urn] = Candidate(
+                            urn, (*each.rules, name), rule.needs or each.needs, each.account
+                        )
+    return list(found.values())
+
+
+def _is_valid(urn: DatasetUrn) -> bool:
+    return parse_dataset(str(urn)) == urn

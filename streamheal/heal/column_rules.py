@@ -1,0 +1,33 @@
+"""Finds the column of a schema that a field path means, under the rules that are on."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from streamheal.heal.casing import Columns
+from streamheal.heal.results import Reason
+from streamheal.names.fields import V2_PREFIX, respell
+from streamheal.names.quoting import unquote
+from streamheal.names.urns import escape
+
+
+class Column(NamedTuple):
+    path: str
+    rules: tuple[str, ...]
+
+
+def find_column(schema: Columns, path: str, rules: Collection[str]) -> Column | Reason:
+    """Exact, then case, then quotes, then spelling. A tie at any step is refused."""
+    used: tuple[str, ...] = ()
+    column = schema.match(path)
+    if column is None and "quotes" in rules and not (path.startswith(V2_PREFIX) or schema.casings(path)):
+        bare = unquote(path)
+        if bare != path:
+            path, used, column = bare, ("quotes",), schema.match(bare)
+    if column == path:
+        return Column(path, used)
+    if column is not None and "case" in rules:
+        return Column(column, (*used, "case"))
+    names = schema.spellings(path) if "column_spelling" in rules else ()
+    if len(names) == 1 and (column := schema.match(respell(escape(path), names[0]))):
+        return Column(column, (*used, "column_spelling"))
+    return Reason.AMBIGUOUS_COLUMN if len(names or schema.casings(path)) > 1 else Reason.NO_COLUMN

@@ -1,0 +1,102 @@
+"""Looks candidates up in the table, and keeps note of all that the outcome rests on."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from streamheal.catalog import Dataset, Table
+from streamheal.heal.candidates import Candidate, Line
+from streamheal.heal.casing import choose
+from streamheal.heal.memo import Memo
+from streamheal.names.places import locate
+from streamheal.names.urns import parse_dataset
+
+
+class Hit(NamedTuple):
+    dataset: Dataset | None
+    """None for a tie."""
+    rules: tuple[str, ...] = ()
+
+
+TIE = Hit(None)
+
+
+def pick(spelling: str, key: str, datasets: Sequence[Dataset], rules: Collection[str]) -> Hit | None:
+    """Which of all the live casings of a name `spelling` means. Picking the result again gives itself."""
+    stored = [dataset.urn for dataset in datasets]
+    exact = spelling in stored
+    if not exact and "case" not in rules:
+        return None
+    chosen = choose(spelling, key, stored)
+    used = () if exact else ("case",)
+    if len(stored) > 1 and (real := _only_described(datasets, rules)) and real.urn != chosen:
+        return Hit(real, (*used, "twins"))
+    if chosen is None:
+        return TIE if stored else None
+    return Hit(datasets[stored.index(chosen)], used)
+
+
+def _only_described(datasets: Iterable[Dataset], rules: Collection[str]) -> Dataset | None:
+    described = [dataset for dataset in datasets if dataset.described] if "twins" in rules else []
+    return described[0] if len(described) == 1 else None
+
+
+class Search:
+    """For one reference. Its outcome counts only if nothing is `unanswered` and it is not `partial`."""
+
+    def __init__(self, table: Table, memo: Memo, rules: Collection[str], key: str) -> None:
+        self._table = table
+        self._memo = memo
+        self._rules = rules
+        self.keys: dict[str, None] = {}
+        self.unanswered: dict[str, None] = {}
+        self.partial = False
+        """Whether it met a list of odd spellings that only a snapshot can complete."""
+        self._datasets(key)
+
+    def run(self, rounds: Iterable[list[Line]]) -> Hit | None:
+        """It goes on past a key that is not settled, so that GMS is asked about all of them at once."""
+        for lines in rounds:
+            hits = [hit for line in lines if (hit := next(filter(None, map(self._look_up, line)), None))]
+            if hits:
+                return hits[0] if all(hit.dataset == hits[0].dataset for hit in hits) else TIE
+        return None
+
+    def _look_up(self, candidate: Candidate) -> Hit | None:
+        key = candidate.urn.key
+        hit = pick(str(candidate.urn), key, self._datasets(key), self._rules)
+        if hit is None and "paths" in self._rules:
+            hit = self._among_odd_spellings(candidate, key)
+        if hit is None or (hit.dataset and candidate.needs and not getattr(hit.dataset, candidate.needs)):
+            return None
+        return Hit(hit.dataset, candidate.rules + hit.rules)
+
+    def _among_odd_spellings(self, candidate: Candidate, key: str) -> Hit | None:
+        """The catalog's side of `paths`: the dataset whose name has the candidate for its normal form."""
+        same, miscased = [], []
+        for odd in self._memo.odd_keys(key):
+            datasets = self._datasets(odd)
+            for dataset in datasets:
+                urn = parse_dataset(dataset.urn)
+                place = urn and locate(urn.platform, urn.name)
+                if not place or len({place.account, candidate.account} - {""}) > 1:
+                    continue
+                real = _only_described(datasets, self._rules) or dataset
+                rules = ("paths",) if real is dataset else ("paths", "twins")
+                if place.name == candidate.urn.name:
+                    same.append(Hit(real, rules))
+                elif "case" in self._rules:
+                    miscased.append(Hit(real, (*rules, "case")))
+        hits = same or miscased
+        if not hits:
+            return None
+        self.partial |= not self._table.covers(key)
+        is_tie = any(hit.dataset != hits[0].dataset for hit in hits)
+        return TIE if is_tie else min(hits, key=lambda hit: len(hit.rules))
+
+    def _datasets(self, key: str) -> Sequence[Dataset]:
+        entry = self._memo.find(key)
+        self.keys[key] = None
+        if entry.complete:
+            return entry.datasets
+        self.unanswered[key] = None
+        return ()

@@ -1,0 +1,51 @@
+"""Users' regular expressions, run by RE2 in time linear in the name."""
+
+import re
+from collections.abc import Callable
+
+import re2
+
+_TEMPLATE = re.compile(r"\\(?:(\d)|g<(\w+)>|(\\)|)")
+
+
+def substitution(pattern: str, template: str | None) -> Callable[[str], str | None]:
+    """A function that replaces the first match in a name, whatever its case, or returns None without one.
+
+    With no `template` the name stays as it is. Raises ValueError, with the cause, if either is bad.
+    """
+    options = re2.Options()
+    options.case_sensitive, options.log_errors = False, False
+    try:
+        compiled = re2.compile(pattern, options)
+    except re2.error as error:
+        cause = error.args[0].decode(errors="replace")
+        raise ValueError(f"match {pattern!r} is not an RE2 pattern: {cause}") from None
+    pieces = _pieces(template or "", compiled.groups, compiled.groupindex)
+
+    def substitute(name: str) -> str | None:
+        try:
+            match = compiled.search(name)
+        except UnicodeError:  # JSON can hold half of a surrogate pair, which RE2's UTF-8 cannot
+            return None
+        if match is None or template is None:
+            return match and name
+        filled = "".join(piece if isinstance(piece, str) else match[piece] or "" for piece in pieces)
+        return f"{name[: match.start()]}{filled}{name[match.end() :]}"
+
+    return substitute
+
+
+def _pieces(template: str, groups: int, names: dict[str, int]) -> list[str | int]:
+    """The template as literal text and numbers of groups."""
+    if groups and "\\" not in template and re.search(r"\$(?:\{|\d(?!\d))", template):
+        raise ValueError(f"replace {template!r} must name a group as \\1 or \\g<name>, not with $")
+    pieces: list[str | int] = []
+    position = 0
+    for escape in _TEMPLATE.finditer(template):
+        group = escape[1] or escape[2] or ""
+        number = int(group) if group.isdecimal() else names.get(group)
+        if not escape[3] and (number is None or number > groups):
+            raise ValueError(f"replace {template!r} has {escape[0]}, which names no group of match")
+        pieces += [template[position : escape.start()], "\\" if number is None else number]
+        position = escape.end()
+    return [*pieces, template[position:]]

@@ -1,0 +1,92 @@
+"""The name rules. Each proposes other names for a dataset, the nearest first, and knows no catalog.
+
+To add one, write its function and list it in NAME_RULES.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import NamedTuple
+
+from streamheal.names.places import PATH_PLATFORMS, locate
+from streamheal.names.qualified import normalize
+from streamheal.names.quoting import bare, quoted_parts, unquote
+
+MAX_PARTITION_DEPTH = 16
+
+_FLATTENED_EXTENSION = re.compile(r"(?<=[^/_])_([A-Za-z][A-Za-z0-9]{0,9})\Z")
+_PARTITION = re.compile(r"[\w.-]+(?:=|%3[Dd])")
+_DATA_FILE = re.compile(r"part-|\d+_\d+\Z|\*\Z|_SUCCESS\Z|.*\.[A-Za-z]", re.DOTALL)
+_DECORATOR = re.compile(r"(?:\$(?:\d{1,19}|__NULL__|__UNPARTITIONED__)|@-?\d{1,19}(?:-{1,2}\d{0,19})?)\Z")
+_SHARD = re.compile(r"_?(?:(?<!\d)\d{4}(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])|(?<!\d)\d{0,8}\*|yyyymmdd)\Z")
+
+
+def quotes(platform: str, name: str) -> Iterator[str]:
+    yield unquote(name)
+    parts = quoted_parts(name)
+    # Connectors write a table `a.b` bare. With its database and schema given, its dot misleads no one.
+    is_full_name = len(parts) >= 3 and not any("." in part for part in parts[:-1])
+    if is_full_name or (platform == "bigquery" and not any(part[0] in '"[' for part in parts)):
+        yield ".".join(map(bare, parts))
+
+
+def paths(platform: str, name: str) -> Iterator[str]:
+    yield normalize(name)
+    normal = locate(platform, name).name
+    yield normal
+    if platform in PATH_PLATFORMS and "/" in normal:  # DataHub's make_s3_urn writes f.csv as f_csv
+        yield _FLATTENED_EXTENSION.sub(r".\1", normal)
+
+
+def partitions(platform: str, name: str) -> Iterator[str]:
+    if platform == "bigquery":
+        yield _DECORATOR.sub("", name)
+    if platform not in PATH_PLATFORMS:
+        return
+    segments = name.rstrip("/").split("/")
+    is_file = not _PARTITION.match(segments[-1]) and _DATA_FILE.match(segments[-1])
+    if is_file and len(segments) > 2 and _PARTITION.match(segments[-2]):
+        segments.pop()
+        yield "/".join(segments)
+    for _ in range(min(MAX_PARTITION_DEPTH, len(segments) - 1)):
+        if not _PARTITION.match(segments.pop()):
+            return
+        yield "/".join(segments)
+
+
+def shards(platform: str, name: str) -> Iterator[str]:
+    if shard := _SHARD.search(name):
+        base = name[: shard.start()]
+        if base.endswith("."):  # shards named by their date alone take the name of their dataset
+            base += base.split(".")[-2]
+        yield base
+        yield f"{base}_yyyymmdd"
+
+
+class NameRule(NamedTuple):
+    propose: Callable[[str, str], Iterator[str]]
+    """Takes the platform and the name. An empty or unchanged name that it yields is passed over."""
+    widens: bool = False
+    """Whether it proposes the whole that the reference is a part of, rather than another spelling."""
+    needs: str | None = None
+    """A facet that the dataset must have."""
+
+
+NAME_RULES = {
+    "quotes": NameRule(quotes),
+    "paths": NameRule(paths),
+    "partitions": NameRule(partitions, widens=True),
+    "shards": NameRule(shards, widens=True, needs="shard_set"),
+}
+"""In the order in which they apply: each to the name, and to all that those before it proposed."""
+
+RULES = (*NAME_RULES, "case", "twins", "column_spelling")
+"""What `heal.rules` may hold."""
+
+_LABEL_ORDER = ("pin", "expression", "rewrite", *RULES)
+
+
+@cache
+def label(rules: tuple[str, ...]) -> str:
+    """Names rules that worked together, such as `quotes+case`. The order is fixed, so labels are few."""
+    return "+".join(rule for rule in _LABEL_ORDER if rule in rules)
