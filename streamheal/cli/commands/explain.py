@@ -1,0 +1,57 @@
+from pathlib import Path
+
+import click
+
+from streamheal.cli.options import catalog_option, config_option, output_option, read_settings
+
+
+@click.command("explain")
+@click.argument("urn")
+@click.option("--json", "as_json", is_flag=True, help="Write JSON.")
+@click.option("--pipeline", metavar="NAME", help="Apply the rewrites of this pipeline too.")
+@click.option(
+    "--no-scan", is_flag=True, help="Do not read the whole catalog for the near misses of a missing dataset."
+)
+@catalog_option
+@output_option
+@config_option
+def command(
+    urn: str,
+    as_json: bool,
+    pipeline: str | None,
+    no_scan: bool,
+    catalog_files: tuple[Path, ...],
+    output: Path | None,
+    config: Path | None,
+) -> None:
+    """Show the candidates, the rule and the verdict for a dataset or column URN."""
+    from streamheal.cli.catalogs import open_catalog
+    from streamheal.cli.output import whole_output
+    from streamheal.heal import Reason
+    from streamheal.names.urns import parse_dataset, parse_field
+    from streamheal.reports import display
+    from streamheal.reports.explain import explain
+    from streamheal.reports.terminal import console_for, print_explanation
+
+    urn = urn.strip()
+    if not (parse_dataset(urn) or parse_field(urn)):
+        raise click.BadParameter(
+            f"'{display.visible(urn)}' names no dataset or column. Write one, in quotes, like\n"
+            "  'urn:li:dataset:(urn:li:dataPlatform:snowflake,db.schema.table,PROD)' or\n"
+            "  'urn:li:schemaField:(DATASET_URN,column)'",
+            param_hint="URN",
+        )
+    settings = read_settings(config)
+    catalog = open_catalog(settings, catalog_files)
+    by_name = catalog.ask is not None and not catalog.table.coverage.whole
+    scan = not (no_scan or by_name)
+    found = explain(urn, catalog.table, catalog.healer, settings.heal, pipeline=pipeline, scan=scan)
+    if by_name and not no_scan and found.reason is Reason.NO_DATASET and not found.remedies:
+        click.echo("Reading the whole catalog for near misses; --no-scan skips this.", err=True)
+        catalog = open_catalog(settings, catalog_files, whole=True)
+        found = explain(urn, catalog.table, catalog.healer, settings.heal, pipeline=pipeline, scan=True)
+    with whole_output(output) as out:
+        if as_json:
+            out.write(display.as_json(found))
+        else:
+            print_explanation(found, console_for(out, shown=output is None))

@@ -1,0 +1,1 @@
+"""Read-only answers about lineage: explain, report and column tracing."""

@@ -1,0 +1,70 @@
+"""Why a reference is broken or unchecked, in words, and what to do about it."""
+
+from typing import NamedTuple
+
+
+class Cause(NamedTuple):
+    title: str
+    advice: str = ""
+
+
+_CHOOSE = "A tie is refused. Delete the wrong one, or choose one in heal.pins."
+_PREFIX = "Give both recipes the same platform_instance, or {} the prefix in heal.rewrites."
+_ASK_AGAIN = "DataHub did not answer. Run this again."
+
+CAUSES = {
+    # What a rule heals, by the name of the rule.
+    "case": Cause("Letter case"),
+    "quotes": Cause("Quoted name"),
+    "paths": Cause("Spelling of a path"),
+    "partitions": Cause("Partition of a table"),
+    "shards": Cause("Shard of a table"),
+    "twins": Cause("Stub of a described table"),
+    "column_spelling": Cause("Spelling of a column"),
+    "pin": Cause("Pinned name"),
+    "expression": Cause("Path expression"),
+    "rewrite": Cause("Rewritten name"),
+    # What only a person can settle.
+    "tie": Cause("Tie", _CHOOSE),
+    "soft_deleted": Cause("Soft-deleted dataset", "Restore the dataset, or ingest what refers to it again."),
+    "other_environment": Cause(
+        "Another environment", "Give both recipes the same env, or map it with to_env in heal.rewrites."
+    ),
+    "missing_instance": Cause("Missing instance or database", _PREFIX.format("add")),
+    "extra_instance": Cause("Extra instance or database", _PREFIX.format("remove")),
+    "other_instance": Cause("Another instance or database", _PREFIX.format("replace")),
+    "other_platform": Cause(
+        "Another platform",
+        "If both are one table, map it with to_platform in heal.rewrites. If not, ingest the missing one.",
+    ),
+    "empty_platform": Cause("Platform not ingested", "The catalog has nothing of this platform. Ingest it."),
+    "no_dataset": Cause("No such dataset", "Ingest the dataset, or correct the name at its source."),
+    "similar_column": Cause(
+        "Similar column", "A loose match is never written. Correct the source, or ingest the schema again."
+    ),
+    "no_column": Cause("No such column", "Correct the source, or ingest the schema again."),
+    "ambiguous_column": Cause("Tie between columns", "A tie is refused. Correct the name at its source."),
+    "self_loop": Cause("Would point at itself", "The only match is the entity itself. Correct the source."),
+    "malformed": Cause("Not a valid URN", "Correct it at its source."),
+    # Why nothing was decided.
+    "out_of_scope": Cause("Out of scope", "The settings leave it out."),
+    "skipped_pipeline": Cause("Skipped pipeline", "heal.skip_pipelines leaves it out."),
+    "never": Cause("Never healed", "heal.never leaves it as it is."),
+    "not_a_dataset": Cause("Not a dataset", "Only datasets and their columns are checked."),
+    "column_unchecked": Cause("Table without a schema", "The table exists. Ingest its schema."),
+    "incomplete_table": Cause("Catalog incomplete", "Set datahub.server, or run `streamheal catalog sync`."),
+    "lookup_failed": Cause("Look-up failed", _ASK_AGAIN),
+    "schema_lookup_failed": Cause("Look-up of the schema failed", _ASK_AGAIN),
+}
+
+FAILURES = frozenset({"incomplete_table", "lookup_failed", "schema_lookup_failed"})
+"""The causes of an unchecked reference that nobody chose. Such a reference may well be broken."""
+
+
+def describe(cause: str) -> Cause:
+    return CAUSES.get(cause) or Cause(cause.replace("_", " ").capitalize())
+
+
+def cause_of_rule(rule: str) -> str:
+    """Of rules that combined, the most telling: nearly any of them can come with `case`."""
+    return next((name for name in rule.split("+") if name != "case"), "case")

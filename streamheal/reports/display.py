@@ -1,0 +1,98 @@
+"""The words and short names that the terminal and the page share."""
+
+import json
+import shlex
+
+import msgspec
+
+from streamheal.names.urns import parse_dataset, parse_field
+from streamheal.reports.model import Counts, Explanation, Report
+
+MAX_SHOWN = 600
+"""Characters of one name. It is more than DataHub allows in a dataset's URN."""
+
+_SETTINGS = {"patches": "patches: heal", "same_platform": "same_platform: true"}
+
+
+def visible(text: str) -> str:
+    """Spells out what would move the cursor, turn the text round or not show at all."""
+    if len(text) > MAX_SHOWN:
+        text = f"{text[:MAX_SHOWN]}..."
+    if text.isprintable():
+        return text
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def short(urn: str) -> str:
+    """`snowflake:db.s.t`, then the environment unless it is PROD, then the column in braces."""
+    parent, path = parse_field(urn) or (urn, None)
+    name = parent.removeprefix("urn:li:") if parent.endswith(")") else parent
+    if dataset := parse_dataset(parent):
+        name = f"{dataset.platform}:{dataset.name}" + ("" if dataset.env == "PROD" else f" ({dataset.env})")
+    elif parent.startswith(("urn:li:dataset:", "urn:li:schemaField:")):
+        return visible(urn)  # what is malformed is shown whole
+    return visible(f"{name} {{{path}}}" if path else name)
+
+
+def counted(n: int, noun: str, plural: str | None = None) -> str:
+    return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
+
+
+def share(part: int, whole: int) -> str:
+    """Never rounds to none or to all."""
+    percent = round(100 * part / whole) if whole else 0
+    if part and percent == 0:
+        return "<1%"
+    return ">99%" if part < whole and percent == 100 else f"{percent}%"
+
+
+def setting(enable: tuple[str, ...]) -> str:
+    """What to turn on under `heal`."""
+    rules = [name for name in enable if name not in _SETTINGS]
+    added = [f"rule{'s' if len(rules) > 1 else ''} {' and '.join(rules)}"] if rules else []
+    return ", ".join(added + [_SETTINGS[name] for name in enable if name in _SETTINGS])
+
+
+def headline(totals: Counts) -> str:
+    if not totals.checked:
+        return "No reference could be checked" if totals.unchecked else "No lineage references were found"
+    checked = counted(totals.checked, "checked reference" if totals.unchecked else "reference")
+    if not totals.broken:
+        return f"Nothing is broken in {checked}"
+    verb = "is" if totals.broken == 1 else "are"
+    return f"{totals.broken:,} of {checked} {verb} broken ({share(totals.broken, totals.checked)})"
+
+
+def outlook(report: Report) -> str:
+    totals = report.totals
+    if not totals.broken:
+        return ""
+    more = f", and {report.healable_with_more:,} more with others" if report.healable_with_more else ""
+    return f"streamheal would heal {totals.healable:,} with these settings{more}."
+
+
+def basis(report: Report) -> str:
+    return (
+        f"{counted(report.aspects, 'lineage aspect')} from {visible(', '.join(report.sources))}, "
+        f"against {counted(report.datasets, 'dataset')}"
+    )
+
+
+def warnings(report: Report) -> list[str]:
+    unreadable = f"{counted(report.unreadable_aspects, 'aspect')} could not be read; the log says where."
+    return [*report.notes, *([unreadable] if report.unreadable_aspects else [])]
+
+
+def idle_rules(report: Report) -> list[str]:
+    """The rules that are off, and would heal nothing even with other settings changed."""
+    useful = {name for gain in report.gains if gain.references for name in gain.enable}
+    return [name for gain in report.gains for name in gain.enable if name not in useful]
+
+
+def explain_command(reference: str) -> str:
+    return f"streamheal explain {shlex.quote(visible(reference))}"
+
+
+def as_json(result: Report | Explanation) -> str:
+    """In ASCII, so that it too is safe to print."""
+    return json.dumps(msgspec.to_builtins(result), indent=2) + "\n"

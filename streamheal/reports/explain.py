@@ -1,0 +1,65 @@
+"""Everything that can be said of one reference."""
+
+from streamheal.catalog import Table
+from streamheal.heal import Healer, Resolution
+from streamheal.names.fields import plain_path
+from streamheal.names.urns import escape, field_urn, parse_field
+from streamheal.reports.causes import cause_of_rule
+from streamheal.reports.diagnosis import Diagnoser, status_of
+from streamheal.reports.model import VERSION, Candidate, Explanation, NearMiss, Status
+from streamheal.reports.name_index import NameIndex
+from streamheal.reports.scratch import scratch_database
+from streamheal.reports.trials import MakeHealer, Trials
+from streamheal.settings import HealSettings
+
+
+def explain(
+    reference: str,
+    table: Table,
+    make_healer: MakeHealer,
+    settings: HealSettings,
+    *,
+    pipeline: str | None,
+    scan: bool,
+) -> Explanation:
+    """With `scan`, the whole table is searched for near misses if the dataset is missing."""
+
+    def attempt(healer: Healer) -> list[Resolution]:
+        return [healer.resolve(reference, pipeline=pipeline)]
+
+    (found,) = attempt(make_healer(settings))
+    status = status_of(found)
+    (trial,) = Trials(make_healer, settings).run(attempt, [found])
+    remedies = trial.remedies
+    cause = str(found.reason) if status is Status.UNCHECKED else None
+    near_misses: tuple[NearMiss, ...] = ()
+    with scratch_database() as database:
+        diagnoser = Diagnoser(table, NameIndex(table, database) if scan else None)
+        if status is Status.UNRESOLVED:
+            cause, near_misses = diagnoser.diagnose(trial.obstacle)
+        candidates = _candidates(found, diagnoser)
+    if remedies or status is Status.HEALABLE:
+        cause = cause_of_rule(remedies[0].rule if remedies else found.rule or "")
+    return Explanation(
+        VERSION,
+        reference,
+        status,
+        found.verdict,
+        found.urn,
+        found.rule,
+        found.reason,
+        cause,
+        candidates,
+        near_misses,
+        remedies,
+    )
+
+
+def _candidates(found: Resolution, diagnoser: Diagnoser) -> list[Candidate]:
+    """The datasets that were considered, then the columns of the chosen one."""
+    candidates = [Candidate(urn, urn == found.dataset) for urn in diagnoser.datasets(found)]
+    columns, chosen = diagnoser.columns(found), None
+    if found.dataset and not found.reason and (field := parse_field(found.urn)):
+        chosen = field_urn(found.dataset, plain_path(escape(field[1])))
+        columns = list(dict.fromkeys([*columns, chosen]))
+    return candidates + [Candidate(urn, urn == chosen) for urn in columns]

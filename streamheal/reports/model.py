@@ -1,0 +1,131 @@
+"""What `explain` and `report` say. These structures, as they stand, are the JSON outputs."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from streamheal.heal import Reason, Verdict
+
+VERSION = 1
+"""It changes when a member goes or changes its meaning, not when a member or a cause is added."""
+
+
+class Status(StrEnum):
+    EXACT = "exact"
+    HEALABLE = "healable"
+    """Broken as written, and healed under the settings as they are."""
+    UNRESOLVED = "unresolved"
+    """Broken as written, and still broken under the settings as they are."""
+    UNCHECKED = "unchecked"
+
+
+class NearMiss(Struct, frozen=True):
+    """Something that the reference may have meant. It is a suggestion, and is never written."""
+
+    kind: str
+    urn: str
+
+
+class Remedy(Struct, frozen=True):
+    """What a reference would become with more turned on: rules, `patches` or `same_platform`."""
+
+    enable: tuple[str, ...]
+    urn: str
+    rule: str
+
+
+class Candidate(Struct, frozen=True):
+    urn: str
+    chosen: bool
+
+
+class Explanation(Struct, frozen=True):
+    version: int
+    reference: str
+    status: Status
+    verdict: Verdict | None
+    urn: str
+    rule: str | None
+    reason: Reason | None
+    cause: str | None
+    candidates: list[Candidate]
+    near_misses: tuple[NearMiss, ...]
+    remedies: list[Remedy]
+
+
+class Counts(Struct, frozen=True):
+    """References by status, for everything or for one platform, pipeline, cause or entity."""
+
+    name: str
+    exact: int
+    healable: int
+    unresolved: int
+    unchecked: int
+
+    @property
+    def broken(self) -> int:
+        return self.healable + self.unresolved
+
+    @property
+    def checked(self) -> int:
+        return self.exact + self.broken
+
+    @property
+    def total(self) -> int:
+        return self.checked + self.unchecked
+
+
+class Target(Struct, frozen=True):
+    """The broken references to one table or column. A table that is wrong stands for its columns too."""
+
+    reference: str
+    cause: str
+    healed: str | None
+    enable: tuple[str, ...]
+    near_misses: tuple[NearMiss, ...]
+    references: int
+    entities: int
+    example_entity: str
+
+
+class Gain(Struct, frozen=True):
+    """How many more references would be rewritten with more turned on, and the commonest of them."""
+
+    enable: tuple[str, ...]
+    references: int
+    before: str | None = None
+    after: str | None = None
+
+
+class Ranking(Struct, frozen=True):
+    """The worst of `total` rows."""
+
+    total: int
+    rows: list[Counts]
+
+
+class Targets(Struct, frozen=True):
+    """The most often referenced of `total` rows."""
+
+    total: int
+    rows: list[Target]
+
+
+class Report(Struct, frozen=True):
+    version: int
+    created: str
+    sources: list[str]
+    notes: list[str]
+    datasets: int
+    aspects: int
+    unreadable_aspects: int
+    totals: Counts
+    healable_with_more: int
+    """Of the unresolved references, those that more settings would heal."""
+    causes: list[Counts]
+    platforms: Ranking
+    pipelines: Ranking
+    entities: Ranking
+    unresolved: Targets
+    healable: Targets
+    gains: list[Gain]

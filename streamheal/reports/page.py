@@ -1,0 +1,33 @@
+"""A report as one page of HTML, with no script and nothing to fetch."""
+
+import re
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from streamheal.reports import display
+from streamheal.reports.causes import describe
+from streamheal.reports.model import Report
+
+_WORDS = re.compile(r"([^\W_]+)")
+
+
+def as_page(report: Report) -> str:
+    templates = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    templates.filters.update(short=display.short, visible=display.visible, number="{:,}".format)
+    return templates.get_template("report.html").render(
+        report=report, display=display, describe=describe, differences=differences
+    )
+
+
+def differences(before: str, after: str) -> list[tuple[str, bool]]:
+    """The short name of `after` in pieces, each with whether it is a word that `before` lacks."""
+    known = set(_WORDS.findall(display.short(before)))
+    pieces = _WORDS.split(display.short(after))
+    return [(piece, at % 2 == 1 and piece not in known) for at, piece in enumerate(pieces) if piece]

@@ -1,0 +1,81 @@
+"""Surveys lineage and adds it up."""
+
+import logging
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from streamheal.catalog import Table
+from streamheal.errors import UnreadableError
+from streamheal.logs import Throttle
+from streamheal.reports.causes import FAILURES
+from streamheal.reports.diagnosis import Diagnoser
+from streamheal.reports.display import counted, visible
+from streamheal.reports.model import VERSION, Report, Status
+from streamheal.reports.name_index import NameIndex
+from streamheal.reports.scratch import scratch_database
+from streamheal.reports.sources import Lineage
+from streamheal.reports.survey import Survey, pipeline_of
+from streamheal.reports.tally import Tally
+from streamheal.reports.trials import MakeHealer
+from streamheal.settings import HealSettings
+
+log = logging.getLogger(__name__)
+
+_PROGRESS = 50_000
+
+
+def build_report(
+    lineage: Iterable[Lineage],
+    table: Table,
+    make_healer: MakeHealer,
+    settings: HealSettings,
+    *,
+    sources: list[str],
+    notes: list[str],
+    top: int | None,
+) -> Report:
+    """`notes` may grow while `lineage` is read."""
+    throttle = Throttle(log, seconds=1)
+    aspects = unreadable = 0
+    with scratch_database() as database:
+        survey = Survey(make_healer, settings, Diagnoser(table, NameIndex(table, database)))
+        tally = Tally(database, top)
+        for each in filter(survey.covers, lineage):
+            aspects += 1
+            try:
+                tally.add(each.entity, pipeline_of(each), survey.findings(each))
+            except UnreadableError as error:
+                unreadable += 1
+                cause = "it is missing, or is not JSON" if each.aspect is None else str(error)
+                throttle.warn(error.reason, "%s", visible(f"{each.place}: cannot read {each.name}: {cause}"))
+            if aspects % _PROGRESS == 0:
+                log.info("checked %s", counted(aspects, "lineage aspect"))
+        return Report(
+            VERSION,
+            datetime.now(UTC).isoformat(timespec="seconds"),
+            sources,
+            notes,
+            table.size,
+            aspects,
+            unreadable,
+            tally.totals(),
+            tally.healable_with_more(),
+            tally.causes(),
+            tally.ranking("platform"),
+            tally.ranking("pipeline"),
+            tally.ranking("entity"),
+            tally.targets(Status.UNRESOLVED),
+            tally.targets(Status.HEALABLE),
+            tally.gains(survey.rules_off),
+        )
+
+
+def objections(report: Report) -> list[str]:
+    """Why a gate must not pass. What could not be checked counts, or an outage would look like health."""
+    failed = sum(cause.unchecked for cause in report.causes if cause.name in FAILURES)
+    found = {
+        "unresolved reference": report.totals.unresolved,
+        "failed look-up": failed,
+        "unreadable aspect": report.unreadable_aspects,
+    }
+    return [counted(n, noun) for noun, n in found.items() if n]

@@ -1,0 +1,68 @@
+"""Tries the rules that are off, with the same healer that would run them."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, get_args
+
+from streamheal.heal import Healer, Reason, Resolution
+from streamheal.reports.diagnosis import status_of
+from streamheal.reports.model import Remedy, Status
+from streamheal.settings import HealSettings
+
+RULES: tuple[str, ...] = get_args(get_args(HealSettings.model_fields["rules"].annotation)[0])
+
+MakeHealer = Callable[[HealSettings], Healer]
+Attempt = Callable[[Healer], Iterable[Resolution]]
+"""Resolves the same references, in the same order, with any healer."""
+
+_TIES = (Reason.AMBIGUOUS_DATASET, Reason.AMBIGUOUS_COLUMN)
+
+
+class Trial(NamedTuple):
+    found: Resolution
+    """Under the settings as they are."""
+    remedies: list[Remedy]
+    """Each rule that would heal it alone, or else the rules that would together."""
+    with_all: Resolution
+
+    @property
+    def obstacle(self) -> Resolution:
+        """What to diagnose: a table that a rule would find is not missing, even if its column is."""
+        gets_further = self.with_all.reason in (*_TIES, Reason.NO_COLUMN)
+        return self.with_all if self.found.reason is Reason.NO_DATASET and gets_further else self.found
+
+
+class Trials:
+    def __init__(self, make_healer: MakeHealer, settings: HealSettings) -> None:
+        def healer(*more: str) -> Healer:
+            return make_healer(settings.model_copy(update={"rules": (*settings.rules, *more)}))
+
+        self.off = tuple(rule for rule in RULES if rule not in settings.rules)
+        self._each = {rule: healer(rule) for rule in self.off}
+        self._all = healer(*self.off)
+
+    def run(self, attempt: Attempt, found: Sequence[Resolution]) -> list[Trial]:
+        """`found` is what `attempt` gives under the settings as they are."""
+        with_all = attempt(self._all) if self.off else found
+        trials = [Trial(each, [], best) for each, best in zip(found, with_all, strict=True)]
+        hopeful = [at for at, trial in enumerate(trials) if _has_hope(trial)]
+        for rule, healer in self._each.items() if hopeful else ():
+            tried = list(attempt(healer))
+            for at in hopeful:
+                trials[at].remedies.extend(_remedy(tried[at], (rule,)))
+        for _, remedies, best in (trials[at] for at in hopeful):
+            if not remedies:
+                needed = tuple(rule for rule in self.off if rule in (best.rule or "").split("+"))
+                remedies.extend(_remedy(best, needed or self.off))
+        return trials
+
+
+def _has_hope(trial: Trial) -> bool:
+    """Where all rules together find nothing, none does alone. But they may tie where one would not."""
+    found, _, best = trial
+    if found is best or status_of(found) is Status.HEALABLE:
+        return False
+    return best.reason in _TIES or (best.urn, best.reason) != (found.urn, found.reason)
+
+
+def _remedy(tried: Resolution, enable: tuple[str, ...]) -> list[Remedy]:
+    return [Remedy(enable, tried.urn, tried.rule or "")] if status_of(tried) is Status.HEALABLE else []
