@@ -8,8 +8,8 @@ import msgspec
 from streamheal.names.urns import parse_dataset, parse_field
 from streamheal.reports.model import Counts, Explanation, Report
 
-MAX_SHOWN = 600
-"""Characters of one name. It is more than DataHub allows in a dataset's URN."""
+MAX_SHOWN = 2000
+"""Characters of one name. DataHub allows 512 bytes in a dataset's URN."""
 
 _SETTINGS = {"patches": "patches: heal", "same_platform": "same_platform: true"}
 
@@ -72,8 +72,9 @@ def outlook(report: Report) -> str:
 
 
 def basis(report: Report) -> str:
+    sources = ", ".join(report.sources) if len(report.sources) <= 3 else counted(len(report.sources), "file")
     return (
-        f"{counted(report.aspects, 'lineage aspect')} from {visible(', '.join(report.sources))}, "
+        f"{counted(report.aspects, 'lineage aspect')} from {visible(sources)}, "
         f"against {counted(report.datasets, 'dataset')}"
     )
 

@@ -1,0 +1,55 @@
+"""Times `streamheal report` on a made-up catalog: `python -m benchmarks.report [DATASETS]`.
+
+There is one chart with five references for every five datasets. Of the references, each to another dataset,
+three are exact, one is miscased, and one is in the wrong environment or lacks its platform instance.
+"""
+
+import json
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from tests.support.metadata import ds, item
+from tests.support.reports import chart
+
+
+def name(n):
+    return f"prod.db{n % 50}.schema{n % 997}.table_{n}"
+
+
+def charts(datasets):
+    for n in range(0, datasets - 4, 5):
+        exact = [ds(f"snowflake:{name(n + at)}") for at in range(3)]
+        missed = name(n + 4)
+        near = ds(f"snowflake:{missed}", "DEV") if n % 2 else ds(f"snowflake:{missed.removeprefix('prod.')}")
+        references = *exact, ds(f"snowflake:{name(n + 3).upper()}"), near
+        yield chart(*references, entity=f"urn:li:chart:(looker,{n})", pipelineName=f"looker-{n % 35}")
+
+
+def write(path, items):
+    with path.open("w") as out:
+        out.writelines(f"{json.dumps(each)}\n" for each in items)
+    return path
+
+
+def run(label, *arguments):
+    start = time.perf_counter()
+    command = [sys.executable, "-m", "streamheal", "report", "--json", *arguments]
+    report = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    unit = 1 << (20 if sys.platform == "darwin" else 10)
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / unit
+    print(f"{label}: {time.perf_counter() - start:.1f} s, peak {peak:.0f} MiB, {report['totals']}")
+
+
+if __name__ == "__main__":
+    datasets = int(sys.argv[1]) if sys.argv[1:] else 1_000_000
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        described = (item(ds(f"snowflake:{name(n)}"), "datasetProperties", {}) for n in range(datasets))
+        catalog = write(folder / "catalog.json", described)
+        # The smaller run comes first, since the peak is that of all runs so far.
+        run(f"{datasets:,} datasets alone", write(folder / "none.json", []), "--catalog", catalog)
+        run("with lineage", write(folder / "lineage.json", charts(datasets)), "--catalog", catalog)

@@ -1,0 +1,39 @@
+"""The example files, and what the manual says of them."""
+
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from datahub.ingestion.source.file import read_metadata_file
+
+from streamheal.heal import Reason
+from streamheal.reports.causes import CAUSES
+
+ROOT = Path(__file__).parents[2]
+MANUAL = (ROOT / "docs" / "reports.md").read_text()
+
+
+def test_the_examples_are_what_their_script_writes_and_datahub_reads_them(tmp_path):
+    subprocess.run([sys.executable, ROOT / "examples" / "make.py", tmp_path], check=True)
+    for name in ("warehouse.json", "bi.json"):
+        assert (ROOT / "examples" / name).read_text() == (tmp_path / name).read_text()
+        assert all(each.validate() for each in read_metadata_file(tmp_path / name))
+
+
+@pytest.mark.parametrize("session", re.findall(r"```console\n\$ streamheal (.*?)```", MANUAL, re.DOTALL))
+def test_a_command_in_the_manual_prints_what_the_manual_shows(streamheal, monkeypatch, session):
+    monkeypatch.chdir(ROOT)
+    command, _, shown = session.replace("\\\n", "").partition("\n")
+    printed = streamheal(*shlex.split(command)).stdout
+    assert re.fullmatch(".*".join(map(re.escape, shown.split("...\n"))), printed, re.DOTALL), printed
+
+
+def test_the_manual_has_every_cause():
+    assert [cause for cause in CAUSES if f"`{cause}`" not in MANUAL] == []
+
+
+def test_every_reason_that_a_report_can_meet_is_a_cause():
+    assert set(Reason) - CAUSES.keys() == {Reason.AMBIGUOUS_DATASET, Reason.SAME_PLATFORM, Reason.UNDONE}
