@@ -1,0 +1,148 @@
+"""Precision and recall of `columns infer`: hides declared column lineage, and infers it again.
+
+Run it as `python -m benchmarks.column_accuracy [FOLDER]`. docs/columns.md has the method and the figures.
+"""
+
+import argparse
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from streamheal.heal import Healer
+from streamheal.reports.columns.graph import Graph
+from streamheal.reports.columns.infer import Summary, missing_links
+from streamheal.reports.columns.matcher import LEVELS, STRATEGIES
+from streamheal.reports.columns.metadata import from_files
+from streamheal.reports.columns.model import Column
+from streamheal.reports.columns.sql.process import Parser
+from streamheal.settings.columns import ColumnSettings
+from streamheal.wire.catalog_files import load_catalog
+
+
+class Pair(NamedTuple):
+    """A link with its file, since each file is a catalog of its own."""
+
+    file: str
+    upstream: Column
+    downstream: Column
+
+
+@dataclass
+class Results:
+    files: int = 0
+    declared: set[Pair] = field(default_factory=set)
+    reachable: set[Pair] = field(default_factory=set)
+    """The declared links that have a table edge, and both their columns in a schema."""
+    inferred: dict[str, dict[Pair, str]] = field(default_factory=lambda: defaultdict(dict))
+    """For each level, the strategy of each link."""
+
+    def right(self, level: str) -> set[Pair]:
+        return self.inferred[level].keys() & self.declared
+
+    def judged(self, level: str) -> set[Pair]:
+        """The links into a column whose upstreams are declared."""
+        columns = {(pair.file, pair.downstream) for pair in self.declared}
+        return {pair for pair in self.inferred[level] if (pair.file, pair.downstream) in columns}
+
+    def judged_by_dataset(self, level: str) -> set[Pair]:
+        """The links into a dataset with any declared lineage, as if that lineage were complete."""
+        datasets = {(pair.file, pair.downstream.dataset) for pair in self.declared}
+        return {pair for pair in self.inferred[level] if (pair.file, pair.downstream.dataset) in datasets}
+
+
+def measure(folder: Path, *, sql: bool = True) -> Results:
+    results = Results()
+    with closing(Parser(ColumnSettings().sql_seconds)) as parser:
+        for path in sorted(folder.rglob("*.json")):
+            _measure_file(path, parser, results, sql)
+    return results
+
+
+def _measure_file(path: Path, parser: Parser, results: Results, sql: bool) -> None:
+    metadata, table = from_files([path]), load_catalog([path])
+    graph = Graph(metadata, table, Healer(table), parser, ColumnSettings())
+    declared = [
+        Pair(str(path), link.upstream, link.downstream)
+        for inbound in graph.inbound.values()
+        for links in inbound.declared.values()
+        for link in links.values()
+    ]
+    results.files += 1
+    results.declared.update(declared)
+    results.reachable.update(pair for pair in declared if _is_reachable(graph, pair))
+    for stored in metadata.lineage.values():
+        stored.links = {}
+    if not sql:
+        metadata.sql = {}
+    for level in LEVELS:
+        hidden = Graph(metadata, table, Healer(table), parser, ColumnSettings(confidence=level))
+        for links in missing_links(hidden, Summary()).values():
+            for link in links:
+                results.inferred[level][Pair(str(path), link.upstream, link.downstream)] = link.strategy
+
+
+def _is_reachable(graph: Graph, pair: Pair) -> bool:
+    in_schemas = all(end.name in graph.schema(end.dataset).names for end in (pair.upstream, pair.downstream))
+    return in_schemas and pair.upstream.dataset in graph.inbound[pair.downstream.dataset].owners
+
+
+def _distinct(pairs: Iterable[Pair]) -> int:
+    return len({(pair.upstream, pair.downstream) for pair in pairs})
+
+
+def _figures(results: Results, level: str) -> dict[str, str]:
+    right, judged = results.right(level), results.judged(level)
+    ratios = {
+        "Precision": (len(right), len(judged)),
+        "Recall": (len(right), len(results.reachable)),
+        "Precision, by dataset": (len(right), len(results.judged_by_dataset(level))),
+        "Precision, nothing left out": (len(right), len(results.inferred[level])),
+        "Recall, nothing left out": (len(right), len(results.declared)),
+        "Precision, distinct links": (_distinct(right), _distinct(right) + _distinct(judged - right)),
+        "Recall, distinct links": (_distinct(right), _distinct(results.reachable)),
+    }
+    return {name: f"{part / whole:.3f} ({part}/{whole})" for name, (part, whole) in ratios.items()}
+
+
+def _print(results: Results) -> None:
+    print(f"{results.files} files\n\n| | {' | '.join(LEVELS)} |\n|---|---|---|---|")
+    figures = [_figures(results, level) for level in LEVELS]
+    for name in figures[0]:
+        print(f"| {name} | {' | '.join(each[name] for each in figures)} |")
+    print("\n| Strategy, at low | Inferred | Judged | Right |\n|---|---|---|---|")
+    for strategy in STRATEGIES:
+        own = {pair for pair, name in results.inferred["low"].items() if name == strategy.name}
+        counts = len(own), len(own & results.judged("low")), len(own & results.declared)
+        print(f"| `{strategy.name}` | {' | '.join(map(str, counts))} |")
+
+
+def _print_mistakes(results: Results, level: str) -> None:
+    inferred, judged = results.inferred[level], results.judged(level)
+    for pair in sorted((inferred.keys() - results.declared) | (results.reachable - inferred.keys())):
+        kind = "wrong" if pair in judged else "unjudged" if pair in inferred else "missed"
+        print(kind, inferred.get(pair, ""), Path(pair.file).name, *pair.upstream, *pair.downstream, sep="\t")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    corpus = os.environ.get("STREAMHEAL_CORPUS")
+    parser.add_argument("folder", type=Path, nargs="?", default=Path(corpus, "datahub") if corpus else None)
+    parser.add_argument("--no-sql", action="store_true", help="hide the SQL too")
+    parser.add_argument("--mistakes", choices=LEVELS, help="list where a level differs from what is declared")
+    arguments = parser.parse_args()
+    if not arguments.folder:
+        parser.error("give a folder of DataHub metadata files, or set STREAMHEAL_CORPUS")
+    results = measure(arguments.folder, sql=not arguments.no_sql)
+    if not results.right("high"):
+        parser.error(f"{arguments.folder} has no declared column lineage that can be inferred again")
+    _print(results)
+    if arguments.mistakes:
+        _print_mistakes(results, arguments.mistakes)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,114 @@
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from streamheal.cli.options import FILE, config_option, output_option, read_settings
+
+if TYPE_CHECKING:
+    from streamheal.reports.columns.graph import Graph
+    from streamheal.reports.columns.trace import Direction
+
+_catalog_option = click.option(
+    "--catalog",
+    "catalog_files",
+    type=FILE,
+    multiple=True,
+    help="A DataHub metadata file with schemas and lineage; repeatable. Without it, the configured DataHub "
+    "is read.",
+)
+_confidence_option = click.option(
+    "--confidence",
+    type=click.Choice(["high", "medium", "low"]),
+    help="high: exact and SQL alias. medium: also SQL proximity and normalized. low: also suffix, prefix and "
+    "Levenshtein. Default: columns.confidence, which is medium.",
+)
+
+
+@click.group("columns")
+def command() -> None:
+    """Follow a column, or propose missing column lineage."""
+
+
+@command.command("trace")
+@click.argument("field_urn")
+@click.option(
+    "--direction", type=click.Choice(["upstream", "downstream"]), default="upstream", show_default=True
+)
+@click.option(
+    "--depth", type=click.IntRange(min=1), help="Edges to follow. Default: columns.max_depth; at most 100."
+)
+@click.option(
+    "--format", "style", type=click.Choice(["tree", "json", "mermaid"]), default="tree", show_default=True
+)
+@_confidence_option
+@_catalog_option
+@output_option
+@config_option
+def trace_command(
+    field_urn: str,
+    direction: "Direction",
+    depth: int | None,
+    style: str,
+    confidence: str | None,
+    catalog_files: tuple[Path, ...],
+    output: Path | None,
+    config: Path | None,
+) -> None:
+    """Follow a column through declared lineage, and by matching where there is none."""
+    from streamheal.cli.output import whole_output
+    from streamheal.names.urns import parse_field
+    from streamheal.reports.columns.render import FORMATS, limit_notes
+    from streamheal.reports.columns.trace import trace
+
+    if parse_field(field_urn := field_urn.strip()) is None:
+        raise click.BadParameter("expected urn:li:schemaField:(DATASET_URN,COLUMN)", param_hint="FIELD_URN")
+    with _open_graph(config, catalog_files, confidence=confidence, max_depth=depth) as graph:
+        result = trace(graph, field_urn, direction)
+    with whole_output(output) as out:
+        out.write(FORMATS[style](result, graph))
+    if output or style != "tree":
+        for note in limit_notes(result.limits):
+            click.echo(note, err=True)
+
+
+@command.command("infer")
+@_confidence_option
+@_catalog_option
+@output_option
+@config_option
+def infer_command(
+    confidence: str | None, catalog_files: tuple[Path, ...], output: Path | None, config: Path | None
+) -> None:
+    """Write proposals that add column lineage to the table edges that have none."""
+    from streamheal.cli.output import whole_output
+    from streamheal.reports.columns.infer import Summary, proposals
+    from streamheal.wire.files import write_metadata
+
+    summary = Summary()
+    with _open_graph(config, catalog_files, confidence=confidence) as graph, whole_output(output) as out:
+        write_metadata(proposals(graph, summary), out)
+    click.echo(summary, err=True)
+
+
+@contextmanager
+def _open_graph(config: Path | None, files: tuple[Path, ...], **flags: object) -> Iterator["Graph"]:
+    """A flag that was given overrides the `columns` setting of its name."""
+    from streamheal.cli.catalogs import open_catalog
+    from streamheal.errors import SettingsError
+    from streamheal.gms.client import Gms
+    from streamheal.reports.columns.graph import Graph
+    from streamheal.reports.columns.metadata import from_files, from_gms
+    from streamheal.reports.columns.sql.process import Parser
+
+    settings = read_settings(config)
+    if not files and not settings.datahub.server:
+        raise SettingsError("give --catalog FILE or set datahub.server: the catalog topic holds no lineage")
+    given = {name: value for name, value in flags.items() if value is not None}
+    columns = settings.columns.model_validate({**settings.columns.model_dump(), **given})
+    catalog = open_catalog(settings, files, whole=True)
+    metadata = from_files(files) if files else from_gms(Gms(settings.datahub))
+    with closing(Parser(columns.sql_seconds)) as parser:
+        yield Graph(metadata, catalog.table, catalog.healer(), parser, columns)

@@ -1,0 +1,1 @@
+"""Matches columns across table edges, to trace one or to propose the lineage that is missing."""

@@ -1,0 +1,1 @@
+"""Reads from SQL which upstream columns each column of a dataset is made of."""
