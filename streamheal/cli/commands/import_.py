@@ -1,0 +1,157 @@
+import sys
+from collections import deque
+from collections.abc import Iterable
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from streamheal.cli.options import catalog_option, config_option, output_option, read_settings
+
+if TYPE_CHECKING:
+    from streamheal.settings import Settings
+
+
+def _template(context: click.Context, _: click.Parameter, asked: bool) -> None:
+    if asked:
+        from streamheal.intake.csv.header import TEMPLATE
+
+        click.echo(TEMPLATE, nl=False)
+        context.exit()
+
+
+def _separator(_context: click.Context, _: click.Parameter, given: str | None) -> str | None:
+    separator = "\t" if given in ("tab", r"\t") else given
+    if separator is not None and (len(separator) != 1 or separator in '" \r\n' or separator.isalnum()):
+        raise click.BadParameter("give `tab`, or one character that is no letter, digit, space or quote")
+    return separator
+
+
+def _encoding(_context: click.Context, _: click.Parameter, given: str | None) -> str | None:
+    try:
+        b"ab".decode(given or "ascii", "replace")
+    except (LookupError, UnicodeError):
+        raise click.BadParameter("give the name of a text encoding, such as cp1251 or shift_jis") from None
+    return given
+
+
+@click.command("import")
+@click.argument("file")
+@click.option(
+    "--unknown",
+    type=click.Choice(["skip", "partial", "full"]),
+    default="partial",
+    show_default=True,
+    help="For a dataset that the catalog lacks: skip its rows, create only its key, or create it with its "
+    "name and type. Columns are never created.",
+)
+@click.option(
+    "--fail-on-errors/--no-fail-on-errors",
+    default=True,
+    show_default=True,
+    help="Write nothing if any row has an error, or leave out just those rows.",
+)
+@click.option("--case-sensitive", is_flag=True, help="Take names that differ by case for different assets.")
+@click.option("--separator", callback=_separator, help="One character, or `tab`. Detected by default.")
+@click.option("--encoding", callback=_encoding, help="Needed unless it is UTF-8, UTF-16 or Windows-1252.")
+@click.option(
+    "--to",
+    type=click.Choice(["file", "kafka", "gms"]),
+    default="file",
+    show_default=True,
+    help="Write a metadata file, publish to topics.input, or send to datahub.server.",
+)
+@click.option(
+    "--batch-size",
+    type=click.IntRange(1),
+    default=200,
+    show_default=True,
+    help="The most proposals in one call to GMS, or between two waits for Kafka.",
+)
+@click.option(
+    "--prune",
+    is_flag=True,
+    help="Remove the edges that an earlier import gave the file's jobs and that the file no longer has.",
+)
+@click.option("--dry-run", is_flag=True, help="Check and count, but write nothing.")
+@click.option(
+    "--template",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_template,
+    help="Print a file to start from, and exit.",
+)
+@catalog_option
+@output_option
+@config_option
+def command(
+    file: str,
+    separator: str | None,
+    encoding: str | None,
+    to: str,
+    batch_size: int,
+    dry_run: bool,
+    catalog_files: tuple[Path, ...],
+    output: Path | None,
+    config: Path | None,
+    **chosen: Any,
+) -> None:
+    """Import lineage from a CSV file.
+
+    FILE is a path, - for standard input, or an s3://, gs:// or abfs:// URL.
+    """
+    from streamheal.cli.catalogs import open_catalog
+    from streamheal.gms.client import Gms
+    from streamheal.intake.csv.importer import prepare
+    from streamheal.intake.csv.options import Options
+    from streamheal.intake.csv.report import Report
+    from streamheal.intake.csv.sheet import Sheet
+    from streamheal.intake.csv.source import open_source
+
+    settings, options = read_settings(config), Options(**chosen)
+    needs_gms = to == "gms" or options.prune
+    if output and to != "file":
+        raise click.UsageError(f"-o and --to {to} exclude each other")
+    if output and output.exists() and Path(file).exists() and output.samefile(file):
+        raise click.UsageError("-o names the file that is being imported")
+    if needs_gms and not settings.datahub.server:
+        raise click.UsageError(f"{'--prune' if options.prune else '--to gms'} needs datahub.server to be set")
+    if options.prune and not options.fail_on_errors:
+        raise click.UsageError("--prune with --no-fail-on-errors would remove the edges of rows with errors")
+    gms = Gms(settings.datahub) if needs_gms or (settings.datahub.server and not catalog_files) else None
+    held_by = "--dry-run" if dry_run else "shadow" if settings.shadow and to != "file" else None
+
+    with open_source(file) as source, closing(Report(sys.stderr)) as report:
+        sheet = Sheet(source, separator, encoding)
+        catalog = open_catalog(settings, catalog_files, whole=True)
+        with prepare(sheet, catalog.table, catalog.healer, gms, settings, options, report) as proposals:
+            if held_by:
+                deque(proposals, maxlen=0)
+                report.say(f"{held_by}: {proposals.count} proposals were not written")
+            else:
+                _write(proposals, to, output, settings, batch_size)
+        report.say(f"{report.counts}, {proposals.pruned} pruned" if options.prune else str(report.counts))
+
+
+def _write(
+    proposals: Iterable[dict[str, Any]], to: str, output: Path | None, settings: "Settings", batch_size: int
+) -> None:
+    from streamheal.intake.csv.writer import send
+
+    if to == "gms":
+        from streamheal.gms.client import Gms
+
+        send(proposals, Gms(settings.datahub).write, batch_size)
+    elif to == "kafka":
+        from streamheal.stream.publisher import publisher
+
+        with publisher(settings) as publish:
+            send(proposals, publish, batch_size)
+    else:
+        from streamheal.cli.output import whole_output
+        from streamheal.wire.files import write_metadata
+
+        with whole_output(output) as out:
+            write_metadata(proposals, out, indent=None)

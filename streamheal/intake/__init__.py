@@ -1,0 +1,1 @@
+"""Other ways in to the resolver: OpenLineage events and CSV files."""

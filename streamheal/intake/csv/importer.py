@@ -1,0 +1,47 @@
+"""One import, from the sheet to the proposals that are ready to write."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from streamheal.catalog import Table
+from streamheal.errors import StreamhealError
+from streamheal.gms.client import Gms
+from streamheal.heal import Healer
+from streamheal.intake.csv.connections import Connections
+from streamheal.intake.csv.ends import Ends, import_rules
+from streamheal.intake.csv.linker import Linker
+from streamheal.intake.csv.options import Options
+from streamheal.intake.csv.references import References
+from streamheal.intake.csv.report import Report
+from streamheal.intake.csv.sheet import Sheet
+from streamheal.intake.csv.spool import open_spool
+from streamheal.intake.csv.survey import Survey
+from streamheal.intake.csv.writer import Proposals
+from streamheal.settings import HealSettings, Settings
+
+
+@contextmanager
+def prepare(
+    sheet: Sheet,
+    table: Table,
+    make_healer: Callable[[HealSettings], Healer],
+    gms: Gms | None,
+    settings: Settings,
+    options: Options,
+    report: Report,
+) -> Iterator[Proposals]:
+    """Checks every row, and raises StreamhealError if nothing may be written. `table` lists every dataset."""
+    survey = Survey(table)
+    references = References(Connections(settings.csv, survey, case_sensitive=options.case_sensitive))
+    healer = make_healer(import_rules(settings.heal, case_sensitive=options.case_sensitive))
+    ends = Ends(references, table, healer, survey, options)
+    with open_spool() as spool:
+        if not Linker(references, ends, spool, report).read(sheet):
+            raise StreamhealError(f"{sheet.name} cannot be read past that row, so nothing was written")
+        if report.errors and options.fail_on_errors:
+            errors = "1 error" if report.errors == 1 else f"{report.errors} errors"
+            raise StreamhealError(
+                f"{sheet.name} has {errors}, so nothing was written. "
+                f"With --no-fail-on-errors: {report.counts}"
+            )
+        yield Proposals(spool, report, gms, full=options.unknown == "full", prune=options.prune)

@@ -1,0 +1,12 @@
+"""The choices of one import."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Options:
+    unknown: Literal["skip", "partial", "full"]
+    fail_on_errors: bool
+    case_sensitive: bool
+    prune: bool

@@ -1,0 +1,97 @@
+"""The proposals for a dataset, a flow and a job, as the items of a metadata file.
+
+None of them replaces what another writer has stored, but for a job's SQL, which DataHub cannot patch.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from streamheal.intake.csv.batches import batches
+from streamheal.intake.csv.jobs import COLUMN_EDGES, INPUTS, OUTPUTS, Edge, Transformation
+from streamheal.intake.csv.spool import NewDataset
+from streamheal.intake.csv.stored import MARK, Stored
+from streamheal.names.urns import parse_dataset
+
+Proposal = dict[str, Any]
+
+PIPELINE = "streamheal-import"
+
+_PATCH_OPERATIONS = 1000
+_PATCH_BYTES = 1 << 20
+_SYSTEM_METADATA = {"pipelineName": PIPELINE}
+
+
+def dataset_proposals(dataset: NewDataset, *, full: bool) -> Iterator[Proposal]:
+    urn = parse_dataset(dataset.urn)
+    assert urn is not None
+    platform = f"urn:li:dataPlatform:{urn.platform}"
+    if full and dataset.instance:  # before the key, at which GMS would write one that names no instance
+        instance = f"urn:li:dataPlatformInstance:({platform},{dataset.instance})"
+        yield _if_absent(dataset.urn, "dataPlatformInstance", {"platform": platform, "instance": instance})
+    yield _proposal(dataset.urn, "datasetKey", {"platform": platform, "name": urn.name, "origin": urn.env})
+    if full:
+        yield _if_absent(dataset.urn, "datasetProperties", {"name": dataset.name})
+        yield _if_absent(dataset.urn, "subTypes", {"typeNames": [dataset.kind]})
+        yield _if_absent(dataset.urn, "status", {"removed": False})
+
+
+def flow_proposal(job: Transformation) -> Proposal:
+    return _if_absent(job.flow, "dataFlowInfo", {"name": job.flow_name})
+
+
+def job_proposals(job: Transformation, stored: Stored | None, stale: Iterable[Edge]) -> Iterator[Proposal]:
+    """`stored` is None where DataHub was not asked. Then no edge is marked, since it may be another's too."""
+    info = [_add(("name",), job.name), _add(("flowUrn",), job.flow)]
+    if stored is None or not stored.has_info:
+        info.append(_add(("type",), {"string": "COMMAND"}))  # required, and the SDK's own default
+    if job.description:
+        info.append(_add(("description",), job.description))
+    info += [_add(("customProperties", name), value) for name, value in job.properties.items()]
+    yield from _patches(job.urn, "dataJobInfo", info)
+
+    foreign = stored.foreign if stored else ()
+    lineage = [_add(edge, _value(edge, stored is not None)) for edge in job.edges if edge not in foreign]
+    lineage += [{"op": "remove", "path": _path(edge), "value": {}} for edge in stale]
+    yield from _patches(job.urn, "dataJobInputOutput", lineage)
+
+    if job.statements:
+        transforms = [{"queryStatement": {"value": sql, "language": "SQL"}} for sql in job.statements]
+        yield _proposal(job.urn, "dataTransformLogic", {"transforms": transforms})
+
+
+def _value(edge: Edge, marked: bool) -> dict[str, Any]:
+    if edge[0] in (INPUTS, OUTPUTS):
+        return {"destinationUrn": edge[1], "properties": MARK} if marked else {"destinationUrn": edge[1]}
+    return {"confidenceScore": 1.0} if edge[0] == COLUMN_EDGES else {}
+
+
+def _add(path: tuple[str, ...], value: object) -> dict[str, Any]:
+    return {"op": "add", "path": _path(path), "value": value}
+
+
+def _path(parts: tuple[str, ...]) -> str:
+    path = "/" + "/".join(parts)
+    if "~" not in path and path.count("/") == len(parts):
+        return path
+    return "".join("/" + part.replace("~", "~0").replace("/", "~1") for part in parts)
+
+
+def _patches(urn: str, name: str, operations: list[dict[str, Any]]) -> Iterator[Proposal]:
+    for some in batches(operations, _PATCH_OPERATIONS, _PATCH_BYTES):
+        yield _proposal(urn, name, some, "PATCH")
+
+
+def _if_absent(urn: str, name: str, aspect: object) -> Proposal:
+    """With this header, GMS drops the proposal quietly if the aspect is there."""
+    return _proposal(urn, name, aspect, "CREATE") | {"headers": {"If-None-Match": "*"}}
+
+
+def _proposal(urn: str, name: str, aspect: object, change_type: str = "UPSERT") -> Proposal:
+    return {
+        "entityType": urn.split(":", 3)[2],
+        "entityUrn": urn,
+        "changeType": change_type,
+        "aspectName": name,
+        "aspect": {"json": aspect},
+        "systemMetadata": _SYSTEM_METADATA,
+    }

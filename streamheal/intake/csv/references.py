@@ -1,0 +1,117 @@
+"""Turns the cells of a row into URNs, as the file spells them."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from streamheal.intake.csv.cells import CellError, Fault, length_fault, name_fault, shown
+from streamheal.intake.csv.connections import DEFAULT, Connections
+from streamheal.intake.csv.header import squashed
+from streamheal.intake.csv.platforms import COLUMN, TYPE_NAMES, TYPES, dataset_name, split_column
+from streamheal.names.urns import DatasetUrn, escape, field_urn, parse_dataset, parse_field
+
+_REMEMBERED = 4096
+_JOB = re.compile(r"urn:li:dataJob:\(urn:li:dataFlow:\([^,()]+,([^,()]+),[^,()]+\),[^,()]+\)")
+
+
+class Asset(NamedTuple):
+    """A source or a target."""
+
+    urn: str
+    """Of the dataset, or of the column."""
+    kind: str
+    name: str
+    lowered: str | None = None
+    """The URN that a connector which lower-cases would give it. None where the file gives a URN."""
+    instance: str | None = None
+    """Its platform instance, where the settings name one."""
+
+
+class Job(NamedTuple):
+    urn: str
+    name: str
+    flow_name: str
+
+
+class References:
+    """Each method raises CellError with every fault that it finds, under the last word of the column."""
+
+    def __init__(self, connections: Connections) -> None:
+        self._env = connections.env
+        self._platform = lru_cache(_REMEMBERED)(connections.platform)
+        self._place = lru_cache(_REMEMBERED)(connections.place)
+
+    def asset(self, type_name: str, connector: str, connection: str, identity: str, name: str) -> Asset:
+        faults: list[Fault] = []
+        kind = _kind(type_name)
+        if kind is None:
+            fault = f"{shown(type_name)} is none of {', '.join(TYPE_NAMES)}"
+            faults.append(("Type", fault if type_name else "is empty"))
+        if not identity.startswith("urn:"):
+            try:
+                platform = self._platform(connector)
+                place = self._place(platform, connection)
+            except CellError as error:
+                faults += error.faults
+        faults += _name_faults(identity, name)
+        if faults or kind is None:
+            raise CellError(*faults)
+        if identity.startswith("urn:"):
+            return Asset(_given_urn(identity, kind, name), kind, name)
+        path, column = split_column(platform, identity) if kind == COLUMN else (identity, None)
+        dataset = dataset_name(platform, path)
+        if dataset is None or column == "":
+            example = "db/schema/table/column" if kind == COLUMN else "db/schema/table"
+            raise CellError(("Identity", f"{shown(identity)} lacks a part; write it as {example}"))
+        prefix, dataset = f"{place.instance}." if place.instance else "", escape(dataset)
+        urn = str(DatasetUrn(platform, prefix + dataset, place.env))
+        if column:
+            return Asset(field_urn(urn, escape(column)), kind, name)
+        lowered = str(DatasetUrn(platform, prefix + dataset.lower(), place.env))
+        return Asset(urn, kind, name, lowered, place.instance if place.mapped else None)
+
+    def job(self, connector: str, connection: str, identity: str, name: str) -> Job:
+        faults: list[Fault] = []
+        if identity.startswith("urn:"):
+            if given := _JOB.fullmatch(identity):
+                job = Job(identity, name, given[1])
+            else:
+                faults.append(("Identity", f"{shown(identity)} is not the URN of a dataJob"))
+        else:
+            flow_name = DEFAULT if connection.lower() in ("", DEFAULT) else connection
+            try:
+                flow = f"urn:li:dataFlow:({self._platform(connector)},{escape(flow_name)},{self._env})"
+                job = Job(f"urn:li:dataJob:({flow},{escape(identity)})", name, flow_name)
+            except CellError as error:
+                faults += error.faults
+            if fault := name_fault(flow_name):
+                faults.append(("Connection", fault))
+        faults += _name_faults(identity, name)
+        if not faults and (fault := length_fault(job.urn)):
+            faults.append(("Identity", fault))
+        if faults:
+            raise CellError(*faults)
+        return job
+
+
+@lru_cache(_REMEMBERED)
+def _kind(type_name: str) -> str | None:
+    return TYPES.get(squashed(type_name))
+
+
+def _name_faults(identity: str, name: str) -> list[Fault]:
+    fault = name_fault(identity)
+    faults = [("Identity", fault)] if fault else []
+    return faults if name else [*faults, ("Name", "is empty")]
+
+
+def _given_urn(urn: str, kind: str, name: str) -> str:
+    """A column is given by its own URN, or by its dataset's and its name."""
+    if parse_dataset(urn):
+        return field_urn(urn, escape(name)) if kind == COLUMN else urn
+    field = parse_field(urn)
+    if field is None or parse_dataset(field[0]) is None:
+        raise CellError(("Identity", f"{shown(urn)} is not the URN of a dataset or of a dataset's column"))
+    if kind != COLUMN:
+        raise CellError(("Type", f"is {kind}, but the identity is the URN of a column"))
+    return urn

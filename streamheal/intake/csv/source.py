@@ -1,0 +1,90 @@
+"""Opens the file to import: a path, standard input, or an object in a cloud store."""
+
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from streamheal.errors import SettingsError, StreamhealError
+
+_URL = re.compile(r"([a-zA-Z][\w+.-]+)://(.*)", re.DOTALL)
+_SECRET = re.compile(r"^[^/]*:.*@|\?.*=", re.DOTALL)
+
+
+class _Store(NamedTuple):
+    extra: str
+    options: Mapping[str, object] = {}
+
+
+_AZURE = _Store("azure", {"anon": False})  # or adlfs would not look for the machine's own identity
+_STORES = {"s3": _Store("s3"), "gs": _Store("gcs"), "abfs": _AZURE, "abfss": _AZURE}
+
+
+class Source(NamedTuple):
+    name: str
+    """Safe to show."""
+    file: BinaryIO
+    """Seekable."""
+
+
+@contextmanager
+def open_source(location: str) -> Iterator[Source]:
+    """Whatever cannot seek is first copied to a temporary file, so a broken download is never half read."""
+    name = "standard input" if location == "-" else location
+    with ExitStack() as stack:
+        try:
+            if url := _URL.fullmatch(location):
+                file = _download(url[1].lower(), url[2], stack)
+            elif location == "-":
+                file = _copy(sys.stdin.buffer, stack)
+            else:
+                file = stack.enter_context(Path(location).open("rb"))
+                file = file if file.seekable() else _copy(file, stack)
+        except OSError as error:
+            raise SettingsError(f"cannot read {name.partition('?')[0]}: {error.strerror}") from None
+        yield Source(name, file)
+
+
+def _copy(stream: BinaryIO, stack: ExitStack) -> BinaryIO:
+    copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    shutil.copyfileobj(stream, copy, 1 << 20)
+    copy.seek(0)
+    return copy
+
+
+def _download(scheme: str, rest: str, stack: ExitStack) -> BinaryIO:
+    store = _STORES.get(scheme)
+    if store is None:
+        raise SettingsError(
+            f"cannot read {scheme}:// URLs: give a path, an s3://, gs:// or abfs:// URL, "
+            "or - and pipe the file in"
+        )
+    if _SECRET.search(rest) or "::" in rest:
+        raise SettingsError(
+            f"give the plain {scheme}:// URL of one object, with no credentials or signature in it: "
+            "the cloud's usual credentials are used"
+        )
+    import fsspec
+
+    url = f"{scheme}://{rest}"
+    try:
+        filesystem, path = fsspec.url_to_fs(url, skip_instance_cache=True, **store.options)
+        with filesystem.open(path, "rb") as remote:
+            return _copy(remote, stack)
+    except ImportError:
+        raise SettingsError(
+            f"{scheme}:// needs streamheal's `{store.extra}` extra: "
+            f'in its folder, run pip install ".[{store.extra}]"'
+        ) from None
+    except FileNotFoundError:
+        cause = "there is no such object"
+    except PermissionError:
+        cause = "access was denied; check the credentials and what they may read"
+    except Exception as error:
+        # Each cloud's library has errors of its own, and their text can hold a key or a signed URL.
+        cause = f"{type(error).__name__}; check the credentials, the region and the endpoint"
+    raise StreamhealError(f"cannot read {url}: {cause}")
