@@ -7,7 +7,7 @@ from streamheal.catalog.events import facts
 from streamheal.heal import Healer
 from streamheal.heal.results import Reason, Resolution
 from streamheal.intake.csv.cells import CellError, length_fault, shown
-from streamheal.intake.csv.options import Options
+from streamheal.intake.csv.options import PIPELINE, Options
 from streamheal.intake.csv.platforms import COLUMN
 from streamheal.intake.csv.references import Asset, References
 from streamheal.intake.csv.survey import Survey
@@ -75,9 +75,9 @@ class Ends:
         if remembered := self._datasets.get(key):
             return remembered
         asset = self._references.asset(*cells)
-        found = self._healer.resolve(asset.urn)
-        if found.dataset is None and found.verdict is None and not found.unanswered:
-            found = self._exact.resolve(asset.urn)  # the settings forbid healing it, yet it may exist
+        found = self._healer.resolve(asset.urn, pipeline=PIPELINE)
+        if found.reason is Reason.NEVER:
+            found = self._exact.resolve(asset.urn)  # it stands as it is spelled, or not at all
         if found.dataset is None or found.reason is not None:
             why = self._why_unknown(found)
             if asset.kind == COLUMN or self._options.unknown == "skip":
@@ -101,8 +101,6 @@ class Ends:
             return _UNKNOWN[found.reason]
         if found.reason is Reason.AMBIGUOUS_DATASET:
             twins = [each.urn for key in found.keys for each in self._table.find(key).datasets]
-            if self._options.case_sensitive and {fold(urn) for urn in twins} == {fold(found.table or "")}:
-                return _UNKNOWN[Reason.NO_DATASET]
             fault = f"could be {' or '.join(map(shown, twins))}; spell it as one of them"
         elif found.reason is Reason.AMBIGUOUS_COLUMN:
             if self._options.case_sensitive:
@@ -120,6 +118,8 @@ class Ends:
         assert urn is not None
         if removed := self._survey.removed.get(urn.key):
             fault: str | None = f"{shown(removed)} is soft-deleted; restore it, or take the row out"
+        elif pin := self._healer.settings.pins.get(asset.urn):
+            fault = f"heal.pins sends it to {shown(pin)}, which is not in the catalog"
         elif urn.env not in ENVIRONMENTS:
             fault = f"{shown(urn.env)} is not one of DataHub's environments"
         else:

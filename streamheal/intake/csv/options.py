@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+PIPELINE = "streamheal-import"
+"""The pipelineName of every proposal, by which rules can select an import."""
+
 
 @dataclass(frozen=True)
 class Options:

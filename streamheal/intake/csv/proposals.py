@@ -8,13 +8,12 @@ from typing import Any
 
 from streamheal.intake.csv.batches import batches
 from streamheal.intake.csv.jobs import COLUMN_EDGES, INPUTS, OUTPUTS, Edge, Transformation
+from streamheal.intake.csv.options import PIPELINE
 from streamheal.intake.csv.spool import NewDataset
 from streamheal.intake.csv.stored import MARK, Stored
 from streamheal.names.urns import parse_dataset
 
 Proposal = dict[str, Any]
-
-PIPELINE = "streamheal-import"
 
 _PATCH_OPERATIONS = 1000
 _PATCH_BYTES = 1 << 20

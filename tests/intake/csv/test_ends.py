@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.support.metadata import col, ds, item, write_catalog
+from tests.support.metadata import col, ds, item, table_of, write_catalog
 from tests.support.sheets import CATALOG, ORDERS, RAW, column, column_edges, edges, end, row
 
 NEW = ds("hive:db.New")
@@ -154,3 +154,35 @@ def test_without_fail_on_errors_a_bad_row_creates_nothing_and_the_rest_go_in(imp
     result = imported([row("hive:db/New", Target_Type="x"), row()], "--no-fail-on-errors")
     assert result.items == imported([row()]).items
     assert result.counts == "1 linked, 0 healed, 0 created, 0 skipped, 1 failed"
+
+
+@pytest.mark.parametrize(
+    ("source", "heal"),
+    [
+        ('postgres:"shop"/"public"/"Orders"', {"rules": ["quotes"]}),
+        ("hive:db/old", {"pins": {ds("hive:db.old"): ORDERS}}),
+        ("trino:shop/public/orders", {"rewrites": [{"to_platform": "postgres", "pipeline": "streamheal-*"}]}),
+    ],
+)
+def test_the_users_own_rules_apply(imported, source, heal):
+    assert edges(imported([row(source)], settings={"heal": heal}).model)[0] == [ORDERS]
+
+
+def test_a_pinned_name_is_not_created_since_it_would_then_outrank_its_pin(refused):
+    said = refused([row("hive:db/old")], settings={"heal": {"pins": {ds("hive:db.old"): NEW}}})
+    assert f"heal.pins sends it to '{NEW}', which is not in the catalog" in said
+
+
+def test_a_name_that_may_never_be_healed_is_unknown(imported):
+    rows, settings = [row(), row("postgres:shop/public/ORDERS")], {"heal": {"never": ["*postgres*"]}}
+    result = imported(rows, settings=settings)
+    assert result.counts == "2 linked, 0 healed, 1 created, 0 skipped, 0 failed"
+    assert "differs only by case" in result.stderr
+
+
+def test_an_incomplete_catalog_links_exact_names_and_creates_nothing(attempt, monkeypatch):
+    partial = table_of(CATALOG, assume_complete=False)
+    monkeypatch.setattr("streamheal.cli.catalogs.load_catalog", lambda _: partial)
+    said = attempt([row(), row("hive:db/New")], "--no-fail-on-errors").stderr
+    assert "cannot be settled (incomplete_table)" in said
+    assert said.endswith("1 linked, 0 healed, 0 created, 0 skipped, 1 failed\n")
