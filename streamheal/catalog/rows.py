@@ -10,6 +10,7 @@ import math
 from msgspec import Struct, msgpack
 
 from streamheal.catalog.records import BLANK, FACETS, WRITERS, FacetValue, Fact
+from streamheal.names.urns import DATASET_PREFIX
 
 IN_FLIGHT_SECONDS = 3600
 
@@ -43,6 +44,11 @@ class Dataset(Struct, frozen=True, gc=False):
     @property
     def live(self) -> bool:
         return self.exists and not self.removed
+
+
+def store_key(prefix: bytes, key: str) -> bytes:
+    """Where the store keeps something about a key of the table."""
+    return prefix + key[len(DATASET_PREFIX) :].encode(errors="surrogatepass")
 
 
 def put(row: Row, fact: Fact) -> None:

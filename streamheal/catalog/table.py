@@ -5,17 +5,17 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 
-from msgspec import Struct, json, msgpack
+from msgspec import Struct, json
 
 from streamheal.catalog import rows
 from streamheal.catalog.changes import ChangeFeed
 from streamheal.catalog.coverage import Coverage
 from streamheal.catalog.events import Facets, facts
+from streamheal.catalog.odd_keys import OddKeys
 from streamheal.catalog.records import CatalogRecord, Fact, Mark
-from streamheal.catalog.rows import Dataset, Row
+from streamheal.catalog.rows import Dataset, Row, store_key
 from streamheal.catalog.store import MemoryStore, Store
-from streamheal.names.places import normal_key
-from streamheal.names.urns import DATASET_PREFIX, fold, parse_dataset
+from streamheal.names.urns import fold, parse_dataset
 
 LAYOUT = 2
 """The version of what the table keeps in its store. A store of another version is rebuilt."""
@@ -24,7 +24,6 @@ ANSWER_SECONDS = 300
 _MAX_ANSWERS = 50_000
 
 _ROW = b"r"
-_ODD = b"o"
 _MARKS = b"marks"
 _SIZE = b"size"
 
@@ -58,7 +57,7 @@ class Table:
         self.coverage = self._cover(json.decode(self._store.get(_MARKS) or b"[]", type=list[Mark]))
         self._lock = threading.Lock()
         self._learned: dict[str, Row] = {}  # facts in flight that the topic has not brought back yet
-        self._learned_odd: dict[str, frozenset[str]] = {}  # `odd_keys` for those facts
+        self._odd = OddKeys(self._store)
         self._answers: dict[str, tuple[float, Row]] = {}  # what GMS said of a key, and until when
 
     def find(self, key: str, *, in_flight: bool = True) -> Entry:
@@ -93,8 +92,7 @@ class Table:
 
         A change to one of them is published under `key` too. GMS cannot be asked for them.
         """
-        learned = self._learned_odd.get(key, ()) if in_flight else ()  # first, as for rows
-        return sorted({*learned, *self._stored_odd_keys(key)})
+        return self._odd.get(key, in_flight=in_flight)
 
     def confirmed(self, urn: str) -> tuple[Dataset, int]:
         """What the changelog and the snapshots say of exactly `urn`, and the time of its newest fact."""
@@ -128,17 +126,15 @@ class Table:
                 rows.put(row, record)
         size += sum(map(rows.count_live, changed.values()))
         coverage = self._cover([*self.coverage.marks.values(), *marks]) if marks else self.coverage
-        writes = {_store_key(key): rows.encode(row) for key, row in changed.items()}
-        odd = _by_normal_key(changed)
-        for normal, keys in odd.items():
-            writes[_store_key(normal, _ODD)] = msgpack.encode(sorted({*keys, *self._stored_odd_keys(normal)}))
+        writes = {store_key(_ROW, key): rows.encode(row) for key, row in changed.items()}
+        normal = self._odd.index(changed, writes)
         writes[_SIZE] = b"%d" % size
         if marks:
             writes[_MARKS] = json.encode(list(coverage.marks.values()))
         self._store.write(writes)
         self.size = size
         self._settle(changed)
-        self.changes.publish([*changed, *odd])
+        self.changes.publish([*changed, *normal])
         self._switch_to(coverage)
 
     def learn(self, urn: str, facets: Facets) -> list[Fact]:
@@ -159,22 +155,19 @@ class Table:
         if not news:
             return []
         learned = facts(urn, news, "in_flight", max(int(now * 1000), rows.newest(row.get(urn, {})) + 1))
-        normal = normal_key(key)
         with self._lock:
             pending = {urn: dict(slots) for urn, slots in self._learned.get(key, {}).items()}
             for fact in learned:
                 rows.put(pending, fact)
             self._learned[key] = pending
-            if normal:
-                self._learned_odd[normal] = self._learned_odd.get(normal, frozenset()) | {key}
-        self.changes.publish((key, normal) if normal else (key,))
+            normal = self._odd.learn(key)
+        self.changes.publish((key, *normal))
         return learned
 
     def unlearn(self) -> None:
         """Forgets what was learned from proposals that were not delivered after all."""
         with self._lock:
-            keys = [*self._learned, *self._learned_odd]
-            self._learned, self._learned_odd = {}, {}
+            keys, self._learned = [*self._learned, *self._odd.unlearn()], {}
         self.changes.publish(keys)
 
     def answer(self, key: str, found: Iterable[Fact]) -> None:
@@ -190,12 +183,8 @@ class Table:
         self.changes.publish((key,))
 
     def _row(self, key: str) -> Row:
-        raw = self._store.get(_store_key(key))
+        raw = self._store.get(store_key(_ROW, key))
         return rows.decode(raw) if raw else {}
-
-    def _stored_odd_keys(self, key: str) -> list[str]:
-        raw = self._store.get(_store_key(key, _ODD))
-        return msgpack.decode(raw, type=list[str]) if raw else []
 
     def _row_with_learned(self, key: str) -> Row:
         learned = self._learned.get(key)  # first: it is dropped only after the store has it
@@ -209,9 +198,7 @@ class Table:
             for key in self._learned.keys() & stored.keys():
                 if rows.includes(stored[key], self._learned[key]):
                     del self._learned[key]
-                    normal = normal_key(key)
-                    if normal and self._learned.keys().isdisjoint(self._learned_odd.get(normal, ())):
-                        self._learned_odd.pop(normal, None)
+                    self._odd.settle(key)
 
     def _cover(self, marks: Iterable[Mark]) -> Coverage:
         return Coverage(marks, assume_complete=self._assume_complete, has_gms=self.has_gms)
@@ -226,15 +213,3 @@ class Table:
             with self._lock:
                 self._answers = {}
             self.changes.publish_all()
-
-
-def _by_normal_key(keys: Iterable[str]) -> dict[str, list[str]]:
-    odd: dict[str, list[str]] = {}
-    for key in keys:
-        if normal := normal_key(key):
-            odd.setdefault(normal, []).append(key)
-    return odd
-
-
-def _store_key(key: str, kind: bytes = _ROW) -> bytes:
-    return kind + key[len(DATASET_PREFIX) :].encode(errors="surrogatepass")

@@ -32,18 +32,15 @@ def rounds(
     """
     spellings = _extend([_start(urn, ())], rules, widens=False)
     yield [spellings]
-    own: dict[object, Line] = {}
+    rewritten: dict[int, Line] = {}
     for each in spellings:
-        if not any(isinstance(source, DatasetUrn) for source in own):
-            for dataset in overrides.expressed(each.urn, context):
-                own[dataset] = [Candidate(dataset, (*each.rules, "expression"))]
-        for index, rewritten in overrides.rewritten(each.urn, context):
-            if _is_valid(rewritten):
-                start = _start(rewritten, (*each.rules, "rewrite"), each.account)
-                own.setdefault(index, []).extend(_extend([start], rules, widens=False))
+        for index, proposed in overrides.rewritten(each.urn, context):
+            if _is_valid(proposed):
+                start = _start(proposed, (*each.rules, "rewrite"), each.account)
+                rewritten.setdefault(index, []).extend(_extend([start], rules, widens=False))
     yield [
-        line if isinstance(source, DatasetUrn) else _extend(line, rules, widens=True)
-        for source, line in own.items()
+        *([Candidate(dataset, ("expression",))] for dataset in overrides.expressed(urn, context)),
+        *(_extend(line, rules, widens=True) for line in rewritten.values()),
     ]
     yield [_extend(spellings, rules, widens=True)[len(spellings) :]]
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from streamheal.heal.results import Resolution
+from streamheal.heal.results import Reason, Resolution, Verdict
 from streamheal.names.globs import PathIndex, any_glob, url_segments
-from streamheal.names.places import locate, platforms_of
+from streamheal.names.places import PATH_PLATFORMS, locate, platforms_of
 from streamheal.names.urns import DatasetUrn, parse_dataset
 from streamheal.settings.heal import HealSettings, RewriteRule
 
@@ -39,7 +39,10 @@ class Overrides:
             for expression, urn in paths
             if not expression.startswith(_ONLY_FOR_URLS)
             for platform in platforms_of(expression)
+            if platform in PATH_PLATFORMS
         )
+        self.proposes = bool(settings.paths or settings.rewrites)
+        """Whether `expressed` or `rewritten` can find anything."""
         self.has_context = bool(self._pipelines or settings.paths)
         """Whether `context` can be anything but None."""
 
@@ -48,12 +51,12 @@ class Overrides:
         rewrites = self._rewrites_for(pipeline) if pipeline and self._pipelines else ()
         return Context(rewrites, url) if rewrites or (url and self._has_paths) else None
 
-    def forbids(self, found: Resolution) -> bool:
-        """Whether `never` names the reference, what it would become, or the table of either, in any case."""
-        if self._never is None:
-            return False
+    def unless_forbidden(self, found: Resolution) -> Resolution:
+        """Withholds a rewrite if `never` names either end of it, or the table of either, in any case."""
+        if self._never is None or found.verdict is not Verdict.NORMALIZED:
+            return found
         urns = {urn.lower() for urn in (found.reference, found.urn, found.table, found.dataset) if urn}
-        return any(map(self._never, urns))
+        return found.withheld(Reason.NEVER) if any(map(self._never, urns)) else found
 
     def at_url(self, url: str) -> list[DatasetUrn]:
         """The datasets of the most specific expressions that cover `url`."""
@@ -82,7 +85,8 @@ class Overrides:
 
 
 def _name_segments(platform: str, name: str) -> list[str]:
-    return [platform, *locate(platform, name).name.split("/")]
+    # Located as a folder, so that no segment is taken for a file and has its extension put in lower case.
+    return [platform, *locate(platform, f"{name}/_").name.split("/")[:-1]]
 
 
 def _substitution(rule: RewriteRule) -> Callable[[str], str | None]:

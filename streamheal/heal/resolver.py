@@ -3,16 +3,17 @@
 from msgspec.structs import replace
 
 from streamheal.catalog import Table
-from streamheal.heal.candidates import Candidate, rounds
 from streamheal.heal.casing import Columns
 from streamheal.heal.column_rules import find_column
+from streamheal.heal.datasets import Datasets
 from streamheal.heal.memo import Memo
 from streamheal.heal.overrides import Context, Overrides
 from streamheal.heal.results import Reason, Resolution, Verdict
-from streamheal.heal.search import Hit, Search, pick
 from streamheal.names.rules import label
-from streamheal.names.urns import DatasetUrn, entity_type, field_urn, fold, parse_dataset, parse_field
+from streamheal.names.urns import field_urn, fold, parse_field
 from streamheal.settings import HealSettings
+
+_UNSETTLED = (Reason.INCOMPLETE_TABLE, Reason.LOOKUP_FAILED, Reason.SCHEMA_LOOKUP_FAILED)
 
 
 class Resolver:
@@ -23,16 +24,16 @@ class Resolver:
 
     def __init__(self, table: Table, settings: HealSettings, *, in_flight: bool = True) -> None:
         self._table = table
-        self._platforms = settings.platforms
         self._rules = frozenset(settings.rules)
         self._overrides = Overrides(settings)
         self._memo = Memo(table, in_flight=in_flight)
+        self._datasets = Datasets(table, settings, self._overrides, self._memo)
         self.refresh = self._memo.refresh
 
     def dataset(self, reference: str, pipeline: str | None = None, url: str | None = None) -> Resolution:
         """Resolves a dataset URN."""
         context = self._overrides.context(pipeline, url) if self._overrides.has_context else None
-        return self._dataset(reference, context)
+        return self._datasets.resolve(reference, context)
 
     def column(self, reference: str, pipeline: str | None = None, url: str | None = None) -> Resolution:
         """Resolves a schemaField URN: first its table, then its path in that table's schema."""
@@ -43,7 +44,7 @@ class Resolver:
             found = self._resolve_column(reference, context)
             if self._overrides.pins and found.table and found.verdict is not Verdict.EXACT:
                 found = self._pinned_column(found)
-            found = self._memo.columns[name] = self._unless_forbidden(found)
+            found = self._memo.columns[name] = self._overrides.unless_forbidden(found)
             self._memo.depends(name, found.keys, len(reference))
         return found
 
@@ -52,72 +53,12 @@ class Resolver:
         found = self._overrides.at_url(url)
         return str(found[0]) if len(found) == 1 else None
 
-    def _dataset(self, reference: str, context: Context | None) -> Resolution:
-        name = (reference, context) if context else reference
-        found = self._memo.tables.get(name)
-        if found is None:
-            found = self._memo.tables[name] = self._resolve_dataset(reference, context)
-            self._memo.depends(name, found.keys, len(reference))
-        return found
-
-    def _resolve_dataset(self, reference: str, context: Context | None) -> Resolution:
-        urn = parse_dataset(reference)
-        if urn is None:
-            is_other = entity_type(reference) not in (None, "dataset")
-            return Resolution(
-                reference, reference, reason=Reason.NOT_A_DATASET if is_other else Reason.MALFORMED
-            )
-        unchanged = Resolution(reference, reference, platform=urn.platform, table=reference)
-        if self._platforms is not None and urn.platform not in self._platforms:
-            return replace(unchanged, reason=Reason.OUT_OF_SCOPE)
-        key = urn.key
-        entry = self._memo.find(key)
-        exact = next((dataset for dataset in entry.datasets if dataset.urn == reference), None)
-        if exact and (exact.described or "twins" not in self._rules):
-            return replace(unchanged, verdict=Verdict.EXACT, dataset=reference, keys=(key,))
-        pin = None if exact else self._overrides.pins.get(reference)
-        # Most references end here, before any rule that proposes names has cost anything.
-        if entry.complete and not pin and (hit := pick(reference, key, entry.datasets, self._rules)):
-            return self._verdict(unchanged, hit, (key,))
-        return self._search(unchanged, urn, pin, context)
-
-    def _search(
-        self, unchanged: Resolution, urn: DatasetUrn, pin: str | None, context: Context | None
-    ) -> Resolution:
-        search = Search(self._table, self._memo, self._rules, urn.key)
-        if pin and (pinned := parse_dataset(pin)):
-            hit = search.run([[[Candidate(pinned, ("pin",))]]])
-        else:
-            hit = search.run(rounds(urn, self._rules, self._overrides, context))
-        keys = tuple(search.keys)
-        if search.unanswered or search.partial:
-            can_ask = search.unanswered and self._table.has_gms
-            reason = Reason.LOOKUP_FAILED if can_ask else Reason.INCOMPLETE_TABLE
-            return replace(unchanged, reason=reason, keys=keys, unanswered=tuple(search.unanswered))
-        return self._verdict(unchanged, hit, keys)
-
-    def _verdict(self, unchanged: Resolution, hit: Hit | None, keys: tuple[str, ...]) -> Resolution:
-        if hit is None or hit.dataset is None:
-            reason = Reason.AMBIGUOUS_DATASET if hit else Reason.NO_DATASET
-            return replace(unchanged, verdict=Verdict.UNRESOLVED, reason=reason, keys=keys)
-        urn = hit.dataset.urn
-        if urn == unchanged.reference:
-            return replace(unchanged, verdict=Verdict.EXACT, dataset=urn, keys=keys)
-        rule = label(hit.rules)
-        healed = replace(unchanged, urn=urn, verdict=Verdict.NORMALIZED, rule=rule, dataset=urn, keys=keys)
-        return self._unless_forbidden(healed)
-
-    def _unless_forbidden(self, found: Resolution) -> Resolution:
-        if found.verdict is Verdict.NORMALIZED and self._overrides.forbids(found):
-            return found.withheld(Reason.NEVER)
-        return found
-
     def _resolve_column(self, reference: str, context: Context | None) -> Resolution:
         field = parse_field(reference)
         if field is None:
             return Resolution(reference, reference, reason=Reason.MALFORMED, column=True)
         parent, path = field
-        table = self._dataset(parent, context)
+        table = self._datasets.resolve(parent, context)
         found = replace(table, reference=reference, urn=field_urn(table.urn, path), column=True)
         if table.dataset is None:
             return found
@@ -143,8 +84,7 @@ class Resolver:
             return found
         target = self._resolve_column(pin, None)
         keys = tuple(dict.fromkeys(found.keys + target.keys))
-        if found.unanswered or target.unanswered:
-            reason = Reason.LOOKUP_FAILED if self._table.has_gms else Reason.INCOMPLETE_TABLE
+        if reason := next((each.reason for each in (found, target) if each.reason in _UNSETTLED), None):
             return replace(found.withheld(reason), keys=keys, unanswered=found.unanswered + target.unanswered)
         if target.reason or target.urn == found.reference:
             return replace(found.withheld(Reason.NO_COLUMN), verdict=Verdict.UNRESOLVED, keys=keys)

@@ -25,7 +25,7 @@ _PLATFORMS_OF_TYPE = {
     **dict.fromkeys((assets.SQL, assets.SQL_INSTANCE, assets.SQL_POOL), ("mssql",)),
 }
 _S3_ENDPOINT = re.compile(r"(?:\A|\.)s3(?:[.-][a-z0-9-]{1,32}){0,2}\.amazonaws\.com\Z")
-# A key that holds none of these is normal already.
+# A name between its commas that holds none of these is normal already, but for the case of an extension.
 _MAYBE_ODD = re.compile(r"[{}]|/[/, ]|,[/ ]| [/,]")
 
 
@@ -44,6 +44,8 @@ def platforms_of(url: str) -> tuple[str, ...]:
 
 def locate(platform: str, name: str) -> Place:
     """The normal form of a dataset's name. A URL of another platform stays a URL."""
+    if not _MAYBE_ODD.search(f",{name},") and ("/" not in name or name.islower()):
+        return Place(name)
     account = ""
     if split(name).scheme:
         if platform not in platforms_of(name):

@@ -18,7 +18,9 @@ _FLATTENED_EXTENSION = re.compile(r"(?<=[^/_])_([A-Za-z][A-Za-z0-9]{0,9})\Z")
 _PARTITION = re.compile(r"[\w.-]+(?:=|%3[Dd])")
 _DATA_FILE = re.compile(r"part-|\d+_\d+\Z|\*\Z|_SUCCESS\Z|.*\.[A-Za-z]", re.DOTALL)
 _DECORATOR = re.compile(r"(?:\$(?:\d{1,19}|__NULL__|__UNPARTITIONED__)|@-?\d{1,19}(?:-{1,2}\d{0,19})?)\Z")
-_SHARD = re.compile(r"_?(?:(?<!\d)\d{4}(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])|(?<!\d)\d{0,8}\*|yyyymmdd)\Z")
+_SHARD = re.compile(
+    r"_?(?:(?<!\d)\d{4}(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])|(?<!\d)\d{0,8}\*|(?i:yyyymmdd))\Z"
+)
 
 
 def quotes(platform: str, name: str) -> Iterator[str]:
@@ -31,9 +33,10 @@ def quotes(platform: str, name: str) -> Iterator[str]:
 
 
 def paths(platform: str, name: str) -> Iterator[str]:
-    yield normalize(name)
     normal = locate(platform, name).name
-    yield normal
+    if normal != name:
+        yield normalize(name)  # for a catalog that holds the URL itself
+        yield normal
     if platform in PATH_PLATFORMS and "/" in normal:  # DataHub's make_s3_urn writes f.csv as f_csv
         yield _FLATTENED_EXTENSION.sub(r".\1", normal)
 

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from streamheal.names.globs import url_segments
 from streamheal.names.rules import RULES
@@ -106,6 +106,11 @@ class HealSettings(Section):
     pins: dict[str, str] = Field(default_factory=dict)
     never: tuple[Annotated[str, AfterValidator(_urn_glob)], ...] = ()
     skip_pipelines: tuple[str, ...] = ()
+
+    @field_validator("paths", "rewrites", "pins", "never", "skip_pipelines", mode="before")
+    @classmethod
+    def _may_be_a_bare_heading(cls, given: object, info: ValidationInfo) -> object:
+        return ({} if info.field_name == "pins" else ()) if given is None else given
 
     @field_validator("pins")
     @classmethod
