@@ -141,6 +141,13 @@ def test_the_nearest_reading_wins(nearer, further, reference):
     assert healer_of([further, nearer], rules=RULES).resolve(ds(reference)).urn == ds(nearer)
 
 
+@pytest.mark.parametrize(("real", "reference"), [("b/f.csv", "b/f.CSV"), ("b/f.CSV", "b/f.csv")])
+def test_paths_alone_ignores_the_case_of_an_extension_and_no_other(real, reference):
+    healer = healer_of([f"s3:{real}"], rules=["paths"])
+    assert healer.resolve(ds(f"s3:{reference}")).urn == ds(f"s3:{real}")
+    assert healer.resolve(ds("s3:b/F.csv")).verdict == "UNRESOLVED"
+
+
 def test_partitions_of_one_table_become_one_edge():
     given = lineage(ds("s3:b/t/dt=1"), ds("s3:b/t/dt=2"), ds("s3:b/t2"))
     healed = healer_of(["s3:b/t"], rules=["partitions"]).heal(VIEW, "upstreamLineage", given)
