@@ -1,0 +1,61 @@
+from itertools import chain
+from pathlib import Path
+
+import click
+
+from streamheal.cli.options import FILE, catalog_option, config_option, output_option, read_settings
+from streamheal.errors import StreamhealError
+
+
+@click.command("openlineage")
+@click.argument("files", type=FILE, nargs=-1, required=True, metavar="FILE...")
+@catalog_option
+@output_option
+@click.option("--strict", is_flag=True, help="Fail, and write nothing, if any event is invalid.")
+@config_option
+def command(
+    files: tuple[Path, ...],
+    catalog_files: tuple[Path, ...],
+    output: Path | None,
+    strict: bool,
+    config: Path | None,
+) -> None:
+    """Turn OpenLineage events into DataHub metadata, linked to the catalog.
+
+    Each FILE holds one event, an array of events, or JSON Lines.
+    """
+    from streamheal.cli.catalogs import open_catalog
+    from streamheal.cli.output import whole_output
+    from streamheal.intake.openlineage.converter import Converter
+    from streamheal.intake.openlineage.summary import Summary
+    from streamheal.wire.files import write_metadata
+    from streamheal.wire.openlineage.files import read_events
+    from streamheal.wire.openlineage.lineage import Lineage
+    from streamheal.wire.openlineage.proposals import job_proposals, run_proposals
+
+    settings = read_settings(config)
+    convert = Converter(open_catalog(settings, catalog_files).healer(), settings.openlineage)
+    lineage, summary = Lineage(), Summary()
+    for event in chain.from_iterable(map(read_events, files)):
+        if isinstance(event, str):
+            summary.invalid += 1
+            _tell(f"skipped {event}")
+        else:
+            converted = convert(event)
+            lineage.add(converted)
+            summary.add(converted)
+    for line in summary.lines():
+        _tell(line)
+    if summary.invalid and (strict or not (summary.converted or summary.ignored)):
+        raise StreamhealError(f"nothing was written: {'an' if strict else 'every'} event is invalid")
+    proposals = chain(
+        *(job_proposals(job) for _, job in sorted(lineage.jobs.items())),
+        *(run_proposals(run) for _, run in sorted(lineage.runs.items())),
+    )
+    with whole_output(output) as out:
+        write_metadata((proposal.as_item() for proposal in proposals), out)
+
+
+def _tell(line: str) -> None:
+    """Names come from events, and must not steer the terminal."""
+    click.echo("".join(each if each.isprintable() else ascii(each)[1:-1] for each in line), err=True)

@@ -1,0 +1,1 @@
+"""Links the datasets of OpenLineage events to the catalog."""

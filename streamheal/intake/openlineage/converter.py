@@ -1,0 +1,137 @@
+"""Turns one event into what it says of its job and its run."""
+
+import re
+from collections.abc import Iterator
+
+from streamheal.heal import Healer
+from streamheal.intake.openlineage import urns
+from streamheal.intake.openlineage.identities import Identity, identities, plain_identity
+from streamheal.intake.openlineage.linker import Linker
+from streamheal.intake.openlineage.shapes import parts
+from streamheal.settings.openlineage import OpenLineageSettings
+from streamheal.wire.openlineage.events import Dataset, Event, InputField, Job, OutputField, Run
+from streamheal.wire.openlineage.lineage import ColumnEdge, Converted, JobState, Link, RunState, run_datasets
+
+MAX_DESCRIPTION = 50_000
+
+_KIND = re.compile(r"[A-Z_]{1,32}(:[A-Z_]{1,32})?")
+
+
+class Converter:
+    """For one thread. It keeps nothing from one event to the next."""
+
+    def __init__(self, healer: Healer, settings: OpenLineageSettings) -> None:
+        self._linker = Linker(healer, settings)
+
+    def __call__(self, event: Event) -> Converted:
+        if event.job is None:
+            return Converted(None, None, [])
+        job = _job(event, event.job)
+        datasets = _Datasets(self._linker)
+        job.inputs = {datasets.add(dataset).urn for dataset in event.inputs or ()}
+        outputs = [(dataset, datasets.add(dataset)) for dataset in event.outputs or ()]
+        job.outputs = {link.urn for _, link in outputs}
+        job.columns = {edge for dataset, link in outputs for edge in self._columns(dataset, link, datasets)}
+        return Converted(job, _run(event, event.run, job) if event.run else None, list(datasets.links))
+
+    def _columns(self, output: Dataset, link: Link, datasets: "_Datasets") -> Iterator[ColumnEdge]:
+        fields = output.facets and output.facets.column_lineage and output.facets.column_lineage.fields
+        for name, field in (fields or {}).items():
+            downstream = self._linker.column(link, name) if name else ""
+            for source in field.input_fields or ():
+                if downstream and source.field:
+                    upstream = self._linker.column(datasets.find(source.namespace, source.name), source.field)
+                    yield ColumnEdge(_transform(field, source), downstream, upstream)
+
+
+class _Datasets:
+    """The datasets of one event. Column lineage names them without their facets, and not always alike."""
+
+    def __init__(self, linker: Linker) -> None:
+        self._linker = linker
+        self.links: dict[Link, None] = {}
+        self._spellings: dict[tuple[str, str], Link] = {}
+        self._known: dict[str, dict[Identity, Link]] = {}  # by the end of the name
+
+    def add(self, dataset: Dataset) -> Link:
+        link = self._link(identities(dataset))
+        symlinks = [(table.namespace, table.name) for table in dataset.tables]
+        for spelling in ((dataset.namespace, dataset.name), *symlinks):
+            self._spellings.setdefault(spelling, link)
+            known = plain_identity(*spelling)
+            self._known.setdefault(_end(known), {}).setdefault(known, link)
+        return link
+
+    def find(self, namespace: str, name: str) -> Link:
+        """The one input or output that it can mean, or else the dataset of that name."""
+        if (namespace, name) not in self._spellings:
+            wanted = plain_identity(namespace, name)
+            meant = {
+                link for known, link in self._known.get(_end(wanted), {}).items() if _may_be(wanted, known)
+            }
+            self._spellings[namespace, name] = meant.pop() if len(meant) == 1 else self._link([wanted])
+        return self._spellings[namespace, name]
+
+    def _link(self, candidates: list[Identity]) -> Link:
+        link = self._linker.link(candidates)
+        self.links[link] = None
+        return link
+
+
+def _end(identity: Identity) -> str:
+    return parts(identity.name.lower())[-1] if identity.platform.is_qualified else identity.name
+
+
+def _may_be(wanted: Identity, known: Identity) -> bool:
+    """Whether they differ only in how the namespace is spelled, or in qualifiers that `wanted` leaves out."""
+    mine, theirs = wanted.namespaces[0], known.namespaces[0]
+    if (
+        mine.platform != theirs.platform
+        or mine.path != theirs.path
+        or (mine.hosts and mine.hosts != theirs.hosts)
+    ):
+        return False
+    if wanted.url or not wanted.platform.is_qualified:
+        return wanted.name == known.name
+    short = parts(wanted.name.lower())
+    return wanted.database in (None, known.database) and parts(known.name.lower())[-len(short) :] == short
+
+
+def _transform(field: OutputField, source: InputField) -> str:
+    """Part of the key of a patch, so it is built from the standard's words, never from free text."""
+    kinds = [":".join(filter(None, (each.type, each.subtype))) for each in source.transformations or ()]
+    words = {kind.upper() for kind in kinds or [field.transformation_type or ""]}
+    return ",".join(sorted(filter(_KIND.fullmatch, words))[:16]) or "NONE"
+
+
+def _job(event: Event, job: Job) -> JobState:
+    """Named as DataHub's own converter names it, so that the jobs which that made stay the same ones."""
+    orchestrator = urns.orchestrator_of(event.producer)
+    flow_name, _, task = _valid(job.name).partition(".")
+    flow = urns.flow_urn(orchestrator, job.name.partition(".")[0] or job.name, job.namespace)
+    state = JobState(urns.job_urn(flow, job.name), flow, task or flow_name, flow_name or task, orchestrator)
+    if text := job.facets and job.facets.documentation and job.facets.documentation.description:
+        state.description = event.millis, _valid(text[:MAX_DESCRIPTION])
+    return state
+
+
+def _run(event: Event, run: Run, job: JobState) -> RunState:
+    parent = run.facets and run.facets.parent and run.facets.parent.run and run.facets.parent.run.run_id
+    kind, time = event.event_type, event.millis
+    ending = kind if kind in ("COMPLETE", "ABORT", "FAIL") else None
+    return RunState(
+        urns.run_urn(run.run_id),
+        job.urn,
+        time,
+        parent=urns.run_urn(parent) if parent and parent != run.run_id else None,
+        started=time if kind in ("START", "RUNNING") else None,
+        ended=time if ending else None,
+        ending=ending,
+        inputs=run_datasets(job.inputs),
+        outputs=run_datasets(job.outputs),
+    )
+
+
+def _valid(text: str) -> str:
+    """Without the half of a surrogate pair that a producer leaves when it cuts a string."""
+    return text.encode(errors="replace").decode()

@@ -1,0 +1,86 @@
+"""Links one dataset: its identity and source give it names, and the resolver looks them up."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from streamheal.heal import Healer, Reason
+from streamheal.intake.openlineage.identities import Identity
+from streamheal.intake.openlineage.sources import Home, Sources
+from streamheal.intake.openlineage.urns import dataset_urn, part
+from streamheal.names.urns import field_urn
+from streamheal.settings.openlineage import OpenLineageSettings
+from streamheal.wire.openlineage.lineage import LINKED, Link
+
+REFUSED_PLATFORM = "openlineage"
+"""No connector writes this platform, so nothing on it can be taken for a dataset of the catalog."""
+
+_PLATFORM_NAME = re.compile(r"[\w.-]{1,64}", re.ASCII)
+
+
+class _Plan(NamedTuple):
+    urns: tuple[str, ...]
+    """To be tried in order. The last is the one for a dataset that does not link."""
+    refusal: str | None = None
+
+
+class Linker:
+    """For one thread."""
+
+    def __init__(self, healer: Healer, settings: OpenLineageSettings) -> None:
+        self._healer = healer
+        self._env = settings.env
+        self._sources = Sources(settings)
+        self._plan = lru_cache(maxsize=10_000)(self._make_plan)
+
+    def link(self, identities: list[Identity]) -> Link:
+        """The first identity that links, or else the first that is not refused."""
+        links = [self._link(identity) for identity in identities]
+        return min(links, key=lambda link: (link.result != LINKED, f":{REFUSED_PLATFORM}," in link.urn))
+
+    def column(self, link: Link, name: str) -> str:
+        """The field's URN, spelled as the dataset's schema spells it."""
+        urn = field_urn(link.urn, part(name))
+        if link.result != LINKED:
+            return urn
+        found = self._healer.resolve(urn)
+        return found.urn if found.dataset == link.urn else urn
+
+    def _link(self, identity: Identity) -> Link:
+        label, plan = str(identity), self._plan(identity)
+        if plan.refusal:
+            return Link(label, plan.urns[-1], plan.refusal)
+        reason = Reason.NO_DATASET
+        for urn in dict.fromkeys(plan.urns):
+            found = self._healer.resolve(urn, url=identity.url)
+            if found.dataset:
+                return Link(label, found.dataset, LINKED)
+            reason = found.reason or reason
+            if reason in (Reason.AMBIGUOUS_DATASET, Reason.NEVER):  # a looser name must not get round these
+                return Link(label, urn, reason.value)
+        awaited = (
+            identity.url and reason is Reason.NO_DATASET and self._healer.resolver.path_dataset(identity.url)
+        )
+        return Link(label, awaited or plan.urns[-1], reason.value)
+
+    def _make_plan(self, identity: Identity) -> _Plan:
+        plans = {_urns(identity, home) for home in self._sources.homes(identity)}
+        if not identity.name.strip():
+            refusal = "no_name"
+        elif not identity.platform.shape(identity.name, None):
+            refusal = "not_a_topic"
+        elif not plans or (plans == {()}):
+            refusal = "unknown_source"
+        elif len(plans) > 1:
+            refusal = "ambiguous_source"
+        else:
+            return _Plan(plans.pop())
+        return _Plan((dataset_urn(REFUSED_PLATFORM, str(identity), self._env),), refusal)
+
+
+def _urns(identity: Identity, home: Home) -> tuple[str, ...]:
+    if not _PLATFORM_NAME.fullmatch(home.platform.name):
+        return ()
+    prefix = f"{home.instance}." if home.instance else ""
+    names = home.platform.shape(identity.name, identity.database or home.database)
+    return tuple(dataset_urn(home.platform.name, prefix + name, home.env) for name in names)

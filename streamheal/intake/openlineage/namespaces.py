@@ -1,0 +1,75 @@
+"""Reads a namespace, however it is spelled, and drops any credentials in it."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from streamheal.intake.openlineage.platforms import Platform, platform_of
+
+_GLUE = re.compile(r"(?:arn:)?aws[\w-]*:glue(?::([^:/]*))?(?::([^:/]*))?(?:[:/].*)?", re.IGNORECASE)
+# The scheme, then a driver or sub-protocols, as in postgresql+psycopg2:// and jdbc:oracle:thin:@.
+_URL = re.compile(
+    r"(?:jdbc:(?:jtds:)?)?([^:/+]*)(?:\+\w*)?(?::(?:(?:[a-z]+:)+(?=//)|thin:|oci:)?|\Z)(.*)", re.I | re.S
+)
+_DATABASE = re.compile(r"[;?&,/](?:databaseName|database|db)=([^;?&,]+)", re.IGNORECASE)
+_TNS = re.compile(r"HOST\s*=\s*([^()\s]+)\s*\)\s*\(\s*PORT\s*=\s*(\d+)", re.IGNORECASE)
+_ENDPOINT = re.compile(r"(\[[^\]]*\]|[^:]*)(?::(\d+))?")
+_AZURE = re.compile(r"https://([^/.]+\.(?:blob|dfs)\.core\.windows\.net)/?([^/]*)(.*)", re.I | re.S)
+
+
+class Namespace(NamedTuple):
+    platform: Platform
+    hosts: frozenset[str] = frozenset()
+    """Or the account, region or bucket. Each in its one spelling, and without a default port."""
+    path: tuple[str, ...] = ()
+    """What lies below the host, for storage, catalog URLs and Glue's account."""
+    database: str | None = None
+
+    def __str__(self) -> str:
+        return "/".join(filter(None, (self.platform.name, ",".join(sorted(self.hosts)), *self.path)))
+
+
+@lru_cache(maxsize=1024)
+def parse_namespace(text: str) -> Namespace:
+    text = text.strip()
+    if glue := _GLUE.fullmatch(text):
+        region, account = glue.groups("")
+        return Namespace(platform_of("glue"), frozenset({region.lower()} - {""}), segments(account))
+    if text.lower().startswith(("http://", "https://")):
+        text = text.partition("?")[0]  # a signed URL has its secret there
+    if azure := _AZURE.fullmatch(text):
+        text = f"abfss://{azure[2]}@{azure[1]}{azure[3]}"
+    url = _URL.fullmatch(text)
+    scheme, rest = url.groups() if url else ("file", text)  # what has no scheme is a path
+    platform = platform_of(scheme.lower())
+    return _storage(platform, rest) if platform.storage else _server(platform, rest)
+
+
+def segments(path: str) -> tuple[str, ...]:
+    return tuple(filter(None, path.split("/")))
+
+
+def _storage(platform: Platform, rest: str) -> Namespace:
+    authority, _, path = rest[2:].partition("/") if rest.startswith("//") else ("", "", rest)
+    user, _, host = authority.rpartition("@")
+    if platform.name == "abs":
+        path = f"{user}/{path}"
+    return Namespace(platform, _hosts(platform, host), segments(path))
+
+
+def _server(platform: Platform, rest: str) -> Namespace:
+    if described := _TNS.findall(rest):
+        return Namespace(platform, _hosts(platform, ",".join(map(":".join, described))))
+    location = re.split(r"[;?]|/\w+=|:\w+=", rest.removeprefix("//"), maxsplit=1)[0]
+    authority, _, path = location.rpartition("@")[2].removeprefix("//").partition("/")
+    named = _DATABASE.search(rest)
+    database = named[1] if named else path.partition("/")[0]
+    return Namespace(platform, _hosts(platform, authority), database=database or None)
+
+
+def _hosts(platform: Platform, authority: str) -> frozenset[str]:
+    hosts = set()
+    for endpoint in filter(None, map(_ENDPOINT.match, authority.lower().replace(" ", "").split(","))):
+        host, port = platform.host(endpoint[1]), endpoint[2]
+        hosts.add(f"{host}:{port}" if platform.port and port not in (None, str(platform.port)) else host)
+    return frozenset(hosts - {""})

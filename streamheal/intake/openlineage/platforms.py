@@ -1,0 +1,90 @@
+"""The one table of OpenLineage's namespaces and DataHub's platforms."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from streamheal.intake.openlineage import shapes
+from streamheal.intake.openlineage.shapes import Shape
+
+
+@dataclass(frozen=True, slots=True)
+class Platform:
+    name: str
+    schemes: tuple[str, ...] = ()
+    shape: Shape = shapes.verbatim
+    port: int | None = None
+    """What a namespace with no port means. None where the port tells nothing."""
+    host: Callable[[str], str] = str
+    """Reduces the spellings of one host or account, in lower case, to one."""
+    project: Callable[[str], str] | None = None
+    """Set where it is the dataset's name that says which source it belongs to."""
+    storage: bool = False
+    """Whether namespace and name together are a path."""
+
+    @property
+    def is_qualified(self) -> bool:
+        """Whether the dots in a name part a table from its schema and database."""
+        return not self.storage and self.shape not in (shapes.verbatim, shapes.pubsub)
+
+
+def _snowflake_account(host: str) -> str:
+    account = re.sub(r"(\.aws)?(\.privatelink)?(\.snowflakecomputing\.(com|cn))?\Z", "", host, count=1)
+    return account.replace("_", "-")
+
+
+def _redshift_cluster(host: str) -> str:
+    endpoint = re.fullmatch(
+        r"([^.]+)\.(?:[^.]+\.)?([^.]+)\.redshift(-serverless)?\.amazonaws\.com(\.cn)?", host
+    )
+    return f"{endpoint[1]}.{endpoint[2]}" if endpoint else host
+
+
+def _athena_region(host: str) -> str:
+    return host.removeprefix("athena.").removeprefix("awsregion=").removesuffix(".amazonaws.com")
+
+
+def _storage_account(host: str) -> str:
+    return host.partition(".")[0]
+
+
+PLATFORMS = (
+    Platform("snowflake", ("snowflake",), shapes.snowflake, host=_snowflake_account),
+    Platform("bigquery", ("bigquery",), shapes.bigquery, project=shapes.bigquery_project),
+    Platform("redshift", ("redshift",), shapes.three_parts, 5439, _redshift_cluster),
+    Platform("databricks", ("unitycatalog", "unity-catalog", "databricks"), shapes.three_parts),
+    Platform("trino", ("trino",), shapes.three_parts, 8080),
+    Platform("presto", ("presto",), shapes.three_parts, 8080),
+    Platform("postgres", ("postgres", "postgresql"), shapes.three_parts, 5432),
+    Platform("mssql", ("mssql", "sqlserver"), shapes.three_parts, 1433),
+    Platform("db2", ("db2",), shapes.three_parts, 50000),
+    Platform("oracle", ("oracle",), shapes.oracle, 1521),
+    Platform("mysql", ("mysql",), shapes.two_parts, 3306),
+    Platform("mariadb", ("mariadb",), shapes.two_parts, 3306),
+    Platform("clickhouse", ("clickhouse", "ch"), shapes.two_parts, 8123),
+    Platform("teradata", ("teradata",), shapes.two_parts, 1025),
+    Platform("hana", ("hana", "sap", "saphana"), shapes.two_parts, 30015),
+    Platform("cassandra", ("cassandra",), shapes.two_parts, 9042),
+    Platform("mongodb", ("mongodb",), shapes.two_parts, 27017),
+    Platform("hive", ("hive", "hive2", "thrift"), shapes.without_catalog, 9083),
+    Platform("athena", ("awsathena", "athena"), shapes.without_catalog, host=_athena_region),
+    Platform("glue", ("arn:aws:glue", "aws:glue", "glue"), shapes.without_catalog),
+    Platform("iceberg", ("iceberg",), shapes.nested),
+    Platform("kafka", ("kafka",), port=9092),
+    Platform("pubsub", ("pubsub",), shapes.pubsub, project=shapes.pubsub_project),
+    Platform("s3", ("s3", "s3a", "s3n"), storage=True),
+    Platform("gcs", ("gs", "gcs"), storage=True),
+    Platform("abs", ("abfss", "abfs", "wasbs", "wasb"), host=_storage_account, storage=True),
+    Platform("hdfs", ("hdfs",), port=8020, storage=True),
+    Platform("dbfs", ("dbfs",), shapes.local_path, storage=True),
+    Platform("file", ("file",), shapes.local_path, storage=True),
+    Platform("http", ("http",), port=80, storage=True),
+    Platform("https", ("https",), port=443, storage=True),
+)
+
+_BY_NAME = {name: platform for platform in PLATFORMS for name in (platform.name, *platform.schemes)}
+
+
+def platform_of(scheme: str) -> Platform:
+    """By scheme or by DataHub's name. Any other scheme is taken for a platform whose names need no change."""
+    return _BY_NAME.get(scheme.lower()) or Platform(scheme)

@@ -1,0 +1,93 @@
+"""Turns the name in an event into the names that DataHub's connector may have given the dataset.
+
+A shape takes the name and the database to assume. It returns names in the order in which they are tried,
+and the last one is what a dataset is called if none of them is in the catalog.
+"""
+
+import re
+from collections.abc import Callable
+
+from streamheal.names.quoting import bare, quoted_parts
+
+Shape = Callable[[str, str | None], list[str]]
+
+_DECORATOR = re.compile(r"[$@].*", re.DOTALL)
+_SHARD = re.compile(r"(?:(?<=[^\d.])_?\d{4}(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])|_\d*\*|\*)\Z")
+_TOPIC = re.compile(r"topic:(.+):([^:]+)|projects/([^/]+)/topics/([^/]+)")
+
+
+def parts(name: str) -> list[str]:
+    """The parts of a qualified name, without their quotes."""
+    return [bare(part) for part in quoted_parts(name)] or name.split(".")
+
+
+def verbatim(name: str, database: str | None) -> list[str]:
+    return [name]
+
+
+def two_parts(name: str, database: str | None) -> list[str]:
+    return [_filled(name, database, 2)]
+
+
+def three_parts(name: str, database: str | None) -> list[str]:
+    return [_filled(name, database, 3)]
+
+
+def without_catalog(name: str, database: str | None) -> list[str]:
+    """`db.table`, from that, `catalog.db.table` or `table/db/table`."""
+    return two_parts(".".join(parts(_dotted(name))[-2:]), database)
+
+
+def nested(name: str, database: str | None) -> list[str]:
+    """An Iceberg namespace may have any number of levels."""
+    return two_parts(_dotted(name), database)
+
+
+def snowflake(name: str, database: str | None) -> list[str]:
+    whole = _filled(name, database, 3)
+    return [whole, whole.lower()]
+
+
+def oracle(name: str, database: str | None) -> list[str]:
+    """The connector leaves the database out unless it is told otherwise."""
+    given = parts(name)
+    short = ".".join(given[-2:])
+    return [".".join(given), *three_parts(short, database), short]
+
+
+def bigquery(name: str, database: str | None) -> list[str]:
+    """The connector makes one dataset of all shards, partitions and snapshots."""
+    path, dot, table = _filled(name, database, 3).rpartition(".")
+    if path.count(".") == 0 or path.rfind(":") > path.rfind("."):  # the legacy project:dataset.table
+        path = ".".join(path.rsplit(":", 1))
+    table = _DECORATOR.sub("", table) or table
+    return [path + dot + table, path + dot + (_SHARD.sub("", table) or table)]
+
+
+def bigquery_project(name: str) -> str:
+    return ".".join(bigquery(name, None)[0].split(".")[:-2])
+
+
+def pubsub(name: str, database: str | None) -> list[str]:
+    """Nothing for a subscription."""
+    topic = _TOPIC.fullmatch(name)
+    return [".".join(filter(None, topic.groups()))] if topic else []
+
+
+def pubsub_project(name: str) -> str:
+    topic = _TOPIC.fullmatch(name)
+    return (topic[1] or topic[3]) if topic else ""
+
+
+def local_path(name: str, database: str | None) -> list[str]:
+    """DataHub's file connector drops the leading slash, and its OpenLineage converter keeps it."""
+    return [name, "/" + name, name]
+
+
+def _filled(name: str, database: str | None, count: int) -> str:
+    given = parts(name)
+    return ".".join([database, *given] if database and len(given) == count - 1 else given)
+
+
+def _dotted(name: str) -> str:
+    return name.removeprefix("table/").replace("/", ".") if name.startswith("table/") else name

@@ -1,0 +1,85 @@
+"""Finds the configured source that a dataset belongs to."""
+
+from typing import NamedTuple
+
+from streamheal.intake.openlineage.identities import Identity
+from streamheal.intake.openlineage.namespaces import Namespace, parse_namespace
+from streamheal.intake.openlineage.platforms import Platform, platform_of
+from streamheal.intake.openlineage.shapes import parts
+from streamheal.settings.openlineage import OpenLineageSettings, Source
+
+
+class Home(NamedTuple):
+    """Where DataHub keeps a source's datasets."""
+
+    platform: Platform
+    instance: str | None
+    env: str
+    database: str | None = None
+
+
+class _Source(NamedTuple):
+    home: Home
+    readings: tuple[Namespace, ...]
+    """What its namespace may mean: one with no scheme may be a name or a host."""
+
+
+class Sources:
+    def __init__(self, settings: OpenLineageSettings) -> None:
+        self._env = settings.env
+        self._sources = [_read(source, settings.env) for source in settings.sources]
+        self._platforms = {source.home.platform for source in self._sources}
+
+    def homes(self, identity: Identity) -> list[Home]:
+        """Those of the sources that match it most closely. Empty if its namespace is refused."""
+        ranked = [(rank, source.home) for source in self._sources if (rank := _rank(source, identity))]
+        if not ranked:
+            return [] if identity.platform in self._platforms else [Home(identity.platform, None, self._env)]
+        best = max(rank for rank, _ in ranked)
+        return [home for rank, home in ranked if rank == best]
+
+
+def _read(source: Source, env: str) -> _Source:
+    platform = platform_of(source.platform)
+    text = source.namespace.strip() or platform.name
+    first = parse_namespace(text)
+    readings = [first]
+    if "://" not in text and first.platform != platform and not first.platform.schemes:
+        readings.append(parse_namespace(f"{platform.name}://{text}"))
+    database = source.database or readings[-1].database
+    if platform.project and database and not readings[-1].hosts:
+        readings = [Namespace(platform, frozenset({database.lower()}))]
+    return _Source(Home(platform, source.platform_instance, source.env or env, database), tuple(readings))
+
+
+def _rank(source: _Source, identity: Identity) -> tuple[int, ...] | None:
+    """Higher for a closer match, and None for none."""
+    home = source.home
+    is_own = home.platform == identity.platform
+    # A source may claim another platform's server, as MariaDB does mysql://. A folder or a metastore that
+    # holds its tables also holds things that are not its own.
+    is_iceberg = "iceberg" in (home.platform.name, identity.platform.name)
+    if not is_own and (is_iceberg or identity.namespaces[0].platform.storage):
+        return None
+    depths = [_depth(reading, identity) for reading in source.readings]
+    depth = max((each for each in depths if each is not None), default=None)
+    if depth is None:
+        return None
+    named = {name.lower() for name in (identity.database, parts(identity.name)[0]) if name}
+    return depth, is_own, 1 if home.database is None else 2 * (home.database.lower() in named)
+
+
+def _depth(reading: Namespace, identity: Identity) -> int | None:
+    """How much of the dataset's namespace the source names. None if they disagree."""
+    if reading.platform == identity.platform and not reading.hosts and not reading.path:
+        return 0
+    if not all(
+        where.platform == reading.platform and (not reading.hosts or reading.hosts & where.hosts)
+        for where in identity.namespaces
+    ):
+        return None
+    is_catalog = identity.platform.name == "iceberg" and reading.platform.name in ("http", "https")
+    length = None if is_catalog and reading.path else len(reading.path)
+    if all(where.path[:length] == reading.path for where in identity.namespaces):
+        return 2 + len(reading.path)
+    return 1 if identity.platform.name == "abs" else None  # another container of the same account

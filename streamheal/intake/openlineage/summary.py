@@ -1,0 +1,45 @@
+"""What `streamheal openlineage` tells of its work."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from streamheal.wire.openlineage.lineage import LINKED, Converted, Link
+
+REASONS = {
+    "no_dataset": "no dataset of the catalog has this name, or a path expression that covers it",
+    "ambiguous_dataset": "several datasets fit this name equally well",
+    "out_of_scope": "heal.upstream_platforms leaves its platform out",
+    "never": "heal.never forbids the dataset that it would link to",
+    "incomplete_table": "the catalog is not known to be complete, so only an exact name links",
+    "lookup_failed": "GMS did not answer",
+    "unknown_source": "its namespace matches none of openlineage.sources",
+    "ambiguous_source": "several of openlineage.sources match it equally well",
+    "not_a_topic": "only Pub/Sub topics link, and subscriptions do not",
+    "no_name": "its name is empty",
+}
+
+
+@dataclass
+class Summary:
+    converted: int = 0
+    ignored: int = 0
+    invalid: int = 0
+    links: set[Link] = field(default_factory=set)
+
+    def add(self, converted: Converted) -> None:
+        self.converted += converted.job is not None
+        self.ignored += converted.job is None
+        self.links.update(converted.links)
+
+    def lines(self) -> Iterator[str]:
+        """Each dataset once, under its result, and then the totals."""
+        results = Counter(link.result for link in self.links)
+        for result in sorted(results, key=lambda result: (result != LINKED, result)):
+            why = f": {REASONS[result]}" if result in REASONS else ""
+            yield LINKED if result == LINKED else f"not linked ({result}){why}"
+            yield from (
+                f"  {link.label} -> {link.urn}" for link in sorted(self.links) if link.result == result
+            )
+        yield f"events: {self.converted} converted, {self.ignored} ignored, {self.invalid} invalid"
+        yield f"datasets: {results[LINKED]} linked, {results.total() - results[LINKED]} not linked"

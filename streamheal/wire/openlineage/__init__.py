@@ -1,0 +1,1 @@
+"""OpenLineage events as they arrive, and the proposals that they become."""

@@ -1,0 +1,183 @@
+"""The parts of an OpenLineage event that streamheal reads. Any other member or facet is ignored."""
+
+import json
+import re
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from streamheal.errors import UnreadableError
+
+Name = Annotated[str, Meta(min_length=1, max_length=4096)]
+Text = Annotated[str, Meta(max_length=4096)]
+EventType = Literal["START", "RUNNING", "COMPLETE", "ABORT", "FAIL", "OTHER"]
+
+_MISSING = re.compile(r"Object missing required field `(\w+)`")
+
+
+class _Part(Struct, frozen=True, rename="camel"):
+    pass
+
+
+class Transformation(_Part, frozen=True):
+    type: str | None = None
+    subtype: str | None = None
+
+
+class InputField(_Part, frozen=True):
+    namespace: Name
+    name: Text
+    field: Text
+    transformations: list[Transformation] | None = None
+
+
+class OutputField(_Part, frozen=True):
+    input_fields: list[InputField] | None = None
+    transformation_type: str | None = None
+
+
+class ColumnLineage(_Part, frozen=True):
+    fields: dict[Text, OutputField] | None = None
+
+
+class Symlink(_Part, frozen=True):
+    namespace: Text
+    name: Text
+    type: str | None = None
+
+
+class Symlinks(_Part, frozen=True):
+    identifiers: list[Symlink] | None = None
+
+
+class CatalogFacet(_Part, frozen=True):
+    framework: str | None = None
+    type: str | None = None
+    name: Text | None = None
+    metadata_uri: Text | None = None
+
+
+class DatasetFacets(_Part, frozen=True):
+    symlinks: Symlinks | None = None
+    catalog: CatalogFacet | None = None
+    column_lineage: ColumnLineage | None = None
+
+
+class Dataset(_Part, frozen=True):
+    namespace: Name
+    given_name: Text | None = msgspec.field(default=None, name="name")
+    """May be left out where a symlink names the table."""
+    facets: DatasetFacets | None = None
+
+    def __post_init__(self) -> None:
+        if self.given_name is None and not self.tables:
+            raise ValueError("Object missing required field `name`")
+
+    @property
+    def name(self) -> str:
+        return self.given_name or ""
+
+    @property
+    def tables(self) -> list[Symlink]:
+        """Its TABLE symlinks."""
+        links = self.facets and self.facets.symlinks and self.facets.symlinks.identifiers
+        return [link for link in links or () if link.name and (link.type or "").upper() == "TABLE"]
+
+
+class Documentation(_Part, frozen=True):
+    description: str | None = None
+
+
+class JobFacets(_Part, frozen=True):
+    documentation: Documentation | None = None
+
+
+class Job(_Part, frozen=True):
+    namespace: Name
+    name: Name
+    facets: JobFacets | None = None
+
+
+class ParentRun(_Part, frozen=True):
+    run_id: Text | None = None
+
+
+class Parent(_Part, frozen=True):
+    run: ParentRun | None = None
+
+
+class RunFacets(_Part, frozen=True):
+    parent: Parent | None = None
+
+
+class Run(_Part, frozen=True):
+    run_id: Name
+    facets: RunFacets | None = None
+
+
+class Event(_Part, frozen=True):
+    """A run event has `run` and `job`, a job event only `job`, and a dataset event only `dataset`."""
+
+    event_time: str
+    event_type: EventType | None = None
+    producer: Text | None = None
+    run: Run | None = None
+    job: Job | None = None
+    dataset: Dataset | None = None
+    inputs: list[Dataset] | None = None
+    outputs: list[Dataset] | None = None
+
+    @property
+    def millis(self) -> int:
+        """A time with no zone is taken for UTC."""
+        time = datetime.fromisoformat(self.event_time.upper())
+        return round(time.replace(tzinfo=time.tzinfo or UTC).timestamp() * 1000)
+
+
+def parse_event(text: bytes | str | None) -> Event:
+    """Raises UnreadableError, which names the field and never quotes the event."""
+    try:
+        # Not msgspec's parser: Python producers write NaN into facets, and it would refuse the event.
+        return to_event(json.loads(text or ""))
+    except json.JSONDecodeError as error:
+        cause = error.msg.removesuffix(" starting at").lower()
+        raise UnreadableError("bad_json", f"not JSON: {cause} at character {error.pos + 1}") from None
+    except UnicodeError:
+        raise UnreadableError("bad_json", "not UTF-8 text") from None
+    except (RecursionError, ValueError):
+        raise UnreadableError(
+            "bad_json", "nested too deeply, or holds a number with too many digits"
+        ) from None
+
+
+def to_event(item: Any) -> Event:
+    """As `parse_event`, from parsed JSON."""
+    try:
+        event = msgspec.convert(item, Event)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise _refusal(*_field_and_cause(str(error))) from None
+    try:
+        event.millis  # noqa: B018  (it raises for a bad time)
+    except (ValueError, OverflowError):
+        raise _refusal("eventTime", "not an ISO 8601 time") from None
+    if event.job is None and (event.run or event.dataset is None):
+        raise _refusal("job", "missing")
+    if event.job and event.run is None and event.event_type:
+        raise _refusal("run", "missing, and an event with an eventType needs it")
+    return event
+
+
+def _field_and_cause(message: str) -> tuple[str, str]:
+    cause, separator, path = message.rpartition(" - at ")
+    cause, path = (cause, path.replace("`", "").replace("$.", "")) if separator else (message, "")
+    if missing := _MISSING.fullmatch(cause):
+        return f"{path}.{missing[1]}".lstrip("."), "missing"
+    if path == "eventType":
+        return path, "expected START, RUNNING, COMPLETE, ABORT, FAIL or OTHER"
+    return path or "the event", cause[0].lower() + cause[1:]
+
+
+def _refusal(field: str, cause: str) -> UnreadableError:
+    return UnreadableError("wrong_shape", f"{field}: {cause}")

@@ -1,0 +1,121 @@
+"""What events say of jobs and runs, in DataHub's names. It adds up in any order, and with repeats."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, TypeVar
+
+from msgspec import Struct
+
+from streamheal.wire.openlineage.events import Event
+
+MAX_RUN_DATASETS = 500
+"""On each side of a run, whose lists are written whole. A job's lineage has no such limit."""
+
+LINKED = "linked"
+
+Ending = Literal["COMPLETE", "ABORT", "FAIL"]
+_GRAVITY = (None, "COMPLETE", "ABORT", "FAIL")
+
+Ordered = TypeVar("Ordered", int, str)
+
+
+class Link(NamedTuple):
+    """What became of one dataset."""
+
+    label: str
+    """How the event named it, without credentials."""
+    urn: str
+    result: str
+    """LINKED, or why not. It comes from a bounded set."""
+
+
+class ColumnEdge(NamedTuple):
+    transform: str
+    downstream: str
+    upstream: str
+
+
+@dataclass(slots=True)
+class JobState:
+    urn: str
+    flow: str
+    name: str
+    flow_name: str
+    orchestrator: str
+    description: tuple[int, str] | None = None
+    """With its time, since the newest wins."""
+    inputs: set[str] = field(default_factory=set)
+    outputs: set[str] = field(default_factory=set)
+    columns: set[ColumnEdge] = field(default_factory=set)
+
+
+class RunState(Struct, frozen=True, omit_defaults=True):
+    """Times are in epoch milliseconds."""
+
+    urn: str
+    job: str
+    first: int
+    """The time of its earliest event."""
+    parent: str | None = None
+    started: int | None = None
+    """The time of its earliest START or RUNNING."""
+    shown: int | None = None
+    """The latest time at which DataHub may have been told that it is running."""
+    ended: int | None = None
+    ending: Ending | None = None
+    inputs: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()
+
+    def plus(self, other: "RunState") -> "RunState":
+        """Commutative, associative and idempotent. Of two endings the graver one stands."""
+        return RunState(
+            self.urn,
+            min(self.job, other.job),
+            min(self.first, other.first),
+            _either(min, self.parent, other.parent),
+            _either(min, self.started, other.started),
+            _either(max, self.shown, other.shown),
+            _either(max, self.ended, other.ended),
+            max(self.ending, other.ending, key=_GRAVITY.index),
+            run_datasets(self.inputs + other.inputs),
+            run_datasets(self.outputs + other.outputs),
+        )
+
+
+class Converted(NamedTuple):
+    """One event. A job event has no run, and a dataset event has no job either."""
+
+    job: JobState | None
+    run: RunState | None
+    links: list[Link]
+
+
+Convert = Callable[[Event], Converted]
+
+
+@dataclass(slots=True)
+class Lineage:
+    """The sum of some events."""
+
+    jobs: dict[str, JobState] = field(default_factory=dict)
+    runs: dict[str, RunState] = field(default_factory=dict)
+
+    def add(self, converted: Converted) -> None:
+        if new := converted.job:
+            job = self.jobs.setdefault(new.urn, new)
+            job.description = max(filter(None, (job.description, new.description)), default=None)
+            job.inputs |= new.inputs
+            job.outputs |= new.outputs
+            job.columns |= new.columns
+        if run := converted.run:
+            self.runs[run.urn] = self.runs.get(run.urn, run).plus(run)
+
+
+def run_datasets(urns: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted(set(urns))[:MAX_RUN_DATASETS])
+
+
+def _either(
+    pick: Callable[[Ordered, Ordered], Ordered], a: Ordered | None, b: Ordered | None
+) -> Ordered | None:
+    return b if a is None else a if b is None else pick(a, b)

@@ -1,0 +1,105 @@
+"""The proposals for a job and for a run. None is about a dataset.
+
+A job is written only by patches that add. So they need no memory of earlier events, their order does not
+matter, and they erase nothing that another writer or a person gave the job.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from streamheal.wire.openlineage.lineage import JobState, RunState
+
+SYSTEM_METADATA = {"runId": "streamheal-openlineage"}
+
+_RUN_PREFIX = "urn:li:dataProcessInstance:"
+_ACTOR = "urn:li:corpuser:datahub"
+_PATCH_BYTES = 200_000  # of paths; with the values, a patch stays under Kafka's default limit
+
+
+class Proposal(NamedTuple):
+    entity: str
+    aspect_name: str
+    aspect: Any
+    change_type: str = "UPSERT"
+
+    @property
+    def entity_type(self) -> str:
+        return self.entity.split(":", 3)[2]
+
+    def as_item(self) -> dict[str, Any]:
+        """As DataHub's file sink writes it."""
+        return {
+            "entityType": self.entity_type,
+            "entityUrn": self.entity,
+            "changeType": self.change_type,
+            "aspectName": self.aspect_name,
+            "aspect": {"json": self.aspect},
+            "systemMetadata": SYSTEM_METADATA,
+        }
+
+
+def job_proposals(job: JobState) -> Iterator[Proposal]:
+    yield Proposal(job.flow, "dataFlowInfo", [_add(job.flow_name, "name")], "PATCH")
+    info = [_add(job.name, "name"), _add({"string": job.orchestrator}, "type"), _add(job.flow, "flowUrn")]
+    if job.description:
+        info.append(_add(job.description[1], "description"))
+    yield Proposal(job.urn, "dataJobInfo", info, "PATCH")
+    for patch in _in_pieces(_edges(job)):
+        yield Proposal(job.urn, "dataJobInputOutput", patch, "PATCH")
+
+
+def run_proposals(run: RunState, *, with_start: bool = True) -> Iterator[Proposal]:
+    """The whole run. Leave out the start where DataHub may already have the ending."""
+    properties = {
+        "name": run.urn.removeprefix(_RUN_PREFIX),
+        "created": {"time": run.first, "actor": _ACTOR},
+        "customProperties": {},
+    }
+    yield Proposal(run.urn, "dataProcessInstanceProperties", properties)
+    parent = {"parentInstance": run.parent} if run.parent else {}
+    relationships = {"parentTemplate": run.job, **parent, "upstreamInstances": []}
+    yield Proposal(run.urn, "dataProcessInstanceRelationships", relationships)
+    if run.inputs:
+        yield Proposal(run.urn, "dataProcessInstanceInput", {"inputs": list(run.inputs)})
+    if run.outputs:
+        yield Proposal(run.urn, "dataProcessInstanceOutput", {"outputs": list(run.outputs)})
+    if run.started is not None and with_start:
+        started = {"timestampMillis": run.started, "status": "STARTED"}
+        yield Proposal(run.urn, "dataProcessInstanceRunEvent", started)
+    if run.ended is not None:
+        yield Proposal(run.urn, "dataProcessInstanceRunEvent", _ending(run, run.ended))
+
+
+def _ending(run: RunState, ended: int) -> dict[str, Any]:
+    # DataHub shows the status with the latest time, and the clocks behind a run's events may disagree.
+    running = [time + 1 for time in (run.started, run.shown) if time is not None]
+    result = {"type": "SUCCESS" if run.ending == "COMPLETE" else "FAILURE", "nativeResultType": run.ending}
+    ending = {"timestampMillis": max([ended, *running]), "status": "COMPLETE", "result": result}
+    if run.started is not None and run.started <= ended:
+        ending["durationMillis"] = ended - run.started
+    return ending
+
+
+def _edges(job: JobState) -> Iterator[dict[str, Any]]:
+    for field, urns in (("inputDatasetEdges", job.inputs), ("outputDatasetEdges", job.outputs)):
+        for urn in sorted(urns):
+            yield _add({"destinationUrn": urn}, field, urn)
+    for transform, downstream, upstream in sorted(job.columns):
+        yield _add({"confidenceScore": 1.0}, "fineGrainedLineages", transform, downstream, "NONE", upstream)
+
+
+def _add(value: Any, *path: str) -> dict[str, Any]:
+    pointer = "".join("/" + part.replace("~", "~0").replace("/", "~1") for part in path)
+    return {"op": "add", "path": pointer, "value": value}
+
+
+def _in_pieces(operations: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
+    piece, size = [], 0
+    for operation in operations:
+        piece.append(operation)
+        size += len(operation["path"].encode())
+        if size > _PATCH_BYTES:
+            yield piece
+            piece, size = [], 0
+    if piece:
+        yield piece
