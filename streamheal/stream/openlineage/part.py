@@ -1,0 +1,63 @@
+"""Starts the OpenLineage loop, and the route if it is enabled."""
+
+from collections.abc import Callable
+
+from streamheal.catalog.store import Store
+from streamheal.errors import SettingsError
+from streamheal.heal import Healer
+from streamheal.settings import Settings
+from streamheal.stream.live import LiveCatalog
+from streamheal.stream.openlineage.route import PATH, LineageRoute
+from streamheal.stream.openlineage.runs import Runs
+from streamheal.stream.openlineage.step import OpenLineageStep
+from streamheal.stream.runtime import Runtime
+from streamheal.stream.sender import Sender
+from streamheal.stream.topics import LARGE, ensure_topic, size_limit
+from streamheal.wire.openlineage.lineage import Convert
+
+OUTCOMES = ("converted", "ignored", "invalid", "failed", "unauthorized", "rejected", "unavailable")
+
+
+class OpenLineagePart:
+    """A part of the service. It keeps what it has opened, since it is called again after TryAgainError."""
+
+    def __init__(self, settings: Settings, topic: str, converter: Callable[[Healer], Convert]) -> None:
+        taken = [name for _, name in settings.topics if isinstance(name, str)]
+        if len({*taken, topic, settings.openlineage.runs_topic}) < len({*taken}) + 2:
+            raise SettingsError(
+                "openlineage.topic and openlineage.runs_topic must each be a topic of its own"
+            )
+        self._topic = topic
+        self._converter = converter
+        self._store: Store | None = None
+        self._runs: Runs | None = None
+
+    def __call__(self, runtime: Runtime, catalog: LiveCatalog) -> None:
+        settings, clients = runtime.settings, runtime.clients
+        for outcome in OUTCOMES:
+            runtime.metrics.openlineage_events.labels(outcome)
+        ensure_topic(clients, settings.topics, self._topic, LARGE)
+        clients.partitions(self._topic)
+        if settings.openlineage.http.enabled and PATH not in runtime.http.routes:
+            route = LineageRoute(settings.openlineage.http, self._topic, clients, runtime.metrics)
+            runtime.http.routes[PATH] = route
+        group, sender = f"{settings.kafka.group}-openlineage", None
+        if settings.shadow:
+            group += "-shadow"  # the real group's offsets stay, so these events are written later
+        else:
+            sender = self._sender(runtime, group)
+            self._store = self._store or runtime.state.store("openlineage-runs")
+            self._runs = self._runs or Runs(runtime, self._store)
+            self._runs.catch_up()
+        step = OpenLineageStep(runtime, self._converter(catalog.healer()), self._runs)
+        runtime.loop("openlineage", step, self._topic, group=group, sender=sender)
+
+    @staticmethod
+    def _sender(runtime: Runtime, group: str) -> Sender:
+        settings, clients = runtime.settings, runtime.clients
+        clients.partitions(settings.topics.output)
+        # The broker's limit applies to a whole batch of records.
+        config = {"batch.size": min(1_000_000, size_limit(clients, settings.topics.output) * 3 // 4)}
+        exactly_once = settings.kafka.delivery == "exactly_once"
+        identity = f"{group}-{runtime.state.identity}" if exactly_once else None
+        return Sender(clients, transactional_id=identity, config=config)

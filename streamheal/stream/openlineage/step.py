@@ -1,0 +1,141 @@
+"""Takes a batch of OpenLineage events, links their datasets, and delivers proposals to DataHub's topic."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from confluent_kafka import Message
+from msgspec.structs import replace
+
+from streamheal.errors import StreamhealError, UnreadableError
+from streamheal.logs import Throttle
+from streamheal.stream.loop import Start, Step
+from streamheal.stream.openlineage.runs import Runs
+from streamheal.stream.proposals import place
+from streamheal.stream.runtime import Runtime
+from streamheal.stream.sender import Headers, Sender
+from streamheal.wire.aspects import dump_aspect
+from streamheal.wire.layout import Layout
+from streamheal.wire.openlineage.events import parse_event
+from streamheal.wire.openlineage.lineage import LINKED, Convert, Lineage, RunState
+from streamheal.wire.openlineage.proposals import SYSTEM_METADATA, Proposal, job_proposals, run_proposals
+
+log = logging.getLogger(__name__)
+
+_LAYOUT_SECONDS = 60
+
+
+class OpenLineageStep(Step):
+    def __init__(self, runtime: Runtime, convert: Convert, runs: Runs | None) -> None:
+        """Without `runs` it is in shadow: it links and counts, and sends nothing."""
+        self._runtime = runtime
+        self._convert = convert
+        self._runs = runs
+        self._sweeps = False
+        self._layout: tuple[float, Layout] | None = None
+        self._outcomes: Counter[str] = Counter()
+        self._results: Counter[str] = Counter()
+        self._throttle = Throttle(log)
+
+    def start(self, starts: Sequence[Start], sender: Sender) -> None:
+        self._sweeps = any(start.partition == 0 for start in starts)  # so only one replica does
+
+    def process(self, batch: Sequence[Message], sender: Sender) -> None:
+        lineage = Lineage()
+        for message in batch:
+            self._outcomes[self._take(message, lineage, sender)] += 1
+            sender.waiting(1)  # GMS may be asked about each name, and the loop must stay in its group
+        if self._runs is None:
+            return
+        for job in lineage.jobs.values():
+            self._send(job_proposals(job), sender)
+        if lineage.runs:
+            self._send_runs(lineage.runs, self._runs, sender)
+        if self._sweeps:
+            self._runs.sweep(sender)
+
+    def delivered(self) -> None:
+        metrics = self._runtime.metrics
+        for outcome, n in self._outcomes.items():
+            metrics.openlineage_events.labels(outcome).inc(n)
+        for result, n in self._results.items():
+            metrics.openlineage_datasets.labels(result).inc(n)
+        self.forget()
+
+    def forget(self) -> None:
+        self._outcomes.clear()
+        self._results.clear()
+
+    def _take(self, message: Message, lineage: Lineage, sender: Sender) -> str:
+        """Adds an event to `lineage`, and returns its outcome."""
+        try:
+            converted = self._convert(parse_event(message.value()))
+        except UnreadableError as error:
+            self._set_aside(message, error.reason, str(error), sender)
+            return "invalid"
+        except StreamhealError:
+            raise
+        except Exception as error:  # a fault in converting one event must not stop the rest
+            self._set_aside(message, "exception", repr(error), sender)
+            return "failed"
+        lineage.add(converted)
+        for link in converted.links:
+            self._results[link.result] += 1
+            if link.result != LINKED:
+                self._throttle.warn(
+                    link.result, "%r in %s is not linked: %s", link.label, place(message), link.result
+                )
+        return "converted" if converted.job else "ignored"
+
+    def _send_runs(self, news: dict[str, RunState], runs: Runs, sender: Sender) -> None:
+        """Another replica may be writing the same run, and DataHub keeps the last write.
+
+        So each looks again after its own write, and writes again if the run has moved on.
+        """
+        before = runs.read(news)
+        finished = {urn for urn, run in before.items() if run.ending}
+        for urn, run in news.items():
+            whole = before.get(urn, run).plus(run)
+            runs.write(whole if urn in finished else whole.plus(replace(whole, shown=whole.started)), sender)
+        told: dict[str, RunState] = {}
+        while True:
+            sender.drain()
+            due = {urn: run for urn, run in runs.read(news).items() if told.get(urn) != run}
+            if not due:
+                return
+            for urn, run in due.items():
+                is_late = urn in finished or (run.ending is not None and news[urn].ending is None)
+                is_news = news[urn].started is not None and urn not in told
+                self._send(run_proposals(run, with_start=is_news and not is_late), sender)
+            told |= due
+
+    def _send(self, proposals: Iterable[Proposal], sender: Sender) -> None:
+        if self._layout is None or time.monotonic() > self._layout[0]:
+            self._layout = time.monotonic() + _LAYOUT_SECONDS, self._runtime.registry.proposal_layout()
+        system_metadata = {**SYSTEM_METADATA, "lastObserved": int(time.time() * 1000)}
+        for each in proposals:
+            record = self._layout[1].write(
+                each.entity_type,
+                each.entity,
+                each.aspect_name,
+                dump_aspect(each.aspect),
+                change_type=each.change_type,
+                system_metadata=system_metadata,
+            )
+            sender.send(self._runtime.settings.topics.output, record, each.entity.encode())
+
+    def _set_aside(self, message: Message, reason: str, detail: str, sender: Sender) -> None:
+        self._throttle.warn(reason, "the event in %s is set aside: %s", place(message), detail)
+        topic = self._runtime.settings.topics.dead_letter
+        if topic and self._runs is not None:
+            origin = {
+                "version": 1,
+                "reason": reason,
+                "detail": detail,
+                "topic": message.topic(),
+                "partition": message.partition(),
+                "offset": message.offset(),
+            }
+            headers: Headers = [(f"streamheal.{name}", str(value)) for name, value in origin.items()]
+            sender.send(topic, message.value(), message.key(), headers=headers)

@@ -1,0 +1,86 @@
+import gzip
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+
+import pytest
+import requests
+
+from scripts.local_kafka import free_port
+from streamheal.cli.commands.run import parts
+from streamheal.errors import SettingsError
+from streamheal.settings import Settings
+from streamheal.stream.clients import Clients
+from streamheal.stream.health import Health
+from streamheal.stream.http import HttpServer
+from streamheal.stream.metrics import Metrics
+from streamheal.stream.openlineage import route
+from tests.support.openlineage import event
+
+BODY = json.dumps(event()).encode()
+GZIP = {"Content-Encoding": "gzip"}
+
+
+@contextmanager
+def endpoint(bootstrap, topic="events", max_bytes=2000):
+    own = {"topic": topic, "http": {"enabled": True, "token": "sesame", "max_bytes": max_bytes}}
+    settings = Settings.model_validate(
+        {"kafka": {"bootstrap": bootstrap}, "http": {"port": 0}, "openlineage": own}
+    )
+    metrics = Metrics()
+    with closing(HttpServer(settings.http, Health(60, threading.Event()), metrics)) as server:
+        clients = Clients(settings.kafka)
+        server.routes[route.PATH] = route.LineageRoute(settings.openlineage.http, topic, clients, metrics)
+
+        def post(body, headers=None, method="POST"):
+            headers = {"Authorization": "Bearer sesame", **(headers or {})}
+            url = f"http://127.0.0.1:{server.port}{route.PATH}"
+            return requests.request(method, url, data=body, headers=headers, timeout=30)
+
+        yield post
+
+
+def test_an_event_is_in_kafka_by_the_time_it_is_answered(world):
+    bodies = [json.dumps(event(run=f"run-{n}")).encode() for n in range(20)]
+    with endpoint(world.broker.bootstrap, world.create("events")) as post, ThreadPoolExecutor(8) as pool:
+        answers = [*pool.map(post, bodies[2:]), post(gzip.compress(bodies[0]), GZIP), post(iter([bodies[1]]))]
+        assert {answer.status_code for answer in answers} == {200}
+        assert sorted(message.value() for message in world.read("events")) == sorted(bodies)
+
+
+def test_a_bad_request_is_refused_with_its_cause_and_never_reaches_kafka(world):
+    refusals = [
+        (401, "bearer token", BODY, {"Authorization": None}),
+        (401, "bearer token", BODY, {"Authorization": "Bearer sésame"}),
+        (401, "bearer token", BODY, {"Authorization": "Basic sesame"}),
+        (405, "POST", None, None, "GET"),
+        (400, "not JSON", b""),
+        (400, "run.runId", json.dumps(event(run=None))),
+        (400, "gzip", gzip.compress(BODY)[:-9], GZIP),
+        (415, "gzip", BODY, {"Content-Encoding": "br"}),
+        (413, "2000 bytes", BODY + b" " * 2000),
+        (413, "unpacked", gzip.compress(BODY + b" " * 1_000_000), GZIP),
+    ]
+    with endpoint(world.broker.bootstrap, world.create("events")) as post:
+        for status, cause, *request in refusals:
+            answer = post(*request)
+            assert (answer.status_code, cause in answer.text) == (status, True), answer.text
+    assert world.read("events") == []
+
+
+def test_an_event_that_the_topic_refuses_is_a_413_and_the_next_one_gets_through(world):
+    with endpoint(world.broker.bootstrap, world.create("events", 1, {"max.message.bytes": "1000"})) as post:
+        assert [post(body).status_code for body in (BODY + b" " * 1200, BODY)] == [413, 200]
+    assert [message.value() for message in world.read("events")] == [BODY]
+
+
+def test_with_no_acknowledgement_from_kafka_the_answer_is_503(monkeypatch):
+    monkeypatch.setattr(route, "_ACK_SECONDS", 1)
+    with endpoint(f"127.0.0.1:{free_port()}") as post:
+        assert post(BODY).status_code == 503
+
+
+def test_the_topic_may_not_be_one_that_streamheal_uses_for_something_else():
+    with pytest.raises(SettingsError, match="a topic of its own"):
+        parts(Settings.model_validate({"openlineage": {"topic": "MetadataChangeProposal_v1"}}))
