@@ -9,6 +9,7 @@ from streamheal.names.urns import parse_dataset
 from streamheal.reports.columns.graph import Graph
 from streamheal.reports.columns.model import DECLARED, Column, Link
 from streamheal.reports.columns.trace import Step, Trace
+from streamheal.reports.display import visible
 
 FORMAT_VERSION = 1
 
@@ -41,7 +42,7 @@ def as_tree(trace: Trace, graph: Graph) -> str:
     lines = [_label(trace.start), *branches(trace.start, "")]
     if not trace.steps:
         lines.append(f"no {trace.direction} columns at {graph.settings.confidence} confidence")
-    return "".join(f"{printable(line)}\n" for line in (*lines, *limit_notes(trace.limits)))
+    return "".join(f"{visible(line)}\n" for line in (*lines, *limit_notes(trace.limits)))
 
 
 def as_json(trace: Trace, graph: Graph) -> str:
@@ -83,11 +84,6 @@ def as_mermaid(trace: Trace, graph: Graph) -> str:
 FORMATS: dict[str, Callable[[Trace, Graph], str]] = {"tree": as_tree, "json": as_json, "mermaid": as_mermaid}
 
 
-def printable(text: str) -> str:
-    """`text` on one line, with nothing that a terminal would act on."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
-
-
 def _describe(step: Step) -> str:
     reason = step.link.reason
     reason = reason if len(reason) <= _MAX_REASON else f"{reason[:_MAX_REASON]}..."
@@ -106,4 +102,4 @@ def _label(column: Column) -> str:
 
 
 def _entities(text: str) -> str:
-    return _NOT_PLAIN.sub(lambda match: f"#{ord(match[0])};", printable(text))
+    return _NOT_PLAIN.sub(lambda match: f"#{ord(match[0])};", visible(text))

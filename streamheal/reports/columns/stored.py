@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from streamheal.errors import UnreadableError
 from streamheal.heal.locations import FINE_GRAINED, LOCATIONS, Location, list_in
+from streamheal.heal.operations import operations_of
 
 LINEAGE_ASPECTS = ("upstreamLineage", "dataJobInputOutput")
 NONE = "NONE"
@@ -54,10 +55,7 @@ class Stored:
             self._set_list(name, list_in(aspect, name))
 
     def patch(self, payload: Any) -> None:
-        operations = payload.get("patch") if isinstance(payload, dict) else payload
-        if not isinstance(operations, list):
-            raise UnreadableError("wrong_shape", "the patch is not a list of operations")
-        for operation in operations:
+        for operation in operations_of(payload):
             if not isinstance(operation, dict) or not isinstance(operation.get("path"), str):
                 raise UnreadableError("wrong_shape", "an operation of the patch has no path")
             steps = operation["path"].removeprefix("/").split("/")
