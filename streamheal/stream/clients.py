@@ -11,6 +11,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, Topi
 from confluent_kafka.admin import AdminClient, ClusterMetadata  # type: ignore[attr-defined]
 
 from streamheal.errors import SettingsError, TryAgainError
+from streamheal.formats import MAX_RECORD_BYTES
 from streamheal.logs import Throttle
 from streamheal.settings.kafka import KafkaSettings
 
@@ -18,8 +19,6 @@ log = logging.getLogger(__name__)
 
 TIMEOUT_SECONDS = 5
 """The longest that any one call waits for the broker."""
-MAX_RECORD_BYTES = 32 << 20
-"""The limit of the clients and of streamheal's own topics. DataHub's records reach 5 MiB."""
 
 _CONSUMER = {
     "enable.auto.commit": False,

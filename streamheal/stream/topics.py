@@ -10,8 +10,9 @@ from confluent_kafka import KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import ConfigResource, NewTopic  # type: ignore[attr-defined]
 
 from streamheal.errors import StreamhealError, TryAgainError
+from streamheal.formats import MAX_RECORD_BYTES
 from streamheal.settings.kafka import Topics
-from streamheal.stream.clients import MAX_RECORD_BYTES, TIMEOUT_SECONDS, Clients, asking_broker
+from streamheal.stream.clients import TIMEOUT_SECONDS, Clients, asking_broker
 from streamheal.stream.sender import Sender
 
 log = logging.getLogger(__name__)

@@ -17,6 +17,8 @@ _HEAD = ["auditHeader", "entityType", "entityUrn", "entityKeyAspect", "changeTyp
 class Tail(Struct, frozen=True, gc=False):
     system_metadata: dict[str, Any]
     headers: dict[str, str]
+    created: int = 0
+    """For a changelog event: when GMS wrote the aspect, by its own clock."""
 
     @property
     def pipeline(self) -> str | None:
@@ -57,7 +59,8 @@ class Layout:
             raise UnreadableError(
                 "truncated", f"the record's end does not fit schema {self.schema_id}"
             ) from None
-        return Tail(tail.get("systemMetadata") or {}, tail.get("headers") or {})
+        created = (tail.get("created") or {}).get("time", 0)
+        return Tail(tail.get("systemMetadata") or {}, tail.get("headers") or {}, created)
 
     def write(
         self,

@@ -1,0 +1,47 @@
+"""Encodes and decodes the records of streamheal's own topics. Each value is JSON with a version, `v`."""
+
+from typing import Generic, TypeVar
+
+import msgspec
+
+from streamheal.errors import StreamhealError
+
+VERSION = 1
+MAX_RECORD_BYTES = 32 << 20
+"""The limit of the clients and of streamheal's own topics. DataHub's records reach 5 MiB."""
+
+Record = TypeVar("Record")
+Pair = tuple[bytes, bytes | None]
+"""The key and the value of a record on a compacted topic. No value deletes the key."""
+
+encode = msgspec.json.Encoder().encode
+
+
+class _Versioned(msgspec.Struct):
+    v: int
+
+
+class Decoder(Generic[Record]):
+    def __init__(self, kind: object, topic: str) -> None:
+        self._decode = msgspec.json.Decoder(kind, float_hook=msgspec.Raw).decode
+        self._topic = topic
+
+    def __call__(self, value: bytes) -> Record | None:
+        """None for what streamheal did not write. A newer format stops it, rather than be half read."""
+        try:
+            record: Record = self._decode(value)
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            self._refuse_newer(value)
+            return None
+        return record
+
+    def _refuse_newer(self, value: bytes) -> None:
+        try:
+            version = msgspec.json.decode(value, type=_Versioned).v
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            return
+        if version > VERSION:
+            raise StreamhealError(
+                f"{self._topic} holds format version {version}, and this release reads up to {VERSION}: "
+                "run the newer release that wrote it"
+            )

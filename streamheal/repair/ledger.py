@@ -1,0 +1,134 @@
+"""The local copy of the ledger topic, with an index from the table's keys to the aspects that use them."""
+
+import threading
+from collections.abc import Iterable, Iterator
+from hashlib import blake2b
+
+import msgspec
+
+from streamheal.catalog.changes import ChangeFeed
+from streamheal.catalog.store import MemoryStore, Store
+from streamheal.formats import Decoder, Pair, encode
+from streamheal.repair.records import LedgerRecord, Part, Relayed, Stored, Undone, Write
+
+LAYOUT = 1
+"""The version of what the ledger keeps in its store. A store of another version is rebuilt."""
+
+_INDEX, _TRACKED, _WAITING = b"#key", b"#tracked", b"#waiting"
+
+
+class Summary(msgspec.Struct, frozen=True, gc=False):
+    """What can be asked of a `Stored` without building its aspect."""
+
+    time: int
+    partition: int
+    relayed_until: int
+    keys: list[str]
+    waiting: bool
+    v: int
+
+
+def pair(part: Part, subject: str, record: LedgerRecord | None) -> Pair:
+    return f"{part}|{subject}".encode(), None if record is None else encode(record)
+
+
+class Ledger:
+    """Safe to read from any thread. Only one thread may `apply`."""
+
+    def __init__(self, store: Store | None = None, topic: str = "the ledger") -> None:
+        self._store = MemoryStore() if store is None else store
+        self._relayed = Decoder[Relayed](Relayed, topic)
+        self._stored = Decoder[Stored](Stored, topic)
+        self._summary = Decoder[Summary](Summary, topic)
+        self._undone = Decoder[Undone](Undone, topic)
+        self._held: dict[bytes, bytes | None] = {}
+        self._lock = threading.Lock()
+        self.scans = ChangeFeed()
+        """The subjects that `repair scan` has written."""
+        self.waiting = int(self._store.get(_WAITING) or 0)
+
+    def writes(self, subject: str) -> list[Write]:
+        raw = self._raw("relayed", subject)
+        return record.writes if raw and (record := self._relayed(raw)) else []
+
+    def stored(self, subject: str) -> Stored | None:
+        """The newer of what the service and a scan have seen."""
+        raw = self._raw("stored", subject)
+        if scanned := self._raw("scanned", subject):
+            raw = self._newer(raw, scanned)
+        return self._stored(raw) if raw else None
+
+    def summary(self, subject: str) -> Summary | None:
+        raw = self._newer(self._raw("stored", subject), self._raw("scanned", subject))
+        return self._summary(raw) if raw else None
+
+    def undone(self, subject: str) -> frozenset[tuple[str, str]]:
+        raw = self._raw("undone", subject)
+        return frozenset(record.pairs if raw and (record := self._undone(raw)) else ())
+
+    def has(self, part: Part, subject: str) -> bool:
+        return self._raw(part, subject) is not None
+
+    def dependents(self, key: str) -> Iterator[str]:
+        """The subjects whose references depend on a key of the table."""
+        return (subject.decode() for subject in self._store.values(_INDEX + _hash(key)))
+
+    def subjects(self) -> Iterator[str]:
+        """Every subject that repair has seen."""
+        for subject in self._store.values(_TRACKED):
+            yield subject.decode()
+
+    def hold(self, record: Pair) -> None:
+        """Believes a record that is being sent, until the topic brings it back."""
+        with self._lock:
+            self._held[record[0]] = record[1]
+
+    def release(self) -> None:
+        """Stops believing what was held."""
+        with self._lock:
+            self._held = {}
+
+    def apply(self, pairs: Iterable[Pair]) -> None:
+        """Takes records in the order of the ledger topic."""
+        records = dict(pairs)
+        changes = records.copy()
+        scanned = [key[8:] for key in records if key.startswith(b"scanned|")]
+        waiting = self.waiting
+        for subject in {*scanned, *(key[7:] for key in records if key.startswith(b"stored|"))}:
+            waiting += self._index(subject, changes)
+        changes[_WAITING] = b"%d" % waiting
+        self._store.write(changes)
+        self.waiting = waiting
+        with self._lock:
+            for key in self._held.keys() & records.keys():
+                if self._held[key] == records[key]:
+                    del self._held[key]
+        self.scans.publish([subject.decode() for subject in scanned])
+
+    def _index(self, subject: bytes, changes: dict[bytes, bytes | None]) -> int:
+        """Adds the index's changes, and gives the change in the number of waiting aspects."""
+        keys = b"stored|" + subject, b"scanned|" + subject
+        before = [self._store.get(key) for key in keys]
+        after = [changes.get(key, raw) for key, raw in zip(keys, before, strict=True)]
+        old, new = (self._summary(raw) if (raw := self._newer(*both)) else None for both in (before, after))
+        old_keys, new_keys = set(old.keys if old else ()), set(new.keys if new else ())
+        name = _hash(subject)
+        for key in old_keys ^ new_keys:
+            changes[_INDEX + _hash(key) + name] = subject if key in new_keys else None
+        changes[_TRACKED + name] = subject if new else None
+        return bool(new and new.waiting) - bool(old and old.waiting)
+
+    def _newer(self, stored: bytes | None, scanned: bytes | None) -> bytes | None:
+        if not (stored and scanned):
+            return stored or scanned
+        own, other = self._summary(stored), self._summary(scanned)
+        return scanned if other and not (own and own.time >= other.time) else stored
+
+    def _raw(self, part: Part, subject: str) -> bytes | None:
+        key = f"{part}|{subject}".encode()
+        held = self._held.get(key, b"")  # first: it is dropped only after the store has it
+        return self._store.get(key) if held == b"" else held
+
+
+def _hash(text: str | bytes) -> bytes:
+    return blake2b(text if isinstance(text, bytes) else text.encode(), digest_size=12).digest()

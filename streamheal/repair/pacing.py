@@ -1,0 +1,74 @@
+"""When repair may write. Each policy takes the time as an argument."""
+
+import heapq
+import math
+from collections import OrderedDict
+from collections.abc import Iterable
+
+from streamheal.repair.records import Stored
+
+MAX_TRIES = 5
+"""For one repair, until someone else writes the aspect."""
+_RETRY_SECONDS = 10
+
+
+def not_before(stored: Stored, edges: str, cap: float) -> float:
+    """When the repair with the digest `edges` may be sent."""
+    if not stored.attempts:
+        return 0
+    last = stored.attempts[-1]
+    if last.digest == edges and last.tries >= MAX_TRIES:
+        return math.inf
+    if last.digest == edges and last.version == stored.version:  # sent, and not seen again
+        return last.at + min(cap, _RETRY_SECONDS * 2.0 ** (last.tries - 1))
+    if stored.rounds and last.version is None:  # a producer keeps writing the old spelling
+        return last.at + min(cap, 2.0 ** min(stored.rounds - 1, 20))
+    return 0
+
+
+class Bucket:
+    """Allows `rate` writes a second, and one second's worth at once."""
+
+    def __init__(self, rate: float) -> None:
+        self._rate = rate
+        self._size = self._tokens = max(1.0, rate)
+        self._filled = -math.inf
+
+    def allows(self, now: float) -> bool:
+        self._tokens = min(self._size, self._tokens + max(0, now - self._filled) * self._rate)
+        self._filled = now
+        return self._tokens >= 1
+
+    def take(self) -> None:
+        self._tokens -= 1
+
+
+class Agenda:
+    """The subjects that are due for a look, each once, and those that will be."""
+
+    def __init__(self) -> None:
+        self._due: OrderedDict[str, None] = OrderedDict()
+        self._later: list[tuple[float, str]] = []
+        self._times: dict[str, float] = {}
+
+    def __len__(self) -> int:
+        return len(self._due) + len(self._times)
+
+    def add(self, subjects: Iterable[str]) -> None:
+        self._due.update(dict.fromkeys(subjects))
+
+    def add_at(self, subject: str, time: float) -> None:
+        if time < self._times.get(subject, math.inf):
+            self._times[subject] = time
+            heapq.heappush(self._later, (time, subject))
+
+    def is_due(self, now: float) -> bool:
+        while self._later and self._later[0][0] <= now:
+            time, subject = heapq.heappop(self._later)
+            if self._times.get(subject) == time:
+                del self._times[subject]
+                self._due[subject] = None
+        return bool(self._due)
+
+    def pop(self) -> str:
+        return self._due.popitem(last=False)[0]

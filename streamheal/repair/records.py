@@ -1,0 +1,97 @@
+"""The records of the ledger topic. schemas/ledger.v1.json is generated from them.
+
+Each kind has one writer and a key of its own, so that compaction never settles a race between two.
+"""
+
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from streamheal.heal import Rewrite
+from streamheal.heal.edits import Edit
+
+Part = Literal["relayed", "stored", "scanned", "undone"]
+Mark = tuple[str | None, int]
+"""The runId and lastObserved of a write, which GMS keeps."""
+
+
+def subject(entity: str, aspect_name: str) -> str:
+    """Names one aspect of one entity."""
+    return f"{aspect_name}|{entity}"
+
+
+def mark_of(system_metadata: dict[str, Any]) -> Mark | None:
+    observed = system_metadata.get("lastObserved")
+    return (system_metadata.get("runId"), observed) if observed else None
+
+
+class Write(Struct, frozen=True, gc=False):
+    """One proposal that the relay passed on, `at` epoch microseconds."""
+
+    at: int
+    mark: Mark | None
+    edit: Edit
+
+
+class Relayed(Struct, frozen=True, gc=False, tag_field="kind", tag="relayed"):
+    """What the relay has done to an aspect, oldest first, less what repair has already taken in."""
+
+    writes: list[Write]
+    v: Literal[1] = 1
+
+
+class Attempt(Struct, frozen=True):
+    """A repair that was sent at `version`. `digest` names the edges that it writes."""
+
+    digest: str
+    origins: list[Rewrite]
+    version: str | None
+    """Null once another write has overtaken it."""
+    at: float
+    tries: int
+
+
+class Stored(Struct, frozen=True, kw_only=True, tag_field="kind", tag="stored"):
+    """An aspect as DataHub last held it, and what repair has made of it. `aspect` is null after a delete."""
+
+    entity: str
+    aspect_name: str
+    aspect: Any
+    system_metadata: dict[str, Any]
+    time: int
+    """When it was seen, in epoch milliseconds."""
+    unmodified_since: int
+    """A time by GMS's own clock, if known, that is no earlier than the write."""
+    partition: int
+    offset: int | None
+    """Of the changelog event. Null if it was read from GMS."""
+    origins: list[Rewrite] = field(default_factory=list)
+    relayed_until: int = 0
+    """The `at` of the relay's last write that `origins` includes."""
+    keys: list[str] = field(default_factory=list)
+    """The keys of the table that its references depend on."""
+    waiting: bool = False
+    attempts: list[Attempt] = field(default_factory=list)
+    rounds: int = 0
+    """How many repairs in a row a producer has overwritten with the old spelling."""
+    shadowed: str | None = None
+    """The digest of the repair that was last audited in shadow."""
+    v: Literal[1] = 1
+
+    @property
+    def subject(self) -> str:
+        return subject(self.entity, self.aspect_name)
+
+    @property
+    def version(self) -> str:
+        return str(self.system_metadata.get("version") or 1)
+
+
+class Undone(Struct, frozen=True, tag_field="kind", tag="undone"):
+    """Rewrites that were taken back, as (before, after)."""
+
+    pairs: list[tuple[str, str]]
+    v: Literal[1] = 1
+
+
+LedgerRecord = Relayed | Stored | Undone

@@ -1,0 +1,168 @@
+"""The real journal and repairer against the model of DataHub, with lists for topics and a clock by hand."""
+
+import json
+from collections import deque
+
+from streamheal.catalog import Table
+from streamheal.catalog.events import event_facets, facts
+from streamheal.heal import Healer
+from streamheal.heal.locations import LOCATIONS
+from streamheal.heal.origins import references
+from streamheal.repair.decisions import Decider
+from streamheal.repair.journal import Journal
+from streamheal.repair.ledger import Ledger
+from streamheal.repair.repairer import Repairer
+from streamheal.settings import Settings
+from streamheal.stream.repair.events import sightings
+from streamheal.wire.conditional import conditional_write
+from streamheal.wire.envelope import read_head
+from streamheal.wire.layout import Layout
+from tests.support import avro
+from tests.support.datahub import DataHubModel
+from tests.support.metadata import VIEW
+
+LINEAGE = "upstreamLineage"
+
+
+class Schemas:
+    layout = {number: Layout(number, text) for number, text in avro.SCHEMAS.items()}.__getitem__
+
+
+class Rig:
+    """`intended` is a DataHub that gets the same writes in the same order, with no streamheal."""
+
+    def __init__(self, **settings):
+        self.now = 1_800_000_000.0
+        self.gms, self.intended = DataHubModel(), DataHubModel()
+        self.gms.now = lambda: int(self.tick() * 1000)
+        self.gms.on_event = lambda urn, record, time: self.changelog.append((record, time))
+        self.changelog, self.output, self.ledger_topic = [], deque(), {}
+        self.materialized = self.repaired = self.runs = 0
+        self.sent, self.audited, self.last_run = [], [], {}
+        self.table = Table(assume_complete=True, clock=lambda: self.now)
+        self.restart(**settings)
+
+    def tick(self, seconds=0.002):
+        self.now += seconds
+        return self.now
+
+    def restart(self, replay=0, **settings):
+        """On an empty state folder, from the compacted ledger, and `replay` events back."""
+        self.settings = (
+            Settings.model_validate(settings) if settings else getattr(self, "settings", Settings())
+        )
+        self.ledger = Ledger()
+        self.ledger.apply(self.ledger_topic.items())
+        confirmed, hopeful = (
+            Healer(self.table, self.settings.heal, in_flight=each) for each in (False, True)
+        )
+        self.journal = Journal(
+            self.ledger, hopeful, repair=True, shadow=self.settings.shadow, clock=self.tick
+        )
+        decider = Decider(confirmed, hopeful, self.settings, has_gms=False)
+        rate = self.settings.repair.writes_per_second
+        self.repairer = Repairer(self.ledger, self.table, decider, rate, clock=lambda: self.now)
+        self.repairer.own([0])
+        self.repaired = max(0, self.repaired - replay)
+
+    def write(self, aspect, entity=VIEW, *, relayed=False, name=LINEAGE):
+        """A producer's write: a list is a patch."""
+        self.runs += 1
+        metadata = {"runId": f"run-{self.runs}", "lastObserved": int(self.tick() * 1000)}
+        change = "PATCH" if isinstance(aspect, list) else "UPSERT"
+        if not relayed:
+            self._land(entity, name, aspect, aspect, change, metadata)
+            return
+        if change == "PATCH":
+            done = self.journal.patch(entity, name, aspect, metadata, skip=False)
+        else:
+            done = self.journal.upsert(entity, name, aspect, metadata)
+        self._to_ledger([done.record])
+        healed = aspect if self.settings.shadow else done.healed.aspect
+        self.output.append(lambda: self._land(entity, name, aspect, healed, change, metadata))
+
+    def delete(self, entity):
+        self.gms.delete(entity)
+        self.intended.delete(entity)
+
+    def consume(self, count=10_000):
+        for _ in range(min(count, len(self.output))):
+            self.output.popleft()()
+
+    def materialize(self, count=10_000):
+        for record, time in self.changelog[self.materialized :][:count]:
+            head = read_head(record)
+            facets = event_facets(head.change_type, head.aspect_name, json.loads(head.aspect or "null"))
+            self.table.apply(facts(head.entity, facets, "changelog", time))
+            self.materialized += 1
+
+    def repair(self, count=10_000, *, crash=False):
+        """One turn. With `crash`, the ledger gets its records and the output does not."""
+        events = list(enumerate(self.changelog))[self.repaired :][:count]
+        seen = [
+            each
+            for offset, (record, time) in events
+            for each in sightings(record, LOCATIONS, Schemas, time=time, partition=0, offset=offset)
+        ]
+        turn = self.repairer.turn(seen)
+        self._to_ledger(list(turn.ledger.items()))
+        if crash:
+            return self.restart()
+        self.repaired += len(events)
+        for repair in turn.repairs:
+            self.audited += repair.changes
+            if not self.settings.shadow:
+                self._send(repair)
+        return turn
+
+    def settle(self, seconds=0):
+        """Runs everything until nothing is left to do, and again as `seconds` pass."""
+        for pause in [0, seconds / 3, seconds / 3, seconds / 3] if seconds else [0]:
+            self.tick(pause)
+            for _ in range(100):
+                self.consume()
+                self.materialize()
+                self.repair()
+                if not (self.output or self.repairer.has_work()):
+                    break
+            else:
+                raise AssertionError("the writes do not stop")
+
+    def upstreams(self, entity=VIEW):
+        return [entry["dataset"] for entry in self.gms.aspect(entity, LINEAGE)["upstreams"]]
+
+    def edges(self, aspect):
+        """Without the downstream side, which a patch drops with its last upstream."""
+        return aspect and {
+            slot for slot in references(LINEAGE, aspect) if not slot[0].endswith("downstreams")
+        }
+
+    def _land(self, entity, name, intended, healed, change, metadata):
+        self.intended.write(entity, name, intended, change)
+        self.gms.write(entity, name, healed, change, metadata)
+        self.last_run[entity] = metadata["runId"]
+
+    def _send(self, repair):
+        stored = repair.stored
+        record = conditional_write(
+            Schemas.layout(avro.PROPOSAL),
+            stored.entity,
+            stored.aspect_name,
+            repair.aspect,
+            system_metadata=stored.system_metadata,
+            unmodified_since=stored.unmodified_since,
+            writer="repair",
+        )
+
+        def land():
+            if self.gms.consume(record):
+                assert stored.system_metadata["runId"] == self.last_run[stored.entity], (
+                    "a newer write was lost"
+                )
+
+        self.sent.append(record)
+        self.output.append(land)
+
+    def _to_ledger(self, pairs):
+        self.ledger_topic.update(pairs)
+        self.ledger.apply(pairs)
