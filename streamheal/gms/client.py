@@ -14,7 +14,7 @@ from urllib.parse import quote
 import msgspec
 import requests
 
-from streamheal.errors import StreamhealError, TryAgainError
+from streamheal.errors import SettingsError, TryAgainError
 from streamheal.logs import redact
 from streamheal.names.urns import entity_type
 from streamheal.settings.service import DataHubSettings
@@ -58,7 +58,7 @@ class Gms:
         self, settings: DataHubSettings, *, retries: int = 3, sleep: Callable[[float], None] = time.sleep
     ) -> None:
         if settings.server is None:
-            raise StreamhealError("this needs DataHub: set datahub.server")
+            raise SettingsError("this needs DataHub: set datahub.server")
         self.deadline: float | None = None
         """A `time.monotonic()` past which no call waits."""
         self.name = f"GMS at {redact(settings.server)}"

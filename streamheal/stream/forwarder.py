@@ -12,9 +12,9 @@ from streamheal.logs import Throttle
 from streamheal.settings import Settings
 from streamheal.stream.clients import Clients
 from streamheal.stream.metrics import Metrics
-from streamheal.stream.proposals import Work, place
 from streamheal.stream.sender import ANY_PARTITION, Headers, Sender, TooLargeError
 from streamheal.stream.topics import size_limit
+from streamheal.stream.work import Work, place
 
 log = logging.getLogger(__name__)
 

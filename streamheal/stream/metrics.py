@@ -98,11 +98,14 @@ class Metrics:
             (self.records, OUTCOMES),
             (self.patch_skipped, LOCATIONS),
             (self.unreadable, UNREADABLE_REASONS),
+            (self.snapshots, ("complete", "failed")),
+            (self.lookups, ("answered", "failed", "breaker_open", "aliases_not_ready")),
+            (self.repairs, ("written", "shadowed", "conflict", "backed_off", "too_large")),
         ):
             for value in values:
                 metric.labels(value)
 
-    def count_references(self, resolutions: Iterable[Resolution]) -> None:
+    def count_references(self, resolutions: Iterable[Resolution], *, relayed: bool = True) -> None:
         for (verdict, platform, reason, rule, column), n in collections.Counter(
             map(_kind_of, resolutions)
         ).items():
@@ -110,7 +113,7 @@ class Metrics:
                 self.no_verdict.labels(reason.value).inc(n)
             else:
                 self.references.labels(verdict.value, self._platform_label(platform)).inc(n)
-            if verdict is Verdict.NORMALIZED:
+            if verdict is Verdict.NORMALIZED and relayed:
                 self.rewrites.labels("column" if column else "dataset", rule).inc(n)
             if reason is Reason.SCHEMA_LOOKUP_FAILED:
                 self.schema_failures.inc(n)

@@ -1,69 +1,62 @@
 """Heals proposals from bytes to bytes. It knows nothing of how they are fetched or delivered."""
 
 import logging
-from collections import Counter
+import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Protocol
 
 from streamheal.errors import StreamhealError, UnreadableError
-from streamheal.heal import Healer, Resolution
+from streamheal.formats import encode
+from streamheal.heal import Healer, Rewrite
 from streamheal.logs import Throttle
+from streamheal.repair.audit import audit
+from streamheal.repair.journal import Journal, Journaled
+from streamheal.repair.plans import REMOVED
+from streamheal.settings import Settings
+from streamheal.stream.learning import Learner
 from streamheal.stream.metrics import Metrics
+from streamheal.stream.prefetch import Prefetch
 from streamheal.stream.sender import Send
+from streamheal.stream.work import Record, Work, count, place
 from streamheal.wire.aspects import dump_aspect, parse_aspect
-from streamheal.wire.envelope import FRAME_BYTES, read_head, skim_aspect_name, splice
+from streamheal.wire.envelope import FRAME_BYTES, Head, read_head, skim_aspect_name, splice
+from streamheal.wire.layout import Tail
 from streamheal.wire.registry import Registry
 
+__all__ = ["ProposalHealer", "Record", "Work", "place"]
+
 log = logging.getLogger(__name__)
-
-
-class Record(Protocol):
-    """The part of confluent-kafka's Message that healing reads."""
-
-    def value(self) -> bytes | None: ...
-    def topic(self) -> str | None: ...
-    def partition(self) -> int | None: ...
-    def offset(self) -> int | None: ...
-
-
-@dataclass(slots=True)
-class Work:
-    """What a batch calls for. Records are named by their place in it; any not named goes on as it came."""
-
-    values: list[bytes | None]
-    """The batch as it came."""
-    healed: dict[int, bytes] = field(default_factory=dict)
-    unreadable: dict[int, str] = field(default_factory=dict)
-    ledger: list[Send] = field(default_factory=list)
-    """To be acknowledged before any record of the batch is sent."""
-    facts: list[Send] = field(default_factory=list)
-    audit: dict[int, list[Send]] = field(default_factory=dict)
-    """To be sent only for the records that go out healed."""
-
-    outcomes: dict[int, str] = field(default_factory=dict)
-    aspects: list[str] = field(default_factory=list)
-    skipped_patches: list[str] = field(default_factory=list)
-    resolutions: list[Resolution] = field(default_factory=list)
-
-
-def place(record: Record) -> str:
-    return f"{record.topic()}[{record.partition()}] at offset {record.offset()}"
 
 
 class ProposalHealer:
     """For one thread. Raises TryAgainError while the registry is away; bad input never raises."""
 
-    def __init__(self, healer: Healer, registry: Registry, metrics: Metrics) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        healer: Healer,
+        journal: Journal,
+        learner: Learner,
+        prefetch: Prefetch | None,
+        registry: Registry,
+        metrics: Metrics,
+    ) -> None:
+        self._topics = settings.topics
+        self._shadow = settings.shadow
         self._healer = healer
+        self._journal = journal
+        self._learner = learner
+        self._prefetch = prefetch
         self._registry = registry
         self._metrics = metrics
         self._throttle = Throttle(log)
         self._known_frames: set[bytes] = set()
-        self._wanted = {None, *(name.encode() for name in healer.locations)}
+        self._wanted = {None, *(name.encode() for name in (*healer.locations, *learner.aspects))}
 
     def heal(self, batch: Sequence[Record]) -> Work:
+        """If the work is not delivered, call `forget` before the batch comes again."""
         work = Work([record.value() for record in batch])
+        if self._prefetch:
+            self._prefetch.expect(work.values)
         frames, wanted = self._known_frames, self._wanted
         for index, value in enumerate(work.values):
             if value is None or value[:FRAME_BYTES] not in frames or skim_aspect_name(value) in wanted:
@@ -72,17 +65,11 @@ class ProposalHealer:
 
     def count(self, work: Work) -> None:
         """Call once the batch is delivered, so that one which comes again is not counted twice."""
-        metrics = self._metrics
-        metrics.records.labels("forwarded").inc(len(work.values) - len(work.outcomes))
-        for metric, labels in (
-            (metrics.records, work.outcomes.values()),
-            (metrics.unreadable, work.unreadable.values()),
-            (metrics.aspects, work.aspects),
-            (metrics.patch_skipped, work.skipped_patches),
-        ):
-            for label, n in Counter(labels).items():
-                metric.labels(label).inc(n)
-        metrics.count_references(work.resolutions)
+        count(work, self._metrics)
+
+    def forget(self) -> None:
+        self._learner.forget()
+        self._journal.forget()
 
     def _guarded(self, index: int, record: Record, work: Work) -> None:
         try:
@@ -105,20 +92,61 @@ class ProposalHealer:
         self._known_frames.add(value[:FRAME_BYTES])
         tail = layout.read_tail(value, head)
         name = head.aspect_name or ""
+        if name in self._learner.aspects:
+            work.facts += self._learner.learn(head)
         if name not in self._healer.locations or head.aspect is None or head.change_type == "DELETE":
             return
+        heal = self._patch if head.change_type == "PATCH" else self._whole
+        done = heal(head, name, head.aspect, tail, work)
+        if done is None:
+            work.outcomes[index] = "skipped"
+            return
+        healed = done.healed
+        work.resolutions += healed.resolutions
+        work.outcomes[index] = (
+            "healed" if healed.rewrites or done.redirected else "stamped" if healed.changed else "unchanged"
+        )
+        if healed.changed and not self._shadow:
+            work.healed[index] = splice(value, head, dump_aspect(healed.aspect))
+        if healed.rewrites or done.redirected:
+            removals = [
+                Rewrite(each.field, each.scope, each.after, "", REMOVED) for each in done.redirected or ()
+            ]
+            work.audit[index] = self._audit(record, head, tail, [*healed.rewrites, *removals])
+
+    def _whole(self, head: Head, name: str, aspect: bytes, tail: Tail, work: Work) -> Journaled | None:
+        done = None
         if self._healer.skips(tail.pipeline, tail.run):
-            work.outcomes[index] = "skipped"
-        elif head.change_type == "PATCH":
-            work.outcomes[index] = "skipped"
-            work.skipped_patches.append(name)
-            self._throttle.warn("patch", "a patch of %s passed unhealed, in %s", name, place(record))
+            noted = self._journal.replaced(head.entity, name, tail.system_metadata)
         else:
-            healed = self._healer.heal(head.entity, name, parse_aspect(head.aspect), pipeline=tail.pipeline)
+            done = self._journal.upsert(head.entity, name, parse_aspect(aspect), tail.system_metadata)
+            noted = done.record
             work.aspects.append(name)
-            work.resolutions += healed.resolutions
-            work.outcomes[index] = (
-                "healed" if healed.rewrites else "stamped" if healed.changed else "unchanged"
+        if noted:
+            work.ledger.append(Send(self._topics.ledger, noted[1], noted[0], 0))
+        return done
+
+    def _patch(self, head: Head, name: str, payload: bytes, tail: Tail, work: Work) -> Journaled | None:
+        done = None
+        excluded = self._healer.skips(tail.pipeline, tail.run)
+        if self._journal.concerns(head.entity, name):
+            done = self._journal.patch(
+                head.entity, name, parse_aspect(payload), tail.system_metadata, skip=excluded
             )
-            if healed.changed:
-                work.healed[index] = splice(value, head, dump_aspect(healed.aspect))
+            work.redirected += [name] * len(done.redirected or ())
+            if done.record:
+                work.ledger.append(Send(self._topics.ledger, done.record[1], done.record[0], 0))
+        if self._healer.settings.patches == "heal" and not excluded:
+            work.aspects.append(name)
+            return done
+        if not excluded:
+            work.skipped_patches.append(name)
+            self._throttle.warn("patch", "a patch of %s passed unhealed (heal.patches is skip)", name)
+        return done if done and done.healed.changed else None
+
+    def _audit(self, record: Record, head: Head, tail: Tail, rewrites: list[Rewrite]) -> list[Send]:
+        origin = record.topic(), record.partition(), record.offset()
+        now = int(time.time() * 1000)
+        name, key = head.aspect_name or "", head.entity.encode()
+        records = audit(head.entity, name, rewrites, "relay", self._shadow, tail.system_metadata, origin, now)
+        return [Send(self._topics.audit, encode(each), key) for each in records]

@@ -1,13 +1,19 @@
-"""The local copy of the catalog topic, as the service and the commands both keep it."""
+"""The local copies of the compacted topics, as the service and the commands both keep them."""
 
 import logging
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 
 from streamheal.catalog import Table
+from streamheal.catalog.disk import DiskStore
 from streamheal.catalog.records import CatalogRecord
 from streamheal.catalog.store import MemoryStore, Store
 from streamheal.catalog.table import LAYOUT
 from streamheal.logs import Throttle
+from streamheal.repair.ledger import LAYOUT as LEDGER_LAYOUT
+from streamheal.repair.ledger import Ledger
 from streamheal.settings import Settings
 from streamheal.stream.clients import Clients
 from streamheal.stream.follower import Follower
@@ -40,6 +46,25 @@ def follow_catalog(
 
     workers.spawn("catalog", lambda: follower.run(apply, health))
     return table, follower
+
+
+def follow_ledger(
+    settings: Settings, clients: Clients, store: Store, health: Health, workers: Workers
+) -> tuple[Ledger, Follower]:
+    """As `follow_catalog`."""
+    topic = settings.topics.ledger
+    ensure_topic(clients, settings.topics, topic, COMPACTED)
+    follower = Follower(clients, topic, store, LEDGER_LAYOUT)
+    ledger = Ledger(store, topic)
+    workers.spawn("ledger", lambda: follower.run(ledger.apply, health))
+    return ledger, follower
+
+
+@contextmanager
+def scratch_store() -> Iterator[Store]:
+    """For a command, which must not touch a replica's state folder. Enter it before the session."""
+    with tempfile.TemporaryDirectory(prefix="streamheal-") as folder:
+        yield DiskStore(Path(folder, "store"))
 
 
 def read_catalog(settings: Settings) -> Table:

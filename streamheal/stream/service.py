@@ -5,13 +5,15 @@ import threading
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from streamheal.logs import Throttle
 from streamheal.settings import Settings
 from streamheal.stream.live import LiveCatalog
 from streamheal.stream.preflight import preflight
 from streamheal.stream.relay import start_relay
+from streamheal.stream.repair.service import start_repair
 from streamheal.stream.runtime import Runtime, open_runtime
-from streamheal.stream.topics import LARGE, ensure_topic
+from streamheal.stream.snapshots import start_snapshots
+from streamheal.stream.topics import LARGE, audit_config, ensure_topic
+from streamheal.stream.watch import watch
 
 log = logging.getLogger(__name__)
 
@@ -29,25 +31,25 @@ def serve(runtime: Runtime, parts: Sequence[Part] = (), relay: Part = start_rela
     """Runs the service with more `parts`, or with another engine for the relay."""
     preflight(runtime)
     catalog = LiveCatalog(runtime)
-    starts: list[Part] = [_create_topics, *([relay] if runtime.settings.relay.enabled else []), *parts]
-    for start in starts:
+    settings = runtime.settings
+    enabled: list[tuple[object, Part]] = [
+        (True, _create_topics),
+        (settings.datahub.server, start_snapshots),
+        (settings.relay.enabled, relay),
+        (settings.repair.enabled, start_repair),
+    ]
+    for start in [*(part for wanted, part in enabled if wanted), *parts]:
         runtime.health.insist(partial(start, runtime, catalog))
     runtime.health.waiting_for = None
     log.info("ready")
-    throttle = Throttle(log, seconds=3600)
-    while True:
-        if not catalog.table.coverage.whole and not catalog.table.has_gms:
-            throttle.warn(
-                "incomplete",
-                "the changelog was not read from offset 0, so only exact references get a verdict. "
-                "Set datahub.server, or catalog.assume_complete",
-            )
-        runtime.health.sleep(1)
+    watch(runtime, catalog)
 
 
 def _create_topics(runtime: Runtime, _: LiveCatalog) -> None:
-    clients, topics = runtime.clients, runtime.settings.topics
-    if runtime.settings.relay.enabled:
+    settings, clients, topics = runtime.settings, runtime.clients, runtime.settings.topics
+    if settings.relay.enabled:
         ensure_topic(clients, topics, topics.output, LARGE, len(clients.partitions(topics.input)))
+    if settings.relay.enabled or settings.repair.enabled:
+        ensure_topic(clients, topics, topics.audit, audit_config(topics))
     if topics.dead_letter:
         ensure_topic(clients, topics, topics.dead_letter, {**LARGE, "retention.ms": "-1"})

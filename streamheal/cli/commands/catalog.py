@@ -1,0 +1,26 @@
+from pathlib import Path
+
+import click
+
+from streamheal.cli.options import config_option, read_settings
+
+
+@click.group("catalog")
+def command() -> None:
+    """Work on the table of the catalog."""
+
+
+@command.command()
+@config_option
+def sync(config: Path | None) -> None:
+    """Take a snapshot of GMS into the catalog topic, for every replica."""
+    from streamheal.cli.progress import progress_bars
+    from streamheal.stream.snapshots import sync_catalog
+
+    settings = read_settings(config)
+    datasets: dict[str, int] = {}
+    with progress_bars() as show:
+        for part, progress in sync_catalog(settings):
+            datasets[str(part)] = progress.read
+            show(str(part), progress.read, progress.total)
+    click.echo(f"datasets: {sum(datasets.values())}, slices: {len(datasets)}", err=True)

@@ -1,0 +1,55 @@
+from pathlib import Path
+
+import click
+
+from streamheal.cli.options import config_option, output_option, read_settings
+
+
+@click.group("repair")
+def command() -> None:
+    """Heal lineage that DataHub has already stored."""
+
+
+@command.command()
+@click.option("--apply", is_flag=True, help="Write the repairs. Without it, they are only listed.")
+@click.option(
+    "--restart", is_flag=True, help="Start from the beginning, though an earlier scan was cut short."
+)
+@output_option
+@config_option
+def scan(apply: bool, restart: bool, output: Path | None, config: Path | None) -> None:
+    """Look at all lineage in GMS, and list each reference that can be healed."""
+    from collections import Counter
+
+    from streamheal.cli.catalogs import open_catalog
+    from streamheal.cli.changes import list_changes
+    from streamheal.cli.output import whole_output
+    from streamheal.cli.progress import progress_bars
+    from streamheal.stream.repair import scan as scanning
+    from streamheal.stream.repair.bookmark import Bookmark
+
+    settings = read_settings(config)
+    bookmark = Bookmark(settings) if apply else None
+    if bookmark and restart:
+        bookmark.clear()
+    if bookmark and bookmark.resumes:
+        click.echo("going on from where the last scan stopped; --restart starts again", err=True)
+    counts, done = Counter[str](), Counter[str]()
+    with progress_bars() as show, whole_output(output) as out:
+        for page in scanning.scan(
+            settings, lambda: open_catalog(settings, (), whole=True).healer(), bookmark
+        ):
+            done[page.kind] += page.entities
+            counts.update(aspects=page.aspects, waiting=page.waiting, left=page.left_alone)
+            counts.update(repairs=len(page.repairs), references=list_changes(page.repairs, out))
+            if page.total:
+                show(page.kind, done[page.kind], page.total)
+    if bookmark:
+        bookmark.clear()
+    verb = "repaired" if apply and not settings.shadow else "would be repaired"
+    click.echo(
+        f"lineage aspects: {counts['aspects']}, {verb}: {counts['repairs']} "
+        f"({counts['references']} references), waiting: {counts['waiting']}, left alone: {counts['left']}"
+        + ("" if apply else "\nThis was a dry run. Add --apply to write."),
+        err=True,
+    )

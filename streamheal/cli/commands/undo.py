@@ -1,0 +1,72 @@
+import re
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import click
+
+from streamheal.cli.options import config_option, output_option, read_settings
+
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+
+
+def _epoch_ms(context: click.Context, option: click.Parameter, text: str | None) -> int | None:
+    if text is None:
+        return None
+    try:
+        if ago := re.fullmatch(r"(\d{1,5})([smhd])", text):
+            moment = datetime.now(UTC) - timedelta(**{_UNITS[ago[2]]: int(ago[1])})
+        else:
+            moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise click.BadParameter(
+            "give a time such as 2026-01-31T14:00Z, or an age such as 90m or 2d"
+        ) from None
+    return int((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1000)
+
+
+@click.command("undo")
+@click.option("--rule", "rules", multiple=True, help="Rewrites that this rule had a part in.")
+@click.option("--platform", "platforms", multiple=True, help="Rewrites of references to this platform.")
+@click.option("--run", "runs", multiple=True, help="Rewrites of what this runId wrote.")
+@click.option("--entity", "entities", multiple=True, metavar="URN", help="Rewrites in this entity's lineage.")
+@click.option("--since", callback=_epoch_ms, metavar="TIME", help="ISO 8601 (UTC by default), or an age: 2h.")
+@click.option("--until", callback=_epoch_ms, metavar="TIME", help="As --since.")
+@click.option("--apply", is_flag=True, help="Take them back. Without it, they are only listed.")
+@output_option
+@config_option
+def command(
+    rules: tuple[str, ...],
+    platforms: tuple[str, ...],
+    runs: tuple[str, ...],
+    entities: tuple[str, ...],
+    since: int | None,
+    until: int | None,
+    apply: bool,
+    output: Path | None,
+    config: Path | None,
+) -> None:
+    """Take back the rewrites that meet every condition given, for good."""
+    from streamheal.cli.changes import list_changes
+    from streamheal.cli.output import whole_output
+    from streamheal.errors import StreamhealError
+    from streamheal.repair.undoing import Selection
+    from streamheal.stream.repair.undo import undo
+
+    selection = Selection(rules, platforms, runs, entities, since, until)
+    if selection == Selection():
+        raise click.UsageError("say what to undo: --rule, --platform, --run, --entity, --since or --until")
+    aspects = changed = references = too_large = 0
+    with whole_output(output) as out:
+        for batch in undo(read_settings(config), selection, apply=apply):
+            aspects += batch.aspects
+            changed += len(batch.repairs)
+            references += list_changes(batch.repairs, out)
+            too_large += batch.too_large
+    click.echo(
+        f"aspects with such rewrites: {aspects}, {'undone' if apply else 'would be undone'}: {changed} "
+        f"({references} references), changed or deleted since: {aspects - changed}"
+        + ("" if apply else "\nThis was a dry run. Add --apply to write."),
+        err=True,
+    )
+    if too_large:
+        raise StreamhealError(f"{too_large} of them were too large for the output topic, and still stand")

@@ -1,0 +1,66 @@
+"""Reads one slice of the catalog from GMS, as the records that bring a table level with it."""
+
+import logging
+import time
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import NamedTuple
+
+from streamheal.catalog import Table
+from streamheal.catalog.events import SNAPSHOT_ASPECTS, entity_facets, facts
+from streamheal.catalog.records import BLANK, CatalogRecord, Fact, SnapshotMark
+from streamheal.gms.client import Gms
+from streamheal.gms.datasets import Slice, asked_at, scroll_slice
+
+log = logging.getLogger(__name__)
+
+_CONFIRM_BATCH = 200
+
+
+class Progress(NamedTuple):
+    records: list[CatalogRecord]
+    read: int
+    total: int
+
+
+def snapshot(gms: Gms, table: Table, part: Slice) -> Iterator[Progress]:
+    """The last record is the mark that the slice is complete. Deliver each step before taking the next.
+
+    `table` must be caught up, since only what differs from it is written.
+    """
+    covers = table.coverage.gap
+    seen: set[int] = set()  # hashes, which take a third of the room; a clash only spares a removal
+    for page, date in scroll_slice(gms, part):
+        seen.update(hash(entity.urn) for entity in page.entities)
+        news = [fact for entity in page.entities for fact in _news(table, entity.urn, entity.aspects, date)]
+        yield Progress([*news], len(seen), page.total)
+    # Search lags and can skip, so what it did not list is gone only if a direct read says so too.
+    missing = (
+        each.urn
+        for each in table.datasets(part.platform)
+        if hash(each.urn) not in seen and part.holds(each.urn)
+    )
+    while urns := list(islice(missing, _CONFIRM_BATCH)):
+        dates = {urn: max(asked_at(), table.confirmed(urn)[1] + 1) for urn in urns}
+        found = gms.read(urns, SNAPSHOT_ASPECTS)
+        news = [
+            fact for urn in urns if urn not in found for fact in facts(urn, BLANK, "snapshot", dates[urn])
+        ]
+        news += [
+            fact for urn in urns if urn in found for fact in _news(table, urn, found[urn].aspects, dates[urn])
+        ]
+        yield Progress([*news], len(seen), len(seen))
+    if not seen:
+        log.warning(
+            "GMS has 0 datasets for %s: check heal.upstream_platforms, and the token's privileges", part
+        )
+    mark = SnapshotMark(part.platform, part.env, covers, int(time.time() * 1000), len(seen))
+    yield Progress([mark], len(seen), len(seen))
+
+
+def _news(table: Table, urn: str, aspects: Mapping[str, object], date: int) -> list[Fact]:
+    known, _ = table.confirmed(urn)
+    differing = {
+        facet: value for facet, value in entity_facets(aspects).items() if getattr(known, facet) != value
+    }
+    return facts(urn, differing, "snapshot", date)

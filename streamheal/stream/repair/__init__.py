@@ -1,0 +1,1 @@
+"""Repair on Kafka: the service's loop, `repair scan` and `undo`."""

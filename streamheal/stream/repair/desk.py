@@ -1,0 +1,101 @@
+"""What `repair scan` and `undo` share: they read lineage from GMS, and write as the service does."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, nullcontext
+from dataclasses import dataclass
+
+from confluent_kafka import murmur2
+from msgspec.structs import replace
+
+from streamheal.formats import Pair
+from streamheal.gms.client import Entity
+from streamheal.repair.audit import Actor
+from streamheal.repair.decisions import Repair
+from streamheal.repair.ledger import Ledger
+from streamheal.repair.pacing import Bucket
+from streamheal.repair.records import Stored, subject
+from streamheal.repair.sightings import Sighting, observe
+from streamheal.settings import Settings
+from streamheal.stream.clients import Clients
+from streamheal.stream.follower import Follower
+from streamheal.stream.health import Health
+from streamheal.stream.repair.writer import RepairWriter, repair_sender
+from streamheal.stream.replica import follow_ledger, scratch_store
+from streamheal.stream.sender import Sender
+from streamheal.stream.workers import session
+from streamheal.wire.registry import Registry
+
+
+@dataclass
+class Desk:
+    clients: Clients
+    ledger: Ledger
+    _follower: Follower | None
+    _health: Health
+    _partitions: int
+    _bucket: Bucket
+    _output: tuple[RepairWriter, Sender] | None
+
+    def catch_up(self) -> None:
+        """Call after a read from GMS: the ledger then has every write that the read can show."""
+        if self._follower:
+            self._follower.catch_up(self._health)
+
+    def observe(self, entity: Entity, name: str, asked_at: int) -> Stored:
+        """Raises UnreadableError if the aspect has the wrong shape."""
+        about = subject(entity.urn, name)
+        known = self.ledger.stored(about)
+        seen = Sighting(
+            entity=entity.urn,
+            aspect_name=name,
+            aspect=entity.aspects[name],
+            system_metadata=entity.system_metadata[name],
+            time=asked_at,
+            unmodified_since=int(time.time() * 1000),
+            # Where GMS puts the entity's events, and so which replica looks after it.
+            partition=known.partition if known else murmur2(entity.urn.encode(), self._partitions),
+            offset=None,
+        )
+        if known is None:
+            return observe(None, self.ledger.writes(about), seen)
+        overtaken = known.time >= asked_at and int(known.version) > int(
+            seen.system_metadata.get("version") or 1
+        )
+        stored = known if overtaken else observe(known, self.ledger.writes(about), seen)
+        return replace(stored, time=max(asked_at, known.time + 1))  # the newer one counts
+
+    def deliver(self, ledger: Sequence[Pair], repairs: Sequence[Repair]) -> int:
+        """Blocks for the rate limit and the broker. Gives how many repairs were too large to send."""
+        if self._output is None:
+            return 0
+        writer, sender = self._output
+        writer.deliver(ledger, (), sender)
+        sent = 0
+        for repair in repairs:
+            while not self._bucket.allows(time.time()):
+                self._health.sleep(0.005)
+            self._bucket.take()
+            sent += len(writer.deliver((), [repair], sender))
+        sender.drain()
+        return len(repairs) - sent
+
+
+@contextmanager
+def open_desk(settings: Settings, by: Actor, *, apply: bool, shadow: bool = False) -> Iterator[Desk]:
+    """Without `apply`, nothing is written and no topic is created."""
+    with scratch_store() as store, session(settings) as (clients, health, workers):
+        ledger, follower, output = Ledger(), None, None
+        if apply:
+            writer = RepairWriter(settings, clients, Registry(settings.kafka), by, shadow=shadow)
+            output = writer, repair_sender(settings, clients)
+        if apply or settings.topics.ledger in clients.cluster().topics:
+            ledger, follower = follow_ledger(settings, clients, store, health, workers)
+        changelog = clients.cluster().topics.get(settings.topics.changelog)
+        partitions = len(changelog.partitions) if changelog else 1
+        desk = Desk(
+            clients, ledger, follower, health, partitions, Bucket(settings.repair.writes_per_second), output
+        )
+        desk.catch_up()
+        with closing(output[1]) if output else nullcontext():
+            yield desk

@@ -1,0 +1,44 @@
+"""Reads changelog events as sightings of stored lineage."""
+
+from collections.abc import Collection
+
+from streamheal.names.urns import entity_type
+from streamheal.repair.sightings import Sighting
+from streamheal.wire.aspects import parse_aspect
+from streamheal.wire.conditional import WRITER_HEADER
+from streamheal.wire.envelope import read_head
+from streamheal.wire.layout import Tail
+from streamheal.wire.registry import Registry
+
+
+def sightings(
+    event: bytes | None,
+    aspects: Collection[str],
+    registry: Registry,
+    *,
+    time: int,
+    partition: int,
+    offset: int,
+) -> list[Sighting]:
+    """None for most events, and one for each of `aspects` when an entity is deleted."""
+    head = read_head(event)
+    name, deleted = head.aspect_name, head.change_type == "DELETE"
+    whole_entity = deleted and (name is None or name.lower() == f"{head.entity_type}key".lower())
+    names = aspects if whole_entity else [name] if name in aspects else []
+    if not names or entity_type(head.entity) is None or not (deleted or head.aspect):
+        return []
+    tail = Tail({}, {}) if deleted else registry.layout(head.schema_id).read_tail(event or b"", head)
+    return [
+        Sighting(
+            entity=head.entity,
+            aspect_name=each or "",
+            aspect=None if deleted else parse_aspect(head.aspect or b""),
+            system_metadata=tail.system_metadata,
+            time=time,
+            unmodified_since=max(time, tail.created),
+            partition=partition,
+            offset=offset,
+            writer=tail.headers.get(WRITER_HEADER),
+        )
+        for each in names
+    ]

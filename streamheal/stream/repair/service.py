@@ -1,0 +1,119 @@
+"""The repair loop: reads the changelog, and writes what the repairer decides."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Sequence
+
+from confluent_kafka import Message
+
+from streamheal.errors import UnreadableError
+from streamheal.heal.locations import locations_in_scope
+from streamheal.logs import Throttle
+from streamheal.repair.decisions import Decider
+from streamheal.repair.repairer import Repairer, Turn
+from streamheal.repair.sightings import Sighting
+from streamheal.stream.live import LiveCatalog
+from streamheal.stream.loop import Start, Step
+from streamheal.stream.materializer import event_time
+from streamheal.stream.repair.events import sightings
+from streamheal.stream.repair.writer import RepairWriter, repair_sender
+from streamheal.stream.runtime import Runtime
+from streamheal.stream.sender import Sender
+from streamheal.stream.work import place
+
+log = logging.getLogger(__name__)
+
+_QUIET_SECONDS = 3
+
+
+class RepairStep(Step):
+    def __init__(self, runtime: Runtime, catalog: LiveCatalog) -> None:
+        settings = runtime.settings
+        self._runtime = runtime
+        self._catalog = catalog
+        self._aspects = locations_in_scope(downstream=settings.heal.downstream).keys()
+        self._writer = RepairWriter(
+            settings, runtime.clients, runtime.registry, "repair", shadow=settings.shadow
+        )
+        decider = Decider(
+            catalog.healer(in_flight=False), catalog.healer(), settings, has_gms=catalog.table.has_gms
+        )
+        self._repairer = Repairer(catalog.ledger, catalog.table, decider, settings.repair.writes_per_second)
+        self._ends: dict[int, int] = {}  # of the partitions that are still being replayed
+        self._heard = 0.0
+        self._turn = Turn()
+        self._throttle = Throttle(log)
+        runtime.metrics.repair_queue.set_function(lambda: self._repairer.queued)
+
+    def start(self, starts: Sequence[Start], sender: Sender) -> None:
+        self._repairer.own([start.partition for start in starts])
+        self._ends = {start.partition: start.end for start in starts if start.offset < start.end}
+        self._heard = time.monotonic()
+        if any(start.why == "gap" for start in starts):
+            log.warning("repair has missed changelog events: run `streamheal repair scan --apply`")
+
+    def process(self, batch: Sequence[Message], sender: Sender) -> None:
+        seen = [each for message in batch for each in self._read(message)]
+        current = self._is_current(batch)
+        if not seen and not (current and self._repairer.has_work()):
+            return
+        self._catalog.ledger_follower.catch_up(self._runtime.health)
+        turn = self._turn = self._repairer.turn(seen, current=current)
+        sent = self._writer.deliver(turn.ledger.items(), turn.repairs, sender)
+        turn.outcomes["shadowed" if self._runtime.settings.shadow else "written"] -= len(turn.repairs) - len(
+            sent
+        )
+        turn.outcomes["too_large"] += len(turn.repairs) - len(sent)
+        turn.repairs = sent
+
+    def delivered(self) -> None:
+        turn, self._turn = self._turn, Turn()
+        metrics = self._runtime.metrics
+        for outcome, n in turn.outcomes.items():
+            metrics.repairs.labels(outcome).inc(n)
+        for rule, n in Counter(change.rule for repair in turn.repairs for change in repair.changes).items():
+            metrics.repair_rewrites.labels(rule).inc(n)
+        if not self._runtime.settings.relay.enabled:  # or they would be counted twice
+            metrics.count_references(turn.resolutions, relayed=False)
+
+    def forget(self) -> None:
+        self._turn = Turn()
+        self._repairer.own(())
+
+    def _is_current(self, batch: Sequence[Message]) -> bool:
+        """While old events are replayed, a repair would only be refused for its version."""
+        if batch:
+            self._heard = time.monotonic()
+        for message in batch if self._ends else ():
+            if (message.offset() or 0) + 1 >= self._ends.get(message.partition() or 0, 0):
+                self._ends.pop(message.partition() or 0, None)
+        if time.monotonic() - self._heard > _QUIET_SECONDS:  # the last offset may hold no record
+            self._ends = {}
+        return not self._ends
+
+    def _read(self, message: Message) -> list[Sighting]:
+        try:
+            return sightings(
+                message.value(),
+                self._aspects,
+                self._runtime.registry,
+                time=event_time(message),
+                partition=message.partition() or 0,
+                offset=message.offset() or 0,
+            )
+        except UnreadableError as error:
+            self._throttle.warn(error.reason, "repair cannot read the event in %s: %s", place(message), error)
+            return []
+
+
+def start_repair(runtime: Runtime, catalog: LiveCatalog) -> None:
+    settings = runtime.settings
+    runtime.loop(
+        "repair",
+        RepairStep(runtime, catalog),
+        settings.topics.changelog,
+        group=f"{settings.kafka.group}-repair",
+        sender=repair_sender(settings, runtime.clients),
+        tag=catalog.ledger_follower.origin,  # a new ledger is filled from the changelog's start
+    )
