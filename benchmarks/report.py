@@ -36,12 +36,14 @@ def write(path, items):
 
 
 def run(label, *arguments):
-    start = time.perf_counter()
+    start, before = time.perf_counter(), resource.getrusage(resource.RUSAGE_CHILDREN)
     command = [sys.executable, "-m", "streamheal", "report", "--json", *arguments]
     report = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
     unit = 1 << (20 if sys.platform == "darwin" else 10)
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / unit
-    print(f"{label}: {time.perf_counter() - start:.1f} s, peak {peak:.0f} MiB, {report['totals']}")
+    seconds, used = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
+    cpu = used.ru_utime + used.ru_stime - before.ru_utime - before.ru_stime
+    print(f"{label}: {seconds:.1f} s, {cpu:.1f} s of CPU, peak {used.ru_maxrss / unit:.0f} MiB")
+    print(f"  {report['totals']}")
 
 
 if __name__ == "__main__":

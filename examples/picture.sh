@@ -8,4 +8,4 @@ sandbox=
 if [ "$(id -u)" = 0 ]; then sandbox=--no-sandbox; fi  # Chromium will not start as root without it
 "${CHROMIUM:-chromium}" --headless $sandbox --disable-gpu --no-first-run --disable-background-networking \
     --disable-component-update --disable-lcd-text --hide-scrollbars --user-data-dir="$scratch/profile" \
-    --window-size=1080,1100 --screenshot=docs/report.png "file://$scratch/report.html"
+    --window-size=1080,1116 --screenshot=docs/report.png "file://$scratch/report.html"

@@ -6,7 +6,7 @@ import shlex
 import msgspec
 
 from streamheal.names.urns import parse_dataset, parse_field
-from streamheal.reports.model import Counts, Explanation, Report
+from streamheal.reports.model import Counts, Explanation, Report, Target
 
 MAX_SHOWN = 2000
 """Characters of one name. DataHub allows 512 bytes in a dataset's URN."""
@@ -32,6 +32,11 @@ def short(urn: str) -> str:
     elif parent.startswith(("urn:li:dataset:", "urn:li:schemaField:")):
         return visible(urn)  # what is malformed is shown whole
     return visible(f"{name} {{{path}}}" if path else name)
+
+
+def subject(target: Target) -> str:
+    """A table's URN in a list of columns is malformed too, and its short name would hide why."""
+    return visible(target.reference) if target.cause == "malformed" else short(target.reference)
 
 
 def counted(n: int, noun: str, plural: str | None = None) -> str:
@@ -81,7 +86,7 @@ def basis(report: Report) -> str:
 
 def warnings(report: Report) -> list[str]:
     unreadable = f"{counted(report.unreadable_aspects, 'aspect')} could not be read; the log says where."
-    return [*report.notes, *([unreadable] if report.unreadable_aspects else [])]
+    return [*map(visible, report.notes), *([unreadable] if report.unreadable_aspects else [])]
 
 
 def idle_rules(report: Report) -> list[str]:
@@ -90,8 +95,11 @@ def idle_rules(report: Report) -> list[str]:
     return [name for gain in report.gains for name in gain.enable if name not in useful]
 
 
-def explain_command(reference: str) -> str:
-    return f"streamheal explain {shlex.quote(visible(reference))}"
+def explain_command(target: Target) -> str:
+    """Empty for what `explain` would refuse."""
+    return (
+        "" if target.cause == "malformed" else f"streamheal explain {shlex.quote(visible(target.reference))}"
+    )
 
 
 def as_json(result: Report | Explanation) -> str:

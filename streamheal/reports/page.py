@@ -21,9 +21,12 @@ def as_page(report: Report) -> str:
         keep_trailing_newline=True,
     )
     templates.filters.update(short=display.short, visible=display.visible, number="{:,}".format)
-    return templates.get_template("report.html").render(
+    page = templates.get_template("report.html").render(
         report=report, display=display, describe=describe, differences=differences
     )
+    return page.encode(
+        "ascii", "xmlcharrefreplace"
+    ).decode()  # so that it is right in any encoding of the output
 
 
 def differences(before: str, after: str) -> list[tuple[str, bool]]:

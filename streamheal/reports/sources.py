@@ -12,7 +12,7 @@ from streamheal.catalog.events import facts, in_flight_facets
 from streamheal.gms.client import Gms, RefusedError
 from streamheal.heal.locations import LOCATIONS
 from streamheal.reports.scratch import no_room
-from streamheal.wire.files import read_metadata
+from streamheal.wire.files import Item, read_metadata
 
 _PAGE_SIZE = 200  # column lineage makes a page large
 
@@ -50,15 +50,15 @@ class Lineage(NamedTuple):
     place: str
 
 
-def from_files(paths: Iterable[Path], table: Table | None) -> Iterator[Lineage]:
+def from_files(paths: Iterable[Path], table: Table | None, notes: list[str]) -> Iterator[Lineage]:
     """First adds to `table` the datasets that the files describe, so that their order does not matter.
 
-    Each file is read once, since it may be a pipe.
+    Each file is read once, since it may be a pipe. `notes` is told of those that are empty.
     """
     now, spooled = int(time.time() * 1000), 0
     try:
         with tempfile.TemporaryFile() as spool:
-            for item in (item for path in paths for item in read_metadata(path)):
+            for item in _items(paths, notes):
                 for each in item.proposals:
                     name = each.aspect_name or ""
                     if table is not None and (
@@ -75,6 +75,15 @@ def from_files(paths: Iterable[Path], table: Table | None) -> Iterator[Lineage]:
                 yield Lineage(*pickle.load(spool))
     except OSError as error:
         raise no_room(error.strerror) from None
+
+
+def _items(paths: Iterable[Path], notes: list[str]) -> Iterator[Item]:
+    for path in paths:
+        item = None
+        for item in read_metadata(path):
+            yield item
+        if item is None:
+            notes.append(f"{path} is empty.")
 
 
 def from_gms(gms: Gms, notes: list[str], *, runs: bool) -> Iterator[Lineage]:

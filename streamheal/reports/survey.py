@@ -92,7 +92,7 @@ class Survey:
             return Finding(status, platform, cause)
         cause, near_misses = self._diagnoser.diagnose(trial.obstacle)
         subject = found.reference if trial.obstacle.dataset else found.table or found.reference
-        return Finding(status, platform, cause, subject or "(not text)", near_misses=near_misses)
+        return Finding(status, platform, cause, subject or "(no URN)", near_misses=near_misses)
 
 
 def pipeline_of(lineage: Lineage) -> str:

@@ -55,9 +55,8 @@ def print_report(report: Report, console: Console) -> None:
     _print_table(console, {"Refs": True, "Would be healed with more turned on, under heal": False}, gains)
     if totals.checked and (idle := display.idle_rules(report)):
         console.print(Text(f"\nRules that are off and would heal nothing: {', '.join(idle)}"))
-    if report.unresolved.rows:
+    if command := next(filter(None, map(display.explain_command, report.unresolved.rows)), None):
         console.print("\nTo look closer at one, with the same --catalog or --config:", highlight=False)
-        command = display.explain_command(report.unresolved.rows[0].reference)
         console.print(Text(f"  {command}"), soft_wrap=True)
 
 
@@ -113,7 +112,7 @@ def _print_targets(console: Console, title: str, targets: Targets) -> None:
 
 
 def _target(target: Target) -> Text:
-    text = Text(short(target.reference))
+    text = Text(display.subject(target))
     if target.healed:
         text = _change(target.reference, target.healed)
     if target.enable:
@@ -122,7 +121,7 @@ def _target(target: Target) -> Text:
         text.append(f"\n  near {short(miss.urn)}", "yellow")
         text.append(f"  ({describe(miss.kind).title.lower()})", "dim")
     if not target.healed and not target.near_misses:
-        text.append(f"\n  {describe(target.cause).title.lower()}", "dim")
+        text.append(f"\n  {describe(target.cause).title}", "dim")
     return text
 
 

@@ -60,6 +60,7 @@ def test_the_page_fetches_nothing_and_its_bars_are_to_scale(reports):
     elements = Page(html).elements
     assert not [tag for tag, attributes in elements if tag == "script" or {"src", "href"} & set(attributes)]
     assert "url(" not in html
+    assert html.isascii()
     assert "default-src 'none'" in html
     widths = [(each["class"], each["style"]) for _, each in elements if "style" in each]
     assert widths[:3] == [
@@ -91,7 +92,16 @@ def test_half_a_surrogate_pair_in_a_name_is_spelled_out(reports, arguments):
 
 @pytest.mark.parametrize("arguments", [[], ["--html"]])
 def test_no_lineage_is_not_called_healthy(reports, arguments):
-    assert "No lineage references were found" in reports.report([], *arguments).stdout
+    text = reports.report([], *arguments).stdout
+    assert "No lineage references were found" in text
+    assert "empty." in text
+
+
+@pytest.mark.parametrize("arguments", [[], ["--html"]])
+def test_a_malformed_reference_is_shown_whole_and_is_not_sent_to_explain(reports, arguments):
+    aspect = {"inputDatasetFields": [ds("hive:t")]}
+    text = reports.report([item(JOB, "dataJobInputOutput", aspect)], *arguments).stdout
+    assert (ds("hive:t") in text, "streamheal explain" in text) == (True, False)
 
 
 def test_a_narrow_terminal_gets_colour_and_no_name_is_cut(streamheal, reports):

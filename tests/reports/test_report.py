@@ -154,7 +154,7 @@ def test_the_gate_fails_on_what_stays_broken_and_still_writes_the_report(reports
 
 
 def test_the_gate_does_not_take_an_incomplete_catalog_for_health(reports):
-    table, found = Table(), from_files([reports.write("lineage.json", [chart(MISSING)])], None)
+    table, found = Table(), from_files([reports.write("lineage.json", [chart(MISSING)])], None, [])
     report = build_report(
         found, table, lambda settings: Healer(table, settings), HealSettings(), sources=[], notes=[], top=1
     )

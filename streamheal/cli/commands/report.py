@@ -63,7 +63,7 @@ def command(
     notes: list[str] = []
     if paths:
         names = [click.format_filename(path) for path in paths]
-        lineage = sources.from_files(paths, catalog.table if files else None)
+        lineage = sources.from_files(paths, catalog.table if files else None, notes)
     else:
         gms = Gms(settings.datahub)
         names, lineage = [gms.name], sources.from_gms(gms, notes, runs=runs)
