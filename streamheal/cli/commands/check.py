@@ -1,0 +1,40 @@
+import json
+from collections import Counter
+from pathlib import Path
+
+import click
+
+from streamheal.cli.options import config_option, read_settings
+from streamheal.logs import redact
+
+_COLOURS = {"ok": "green", "warn": "yellow", "fail": "red", "skip": None}
+
+
+@click.command("check")
+@click.option("--json", "as_json", is_flag=True, help="Print the findings as one JSON object.")
+@click.option("--strict", is_flag=True, help="Exit 1 on a warning too.")
+@config_option
+def command(as_json: bool, strict: bool, config: Path | None) -> None:
+    """Test the set-up, and say what to change. It writes nothing."""
+    from streamheal.stream.checks.suite import run_checks
+
+    findings = []
+    for name, found in run_checks(read_settings(config)):
+        message, fix = redact(found.message), found.fix
+        findings.append({"check": name, "status": found.status, "message": message, "fix": fix})
+        if not as_json:
+            status = click.style(f"{found.status:<4}", fg=_COLOURS[found.status])
+            click.echo(f"{status}  {name:<14}  {_printable(message)}")
+            if fix:
+                click.echo(f"{'':22}{_printable(fix)}")
+    counts = Counter(finding["status"] for finding in findings)
+    passed = not (counts["fail"] or (strict and counts["warn"]))
+    if as_json:
+        click.echo(json.dumps({"version": 1, "passed": passed, "findings": findings}, indent=2))
+    click.echo(f"failures: {counts['fail']}, warnings: {counts['warn']}", err=True)
+    click.get_current_context().exit(0 if passed else 1)
+
+
+def _printable(text: str) -> str:
+    """Servers and other teams choose some of these words."""
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)

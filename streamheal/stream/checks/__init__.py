@@ -1,0 +1,1 @@
+"""`streamheal check`: read-only tests of the set-up."""
