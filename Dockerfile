@@ -1,0 +1,25 @@
+# docker build -t streamheal:0.1.0 .
+# Add extras with --build-arg EXTRAS=faust,s3
+ARG PYTHON_IMAGE=python:3.11-slim-bookworm
+
+FROM ${PYTHON_IMAGE} AS build
+# For a dependency that has no wheel for the platform.
+RUN apt-get update && apt-get install -y --no-install-recommends build-essential
+ARG EXTRAS=""
+WORKDIR /src
+COPY pyproject.toml README.md ./
+COPY streamheal streamheal
+RUN python -m venv --without-pip /opt/streamheal \
+    && pip --python /opt/streamheal/bin/python install --no-cache-dir ".${EXTRAS:+[$EXTRAS]}"
+
+FROM ${PYTHON_IMAGE}
+RUN pip uninstall --yes pip setuptools wheel \
+    && useradd --uid 10001 --user-group --no-create-home --home-dir /tmp --shell /usr/sbin/nologin streamheal \
+    && install -d -o 10001 -g 10001 /var/lib/streamheal
+COPY --from=build /opt/streamheal /opt/streamheal
+ENV PATH=/opt/streamheal/bin:$PATH PYTHONUNBUFFERED=1 PYTHONDONTWRITEBYTECODE=1
+USER 10001:10001
+WORKDIR /var/lib/streamheal
+EXPOSE 9464
+ENTRYPOINT ["streamheal"]
+CMD ["run"]

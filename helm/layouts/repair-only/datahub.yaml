@@ -1,0 +1,2 @@
+# Values for DataHub's chart. This layout needs no change to it.
+{}

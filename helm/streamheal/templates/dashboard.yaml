@@ -1,0 +1,12 @@
+{{- if .Values.grafanaDashboard.enabled }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ include "streamheal.fullname" . }}-dashboard
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- merge (include "streamheal.labels" . | fromYaml) .Values.grafanaDashboard.labels | toYaml | nindent 4 }}
+data:
+  streamheal.json: |
+    {{- .Files.Get "files/dashboard.json" | nindent 4 }}
+{{- end }}

@@ -1,0 +1,82 @@
+"""Rewrites what is derived from the code. Run it after changing a setting or a metric.
+
+    python scripts/generate.py
+
+It writes the `config` part of the chart's values.schema.json, and the table in docs/metrics.md.
+"""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from prometheus_client.metrics import MetricWrapperBase
+
+from streamheal.settings import Settings
+from streamheal.stream.metrics import Metrics
+
+ROOT = Path(__file__).parent.parent
+VALUES_SCHEMA = ROOT / "helm/streamheal/values.schema.json"
+METRICS_PAGE = ROOT / "docs/metrics.md"
+
+_NOT_FOR_HELM = {"$defs", "default", "description", "format", "title", "writeOnly"}
+
+
+def values_schema() -> str:
+    settings = Settings.model_json_schema()
+    config = _inlined(settings, settings["$defs"])
+    # The probes and the Services reach the pod by its own address, on a port that is known beforehand.
+    http = config["properties"]["http"]["properties"]
+    http["host"] = {"enum": ["0.0.0.0", "::"]}
+    http["port"]["minimum"] = 1
+    config["properties"]["state_dir"]["pattern"] = "^/."
+    schema = json.loads(VALUES_SCHEMA.read_text())
+    schema["properties"]["config"] = config
+    return json.dumps(schema, indent=2) + "\n"
+
+
+def _inlined(schema: Any, definitions: dict[str, Any]) -> Any:
+    if isinstance(schema, list):
+        return [_inlined(each, definitions) for each in schema]
+    if not isinstance(schema, dict):
+        return schema
+    if "$ref" in schema:
+        return _inlined(definitions[schema["$ref"].rpartition("/")[2]], definitions)
+    return {
+        # A setting may itself be called `format`.
+        key: dict(zip(value, _inlined(list(value.values()), definitions), strict=True))
+        if key == "properties"
+        else _inlined(value, definitions)
+        for key, value in schema.items()
+        if key not in _NOT_FOR_HELM
+    }
+
+
+def declared_metrics() -> dict[str, tuple[str, tuple[str, ...], str]]:
+    """The type, the labels and the meaning of each metric, by the name of its series."""
+    declared = {}
+    for metric in vars(Metrics()).values():
+        if isinstance(metric, MetricWrapperBase):
+            (family,) = metric.describe()
+            name = family.name + ("_total" if family.type == "counter" else "")
+            declared[name] = family.type, metric._labelnames, family.documentation
+    return declared
+
+
+def metrics_page() -> str:
+    rows = "".join(
+        f"| `{name}` | {kind} | {', '.join(f'`{label}`' for label in labels)} | {meaning} |\n"
+        for name, (kind, labels, meaning) in declared_metrics().items()
+    )
+    table = r"(\| Metric \| Type .*\n.*\n)(\|.*\n)*"
+    page, found = re.subn(table, lambda match: match[1] + rows, METRICS_PAGE.read_text())
+    if found != 1:
+        raise SystemExit(f"{METRICS_PAGE} must have one table that starts with | Metric | Type |")
+    return page
+
+
+GENERATED = {VALUES_SCHEMA: values_schema, METRICS_PAGE: metrics_page}
+
+if __name__ == "__main__":
+    for path, content in GENERATED.items():
+        path.write_text(content())

@@ -1,0 +1,182 @@
+import json
+from importlib.metadata import version
+
+import pytest
+import yaml
+from datahub.ingestion.sink.datahub_kafka import KafkaSinkConfig
+
+from scripts.generate import GENERATED
+from streamheal.settings import Settings
+from streamheal.settings.load import load_settings
+from streamheal.stream.passthrough import PREFIX
+from tests.support.deployment import CHART, EVERY_OPTION, LAYOUT_NAMES, LAYOUTS, helm, render
+
+STOCK = "MetadataChangeProposal_v1"
+
+
+@pytest.fixture
+def settings_of(tmp_path):
+    def load(objects):
+        (tmp_path / "config.yaml").write_text(objects["ConfigMap", "streamheal"]["data"]["config.yaml"])
+        return load_settings(tmp_path / "config.yaml")
+
+    return load
+
+
+def refusal(values, layout="inline"):
+    result = helm("template", "streamheal", layout=layout, values=values)
+    assert result.returncode != 0
+    return result.stderr
+
+
+def nested(path, value):
+    for key in reversed(path.split("/")):
+        value = {key: value}
+    return value
+
+
+def secret_settings(schema, definitions, path="config"):
+    schema = definitions[schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema
+    if schema.get("format") == "password":
+        yield path
+    for option in schema.get("anyOf", ()):
+        yield from secret_settings(option, definitions, path)
+    for name, child in schema.get("properties", {}).items():
+        yield from secret_settings(child, definitions, f"{path}/{name}")
+
+
+@pytest.mark.parametrize("path", GENERATED, ids=lambda path: path.name)
+def test_generated_files_match_the_code(path):
+    assert path.read_text() == GENERATED[path](), "run python scripts/generate.py"
+
+
+def test_the_chart_is_for_this_release():
+    assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == version("streamheal")
+
+
+@pytest.mark.parametrize("layout", LAYOUT_NAMES)
+def test_each_layout_lints_and_renders_settings_that_the_service_accepts(layout, settings_of):
+    for values in ({}, EVERY_OPTION):
+        linted = helm("lint", "--strict", layout=layout, values=values)
+        assert linted.returncode == 0, linted.stdout
+        settings = settings_of(render(layout, **values))
+        assert (settings.http.host, settings.log.format) == ("0.0.0.0", "json")
+        assert settings.relay.enabled == settings.http.registry_passthrough == (layout != "repair-only")
+        assert (settings.topics.output == STOCK) == (layout != "inline")
+
+
+def test_datahubs_side_of_each_layout_names_what_the_chart_makes(settings_of):
+    def pass_through(objects):
+        service = objects["Service", "streamheal-registry"]
+        assert service["spec"]["publishNotReadyAddresses"]
+        return f"http://streamheal-registry:{service['spec']['ports'][0]['port']}{PREFIX}"
+
+    inline, own = render("inline"), render("own-input")
+    consumer = yaml.safe_load((LAYOUTS / "inline/datahub.yaml").read_text())["datahub-mce-consumer"]
+    variables = {each["name"]: each["value"] for each in consumer["extraEnvs"]}
+    assert variables["METADATA_CHANGE_PROPOSAL_TOPIC_NAME"] == settings_of(inline).topics.output
+    assert variables["KAFKA_SCHEMAREGISTRY_URL"] == pass_through(inline)
+
+    recipe = yaml.safe_load((LAYOUTS / "own-input/recipe.yaml").read_text())
+    sink = KafkaSinkConfig.model_validate(recipe["sink"]["config"])
+    assert sink.topic_routes["MetadataChangeProposal"] == settings_of(own).topics.input
+    assert sink.connection.schema_registry_url == pass_through(own)
+
+
+def test_two_values_are_required_and_enough(settings_of):
+    assert "config.kafka.bootstrap" in refusal({}, layout=None)
+    assert "config.kafka.schema_registry_url" in refusal(nested("config/kafka/bootstrap", "k:1"), layout=None)
+    kafka = {"bootstrap": "k:1", "schema_registry_url": "http://r", "client": {"message.max.bytes": 5242880}}
+    objects = render(None, config={"kafka": kafka})
+    assert {kind for kind, _ in objects} == {
+        "ConfigMap", "Deployment", "PodDisruptionBudget", "Service", "ServiceAccount"
+    }  # fmt: skip
+    assert repr(settings_of(objects).kafka.client["message.max.bytes"]) == "5242880"
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "named"),
+    [
+        ("replicaCuont", 3, "replicaCuont"),
+        ("keda/enable", True, "enable"),
+        ("config/kafka/boostrap", "k:1", "boostrap"),
+        ("config/kafka/delivery", "exactly-once", "delivery"),
+        ("config/heal/upstream_platforms", [{"platform": "a", "enw": "DEV"}], "enw"),
+        ("config/shadow", "yes", "shadow"),
+        ("config/http/host", "127.0.0.1", "host"),
+        ("prometheusRule", {"enabled": True, "disabled": ["StreamhealAbsnet"]}, "StreamhealAbsnet"),
+    ],
+)
+def test_a_mistyped_value_is_refused_by_name(path, value, named):
+    assert named in refusal(nested(path, value))
+
+
+def test_no_secret_reaches_the_config_map():
+    schema = Settings.model_json_schema()
+    paths = [*secret_settings(schema, schema["$defs"]), "config/kafka/client/sasl.password"]
+    assert "config/datahub/token" in paths
+    for values in [
+        *(nested(path, "s3cret") for path in paths),
+        nested("config/datahub/server", "http://a:s3cret@b"),
+    ]:
+        message = refusal(values)
+        assert "secretEnv" in message and "s3cret" not in message
+
+
+def test_exactly_once_runs_as_a_stateful_set_but_not_on_faust():
+    values = nested("config/kafka/delivery", "exactly_once")
+    objects = render(**values)
+    assert (
+        objects["Service", objects["StatefulSet", "streamheal"]["spec"]["serviceName"]]["spec"]["clusterIP"]
+        == "None"
+    )
+    assert ("Deployment", "streamheal") not in objects
+    assert "exactly_once" in refusal({**values, "engine": "faust"})
+
+
+def test_the_pod_is_locked_down_follows_its_settings_and_has_time_to_drain():
+    usual = render()["Deployment", "streamheal"]["spec"]["template"]
+    changed = render(engine="faust", config={"kafka": {"drain_seconds": 90.5}, "http": {"port": 8000}})
+    changed = changed["Deployment", "streamheal"]["spec"]["template"]
+
+    assert usual["metadata"]["annotations"] != changed["metadata"]["annotations"]
+    assert usual["spec"]["terminationGracePeriodSeconds"] == Settings().kafka.drain_seconds + 25
+    assert changed["spec"]["terminationGracePeriodSeconds"] == 116
+    (container,) = changed["spec"]["containers"]
+    assert (container["args"][0], container["ports"][0]["containerPort"]) == ("faust", 8000)
+    assert container["securityContext"]["readOnlyRootFilesystem"]
+    assert usual["spec"]["automountServiceAccountToken"] is False
+
+
+def test_keda_watches_the_groups_and_topics_that_the_service_uses(settings_of):
+    objects = render(
+        None,
+        **{
+            **EVERY_OPTION,
+            "config": {
+                "repair": {"enabled": True},
+                "kafka": {"bootstrap": "k:1", "schema_registry_url": "http://r"},
+            },
+        },
+    )
+    settings, triggers = settings_of(objects), objects["ScaledObject", "streamheal"]["spec"]["triggers"]
+    assert {each["metadata"]["consumerGroup"]: each["metadata"]["topic"] for each in triggers} == {
+        settings.kafka.group: settings.topics.input,
+        f"{settings.kafka.group}-repair": settings.topics.changelog,
+    }
+    assert triggers[0]["metadata"]["lagThreshold"] == "2000000"
+    assert "replicas" not in objects["StatefulSet", "streamheal"]["spec"]
+
+
+def test_the_alerts_and_the_dashboard_are_those_of_this_release():
+    rule = {**EVERY_OPTION["prometheusRule"], "disabled": ["StreamhealAbsent"]}
+    objects = render(**{**EVERY_OPTION, "prometheusRule": rule})
+    rules = objects["PrometheusRule", "streamheal"]["spec"]["groups"][0]["rules"]
+    assert len(rules) == (CHART / "files/alerts.yaml").read_text().count("- alert:") - 1
+    for rule in rules:
+        assert rule["expr"].count("{") == rule["expr"].count('{job="streamheal", namespace="data"')
+        assert (
+            rule["annotations"]["runbook_url"] == f"https://wiki.example/operations#{rule['alert'].lower()}"
+        )
+    dashboard = objects["ConfigMap", "streamheal-dashboard"]["data"]["streamheal.json"]
+    assert json.loads(dashboard) == json.loads((CHART / "files/dashboard.json").read_text())
