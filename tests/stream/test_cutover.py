@@ -36,7 +36,8 @@ def test_a_cut_over_and_a_roll_back_in_mid_stream_lose_nothing_and_repeat_nothin
     eventually(lambda: service.metric("records_total") > 100)
     assert service.stop() == 0
     relayed = world.committed()
-    assert 700 < relayed < 11_000
+    assert relayed > 800
+    produce(world, range(11_000, 12_000))
 
     datahub.apply("output", until=relayed - 1)
     early = cutover("--back")
@@ -44,7 +45,6 @@ def test_a_cut_over_and_a_roll_back_in_mid_stream_lose_nothing_and_repeat_nothin
     assert "Let DataHub's consumer finish" in early.stderr
     datahub.apply("output", until=relayed)
     assert cutover("--back").exit_code == 0
-    produce(world, range(11_000, 12_000))
     datahub.apply("input", until=12_000)
 
     assert sorted(datahub.applied, key=lambda n: n % KEYS) == sorted(range(12_000), key=lambda n: n % KEYS)

@@ -1,5 +1,6 @@
 import os
 import sys
+from itertools import islice
 
 import pytest
 
@@ -84,12 +85,18 @@ def test_an_agent_that_raises_stops_it_and_loses_nothing(world):
 
 
 def test_a_rebalance_and_kill_9_lose_nothing(world):
-    sent = numbered(12_000)
-    world.send_all(sent)
-    first = world.start(FAUST, kafka={"batch_size": 3}).ready()
-    eventually(lambda: first.metric("records_total"))
-    second = world.start(FAUST, kafka={"batch_size": 200}, state_dir=str(world.folder / "second")).ready()
-    eventually(lambda: second.metric("records_total"))
+    supply, sent = iter(numbered(30_000)), []
+
+    def feed(count):
+        sent.extend(pairs := list(islice(supply, count)))
+        world.send_all(pairs)
+
+    first = world.start(FAUST, kafka={"batch_size": 5}).ready()
+    second = world.start(FAUST, state_dir=str(world.folder / "second"))
+    eventually(lambda: feed(10) or (second.status("/readyz") == 200 and second.metric("records_total")))
+    before = first.metric("records_total")
+    feed(3000)
+    eventually(lambda: first.metric("records_total") > before)
     first.kill()
 
     assert world.committed() < len(sent)
