@@ -1,5 +1,7 @@
 """Resolves a source or a target, and has the table learn the ones that the import creates."""
 
+from unicodedata import is_normalized, normalize
+
 from msgspec import Struct
 
 from streamheal.catalog import Table
@@ -80,6 +82,8 @@ class Ends:
             found = self._exact.resolve(asset.urn)  # it stands as it is spelled, or not at all
         if found.dataset is None or found.reason is not None:
             why = self._why_unknown(found)
+            if not is_normalized("NFC", key) and not asset.given:  # an accent saved apart from its letter
+                return self.find(tuple(normalize("NFC", cell) for cell in cells))
             if asset.kind == COLUMN or self._options.unknown == "skip":
                 return Missing(f"{shown(asset.urn)} {why}")
             return New(self._new_urn(asset), asset)

@@ -1,5 +1,6 @@
 """One import, from the sheet to the proposals that are ready to write."""
 
+import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -35,7 +36,7 @@ def prepare(
     references = References(Connections(settings.csv, survey, case_sensitive=options.case_sensitive))
     healer = make_healer(import_rules(settings.heal, case_sensitive=options.case_sensitive))
     ends = Ends(references, table, healer, survey, options)
-    with open_spool() as spool:
+    with _collecting_rarely(), open_spool() as spool:
         if not Linker(references, ends, spool, report).read(sheet):
             raise StreamhealError(f"{sheet.name} cannot be read past that row, so nothing was written")
         if report.errors and options.fail_on_errors:
@@ -45,3 +46,14 @@ def prepare(
                 f"With --no-fail-on-errors: {report.counts}"
             )
         yield Proposals(spool, report, gms, full=options.unknown == "full", prune=options.prune)
+
+
+@contextmanager
+def _collecting_rarely() -> Iterator[None]:
+    """An import makes no cycles, and the collector's passes over its caches took a tenth of the time."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(1_000_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)

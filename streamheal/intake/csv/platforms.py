@@ -3,6 +3,7 @@
 import re
 
 from streamheal.intake.csv.header import squashed
+from streamheal.names.places import PATH_PLATFORMS
 
 COLUMN = "Column"
 
@@ -26,7 +27,10 @@ _TYPES = {
 TYPE_NAMES = tuple(_TYPES)
 TYPES = {squashed(name): kind for kind, others in _TYPES.items() for name in (kind, *others)}
 
-ALIASES = {"postgresql": "postgres", "sqlserver": "mssql", "adls": "abs", "unity-catalog": "databricks"}
+ALIASES = {"postgresql": "postgres", "sqlserver": "mssql", "adls": "abs", "unity-catalog": "databricks"} | {
+    platform.lower(): platform for platform in PATH_PLATFORMS
+}
+"""DataHub's name for a platform, by a connector's name in lower case."""
 
 NAME_PARTS = {
     **dict.fromkeys(("bigquery", "databricks", "mssql", "postgres", "redshift", "snowflake", "trino"), 3),
@@ -38,7 +42,7 @@ LOWER_CASED = frozenset({"snowflake"})
 """The platforms whose connector puts names in lower case unless it is told not to."""
 
 _BUCKETS = frozenset({"s3", "gcs", "abs"})
-_PATHS = _BUCKETS | {"adlsGen1", "adlsGen2", "delta-lake", "excel", "file", "hdfs", "pulsar"}
+_PATHS = frozenset({*PATH_PLATFORMS, "excel", "pulsar"})
 _BUCKET_URL = re.compile(r"\w+://([^/@]*)(?:@[^/]*)?")
 # A catalog that the platform itself reports, and that DataHub's names leave out.
 _IMPLIED = {"mysql": "def", "mariadb": "def", "athena": "awsdatacatalog", "glue": "awsdatacatalog"}

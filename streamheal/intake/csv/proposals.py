@@ -4,6 +4,7 @@ None of them replaces what another writer has stored, but for a job's SQL, which
 """
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 from streamheal.intake.csv.batches import batches
@@ -49,9 +50,9 @@ def job_proposals(job: Transformation, stored: Stored | None, stale: Iterable[Ed
     yield from _patches(job.urn, "dataJobInfo", info)
 
     foreign = stored.foreign if stored else ()
-    lineage = [_add(edge, _value(edge, stored is not None)) for edge in job.edges if edge not in foreign]
-    lineage += [{"op": "remove", "path": _path(edge), "value": {}} for edge in stale]
-    yield from _patches(job.urn, "dataJobInputOutput", lineage)
+    adds = (_add(edge, _value(edge, stored is not None)) for edge in job.edges if edge not in foreign)
+    removes = ({"op": "remove", "path": _path(edge), "value": {}} for edge in stale)
+    yield from _patches(job.urn, "dataJobInputOutput", chain(adds, removes))
 
     if job.statements:
         transforms = [{"queryStatement": {"value": sql, "language": "SQL"}} for sql in job.statements]
@@ -75,7 +76,7 @@ def _path(parts: tuple[str, ...]) -> str:
     return "".join("/" + part.replace("~", "~0").replace("/", "~1") for part in parts)
 
 
-def _patches(urn: str, name: str, operations: list[dict[str, Any]]) -> Iterator[Proposal]:
+def _patches(urn: str, name: str, operations: Iterable[dict[str, Any]]) -> Iterator[Proposal]:
     for some in batches(operations, _PATCH_OPERATIONS, _PATCH_BYTES):
         yield _proposal(urn, name, some, "PATCH")
 

@@ -25,6 +25,8 @@ class Asset(NamedTuple):
     """The URN that a connector which lower-cases would give it. None where the file gives a URN."""
     instance: str | None = None
     """Its platform instance, where the settings name one."""
+    given: bool = False
+    """Whether the file gives a URN."""
 
 
 class Job(NamedTuple):
@@ -57,7 +59,7 @@ class References:
         if faults or kind is None:
             raise CellError(*faults)
         if identity.startswith("urn:"):
-            return Asset(_given_urn(identity, kind, name), kind, name)
+            return Asset(_given_urn(identity, kind, name), kind, name, given=True)
         path, column = split_column(platform, identity) if kind == COLUMN else (identity, None)
         dataset = dataset_name(platform, path)
         if dataset is None or column == "":

@@ -91,7 +91,7 @@ class Sheet:
             if len(lines) > 1:
                 raise LostPlaceError(row)
             return row
-        if not any(cells):
+        if not any(cells) or (raw.startswith("```") and not any(cells[1:])):  # blank, or pasted Markdown
             return None
         cells += [""] * (len(self._names) - len(cells))
         if self._is_header(cells):

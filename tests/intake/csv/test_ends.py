@@ -186,3 +186,9 @@ def test_an_incomplete_catalog_links_exact_names_and_creates_nothing(attempt, mo
     said = attempt([row(), row("hive:db/New")], "--no-fail-on-errors").stderr
     assert "cannot be settled (incomplete_table)" in said
     assert said.endswith("1 linked, 0 healed, 0 created, 0 skipped, 1 failed\n")
+
+
+@pytest.mark.parametrize("stored", ["caf\u00e9", "cafe\u0301"])
+def test_an_accent_saved_apart_from_its_letter_makes_no_lookalike(imported, stored):
+    result = imported([row("hive:db/cafe\u0301")], catalog=[f"hive:db.{stored}", RAW])
+    assert edges(result.model)[0] == [ds(f"hive:db.{stored}")]

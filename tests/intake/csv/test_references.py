@@ -25,6 +25,7 @@ def source_of(result):
         ("s3:bucket/a/b.csv", "s3:bucket/a/b.csv"),
         ("s3:s3://bucket/a/", "s3:bucket/a"),
         ("abs:abfss://container@account.dfs.core.windows.net/a", "abs:container/a"),
+        ("ADLSGen2:container/a", "adlsGen2:container/a"),
         ("file:/data/a.csv", "file:/data/a.csv"),
         ("hive:db/t (a,b)", "hive:db.t %28a%2Cb%29"),
     ],

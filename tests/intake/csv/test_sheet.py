@@ -38,6 +38,7 @@ FORMS = {
     "no last line end": CLEAN.rstrip("\n"),
     "a title": 'Lineage; Q3,,,\n"Source Type, and more\n\n' + CLEAN,
     "blank rows": f"\n,,,\n{HEADER}\n\n , ,\n{BODY},,,,,,,,,,,,,,,,,,,,,\n\n",
+    "a Markdown fence": f"```csv\n{CLEAN}```\n",
     "a repeated header": f"{CLEAN}\ufeff{HEADER}\n",
     "upper-case headers": f"{HEADER.upper().replace('OWNER', 'Owner')}\n{BODY}",
     "underscores": f"{HEADER.lower().replace(' ', '_').replace('owner', 'Owner')}\n{BODY}",
