@@ -43,3 +43,9 @@ def test_bad_usage_exits_with_2(refused, arguments, message):
 
 def test_gms_must_be_configured_to_be_written_to(streamheal):
     assert "--to gms needs datahub.server" in streamheal("import", "-", "--to", "gms").stderr
+
+
+def test_the_example_prints_what_the_manual_shows(imported, pytestconfig):
+    root = pytestconfig.rootpath
+    result = imported((root / "examples/lineage.csv").read_text(), catalog=root / "examples/warehouse.json")
+    assert f"-o lineage.json\n{result.stderr}```" in (root / "docs/csv.md").read_text()
