@@ -25,14 +25,14 @@ from streamheal.stream.live import LiveCatalog
 from streamheal.stream.relay import Relay
 from streamheal.stream.runtime import Runtime, open_runtime
 from streamheal.stream.sender import Sender, give_up_eventually
-from streamheal.stream.service import serve
+from streamheal.stream.service import Part, serve
 
 log = logging.getLogger(__name__)
 
 _LINGER_SECONDS = 0.1
 
 
-def run_faust(settings: Settings, stop: threading.Event) -> None:
+def run_faust(settings: Settings, stop: threading.Event, parts: Sequence[Part]) -> None:
     """As `run_service`, with Faust as the relay's engine."""
     options = faust_options(settings)
     library = logging.getLogger("aiokafka")
@@ -43,14 +43,16 @@ def run_faust(settings: Settings, stop: threading.Event) -> None:
         runtime.workers.spawn("faust", lambda: asyncio.run(agent.run(options)))
 
     with open_runtime(settings, stop) as runtime:
-        serve(runtime, relay=start)
+        serve(runtime, parts, relay=start)
 
 
 class _Agent:
     def __init__(self, runtime: Runtime, catalog: LiveCatalog) -> None:
         self._runtime = runtime
         forwarder = Forwarder(runtime.settings, runtime.clients, runtime.metrics)
-        self._relay = Relay(catalog.proposal_healer(), forwarder)
+        self._relay = Relay(catalog.proposal_healer(), forwarder, catalog.catch_up)
+        self._catch_up = catalog.catch_up
+        self._generation: int | None = None
         self._sender = Sender(runtime.clients, config=forwarder.producer_config)
         self._sender.waiting = self._waiting
         self._thread = ThreadPoolExecutor(1, "relay")  # healing and sending block, and Faust's loop must not
@@ -96,15 +98,20 @@ class _Agent:
     async def _finish(self, messages: list[Any], app: Any) -> None:
         self._next |= {message.tp: message.offset for message in reversed(messages)}
         batch = cast(list[Message], [_Record(message) for message in messages])
-        await asyncio.get_running_loop().run_in_executor(self._thread, self._deliver, batch)
+        generation = messages[-1].generation_id
+        await asyncio.get_running_loop().run_in_executor(self._thread, self._deliver, batch, generation)
         reached = {message.tp: message.offset + 1 for message in messages}
         self._next |= reached
         if await app.consumer._commit(reached):  # the public `commit` knows only acknowledged offsets
             self._runtime.metrics.last_commit.labels("relay").set_to_current_time()
 
-    def _deliver(self, batch: Sequence[Message]) -> None:
+    def _deliver(self, batch: Sequence[Message], generation: int) -> None:
         def attempt() -> None:
             try:
+                if generation != self._generation:  # a rebalance: another replica may have had these entities
+                    self._relay.forget()
+                    self._catch_up()
+                    self._generation = generation
                 self._relay.process(batch, self._sender)
                 self._sender.drain()
             except TryAgainError:
