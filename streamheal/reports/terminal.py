@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import TextIO
 
-from rich.console import Console, RenderableType
+from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
@@ -95,7 +96,7 @@ def _print_causes(console: Console, causes: Iterable[Counts]) -> None:
     rows = []
     for counts in causes:
         title, advice = describe(counts.name)
-        words = Text.assemble(title, (f"\n  {advice}" if advice else "", "dim"))
+        words = Group(Text(title), Padding(Text(advice, "dim"), (0, 0, 0, 2))) if advice else Text(title)
         rows.append((*_numbers(counts, statuses), words))
     _print_table(console, {**{status.title(): True for status in statuses}, "Cause": False}, rows)
 

@@ -70,3 +70,14 @@ def test_a_password_in_the_servers_address_stays_out_of_the_report(streamheal, g
     result = streamheal("report", "--html", env={"STREAMHEAL_DATAHUB__SERVER": server})
     assert "***@127.0.0.1" in result.stdout
     assert "secret" not in result.output
+
+
+def test_without_a_server_a_file_is_checked_against_the_catalog_topic(world, streamheal, tmp_path):
+    world.ingest(REAL)
+    world.start().ready()
+    (tmp_path / "in.json").write_text(json.dumps([chart(MISCASED, ds("snowflake:db.t", "DEV"))]))
+    result = streamheal("report", tmp_path / "in.json", "--json", "--config", world.config())
+    assert by_name(json.loads(result.stdout)["causes"]) == {
+        "case": {"healable": 1},
+        "other_environment": {"unresolved": 1},
+    }
