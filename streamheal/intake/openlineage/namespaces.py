@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from streamheal.intake.openlineage.platforms import Platform, platform_of
 
-_GLUE = re.compile(r"(?:arn:)?aws[\w-]*:glue(?::([^:/]*))?(?::([^:/]*))?(?:[:/].*)?", re.IGNORECASE)
+_ARN = re.compile(r"(?:arn:aws[a-z-]*|aws):([a-z-]+)(?::([^:/]*))?(?::([^:/]*))?(?:[:/].*)?", re.IGNORECASE)
 # The scheme, then a driver or sub-protocols, as in postgresql+psycopg2:// and jdbc:oracle:thin:@.
 _URL = re.compile(
     r"(?:jdbc:(?:jtds:)?)?([^:/+]*)(?:\+\w*)?(?::(?:(?:[a-z]+:)+(?=//)|thin:|oci:)?|\Z)(.*)", re.I | re.S
@@ -22,7 +22,7 @@ class Namespace(NamedTuple):
     hosts: frozenset[str] = frozenset()
     """Or the account, region or bucket. Each in its one spelling, and without a default port."""
     path: tuple[str, ...] = ()
-    """What lies below the host, for storage, catalog URLs and Glue's account."""
+    """What lies below the host, for storage, catalog URLs and an ARN's account."""
     database: str | None = None
 
     def __str__(self) -> str:
@@ -32,9 +32,9 @@ class Namespace(NamedTuple):
 @lru_cache(maxsize=1024)
 def parse_namespace(text: str) -> Namespace:
     text = text.strip()
-    if glue := _GLUE.fullmatch(text):
-        region, account = glue.groups("")
-        return Namespace(platform_of("glue"), frozenset({region.lower()} - {""}), segments(account))
+    if arn := _ARN.fullmatch(text):
+        service, region, account = arn.groups("")
+        return Namespace(platform_of(service.lower()), frozenset({region.lower()} - {""}), segments(account))
     if text.lower().startswith(("http://", "https://")):
         text = text.partition("?")[0]  # a signed URL has its secret there
     if azure := _AZURE.fullmatch(text):

@@ -8,11 +8,10 @@ import re
 from collections.abc import Callable
 
 from streamheal.names.quoting import bare, quoted_parts
+from streamheal.names.rules import partitions, shards
 
 Shape = Callable[[str, str | None], list[str]]
 
-_DECORATOR = re.compile(r"[$@].*", re.DOTALL)
-_SHARD = re.compile(r"(?:(?<=[^\d.])_?\d{4}(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])|_\d*\*|\*)\Z")
 _TOPIC = re.compile(r"topic:(.+):([^:]+)|projects/([^/]+)/topics/([^/]+)")
 
 
@@ -60,8 +59,8 @@ def bigquery(name: str, database: str | None) -> list[str]:
     path, dot, table = _filled(name, database, 3).rpartition(".")
     if path.count(".") == 0 or path.rfind(":") > path.rfind("."):  # the legacy project:dataset.table
         path = ".".join(path.rsplit(":", 1))
-    table = _DECORATOR.sub("", table) or table
-    return [path + dot + table, path + dot + (_SHARD.sub("", table) or table)]
+    whole = next(partitions("bigquery", path + dot + table)) or name
+    return [whole, next(shards("bigquery", whole), "") or whole]
 
 
 def bigquery_project(name: str) -> str:

@@ -48,6 +48,7 @@ NAMES = [
     (GLUE, "sales.orders", "glue:sales.orders"),
     (GLUE, "table/sales/orders", "glue:sales.orders"),
     (GLUE.removeprefix("arn:"), "sales.orders", "glue:sales.orders"),
+    ("arn:aws:kinesis:us-east-1:123456789012", "clicks", "kinesis:clicks"),
     ("iceberg://catalog", "a.b.t", "iceberg:a.b.t"),
     ("unitycatalog://host", "c.s.t", "databricks:c.s.t"),
     ("kafka://b:9092", "orders.v1", "kafka:orders.v1"),
