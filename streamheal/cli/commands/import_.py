@@ -138,7 +138,7 @@ def command(
 def _write(
     proposals: Iterable[dict[str, Any]], to: str, output: Path | None, settings: "Settings", batch_size: int
 ) -> None:
-    from streamheal.intake.csv.writer import send
+    from streamheal.intake.csv.writer import send, write_file
 
     if to == "gms":
         from streamheal.gms.client import Gms
@@ -151,7 +151,6 @@ def _write(
             send(proposals, publish, batch_size)
     else:
         from streamheal.cli.output import whole_output
-        from streamheal.wire.files import write_metadata
 
         with whole_output(output) as out:
-            write_metadata(proposals, out, indent=None)
+            write_file(proposals, out)

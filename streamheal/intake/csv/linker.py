@@ -85,9 +85,17 @@ class Linker:
 
     def _link(self, row: Row, job: Job, source: Found, target: Found) -> None:
         link = Link(
-            job.name, job.flow_name, source.dataset, source.column, target.dataset, target.column, row.extras
+            row.number,
+            row.line,
+            job.name,
+            job.flow_name,
+            source.dataset,
+            source.column,
+            target.dataset,
+            target.column,
+            row.extras,
         )
-        self._spool.add_link(job.urn, row, link)
+        self._spool.add_link(job.urn, link)
         self._counts.linked += 1
         self._counts.healed += source.healed + target.healed
 
@@ -95,7 +103,7 @@ class Linker:
         for side, end in ends.items():
             if isinstance(end, Missing):
                 self._report.note("skipped", row, (f"{side} Identity", end.why))
-        self._spool.add_link(job.urn, row, None)
+        self._spool.add_link(job.urn, None)
         self._counts.skipped += 1
 
     def _fail(self, row: Row, faults: Sequence[Fault]) -> None:

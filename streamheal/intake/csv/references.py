@@ -2,7 +2,8 @@
 
 import re
 from functools import lru_cache
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from streamheal.intake.csv.cells import CellError, Fault, length_fault, name_fault, shown
 from streamheal.intake.csv.connections import DEFAULT, Connections
@@ -14,7 +15,7 @@ _REMEMBERED = 4096
 _JOB = re.compile(r"urn:li:dataJob:\(urn:li:dataFlow:\([^,()]+,([^,()]+),[^,()]+\),[^,()]+\)")
 
 
-class Asset(NamedTuple):
+class Asset(Struct, frozen=True, gc=False):
     """A source or a target."""
 
     urn: str
@@ -29,7 +30,7 @@ class Asset(NamedTuple):
     """Whether the file gives a URN."""
 
 
-class Job(NamedTuple):
+class Job(Struct, frozen=True, gc=False):
     urn: str
     name: str
     flow_name: str
@@ -42,6 +43,7 @@ class References:
         self._env = connections.env
         self._platform = lru_cache(_REMEMBERED)(connections.platform)
         self._place = lru_cache(_REMEMBERED)(connections.place)
+        self._flow = lru_cache(_REMEMBERED)(self._make_flow)
 
     def asset(self, type_name: str, connector: str, connection: str, identity: str, name: str) -> Asset:
         faults: list[Fault] = []
@@ -69,7 +71,7 @@ class References:
         urn = str(DatasetUrn(platform, prefix + dataset, place.env))
         if column:
             return Asset(field_urn(urn, escape(column)), kind, name)
-        lowered = str(DatasetUrn(platform, prefix + dataset.lower(), place.env))
+        lowered = urn if dataset.islower() else str(DatasetUrn(platform, prefix + dataset.lower(), place.env))
         return Asset(urn, kind, name, lowered, place.instance if place.mapped else None)
 
     def job(self, connector: str, connection: str, identity: str, name: str) -> Job:
@@ -80,20 +82,28 @@ class References:
             else:
                 faults.append(("Identity", f"{shown(identity)} is not the URN of a dataJob"))
         else:
-            flow_name = DEFAULT if connection.lower() in ("", DEFAULT) else connection
             try:
-                flow = f"urn:li:dataFlow:({self._platform(connector)},{escape(flow_name)},{self._env})"
+                flow, flow_name = self._flow(connector, connection)
                 job = Job(f"urn:li:dataJob:({flow},{escape(identity)})", name, flow_name)
             except CellError as error:
                 faults += error.faults
-            if fault := name_fault(flow_name):
-                faults.append(("Connection", fault))
         faults += _name_faults(identity, name)
         if not faults and (fault := length_fault(job.urn)):
             faults.append(("Identity", fault))
         if faults:
             raise CellError(*faults)
         return job
+
+    def _make_flow(self, connector: str, connection: str) -> tuple[str, str]:
+        name = DEFAULT if connection.lower() in ("", DEFAULT) else connection
+        faults = [("Connection", fault)] if (fault := name_fault(name)) else []
+        try:
+            platform = self._platform(connector)
+        except CellError as error:
+            faults[:0] = error.faults
+        if faults:
+            raise CellError(*faults)
+        return f"urn:li:dataFlow:({platform},{escape(name)},{self._env})", name
 
 
 @lru_cache(_REMEMBERED)

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from operator import itemgetter
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from streamheal.intake.csv.cells import BLANKS, Fault, shown
 from streamheal.intake.csv.header import COLUMNS, SEARCHED_LINES, column_name, find_header
@@ -16,7 +17,7 @@ MAX_VALUE_CHARACTERS = 1 << 18
 """So many always fit in one of DataHub's records, however JSON has to spell them."""
 
 
-class Row(NamedTuple):
+class Row(Struct, frozen=True, gc=False):
     number: int
     """As a spreadsheet counts: a cell of several lines is still one row."""
     line: int
@@ -71,7 +72,7 @@ class Sheet:
         try:
             for cells in self._reader(_noting(self._lines, taken)):
                 number += 1
-                if row := self._row(number, line, [cell.strip(BLANKS) for cell in cells], taken):
+                if row := self._row(number, line, cells, taken):
                     yield row
                 line += len(taken)
                 taken.clear()
@@ -85,6 +86,7 @@ class Sheet:
 
     def _row(self, number: int, line: int, cells: list[str], lines: list[str]) -> Row | None:
         raw = "".join(lines)
+        cells = list(map(str.strip, cells)) if raw.isascii() else [cell.strip(BLANKS) for cell in cells]
         if '"' in raw and not self._well_quoted(raw):
             fault = "a quote is never closed, or text follows it; inside quotes, write a quote twice"
             row = Row(number, line, (), {}, ((self._misquoted(raw), fault),))
