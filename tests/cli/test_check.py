@@ -55,13 +55,17 @@ def test_each_fault_in_the_topics_is_found_with_what_to_change(world, check):
     world.send(b"\3glue")
     world.ingest(ds("snowflake:a"))
     world.expire("changelog")
-    problems = check(world, heal={"stamp_match_type": True})
+    openlineage = {"topic": "made-at-start", "runs_topic": (runs := world.create("runs"))}
+    del world.topics["runs"]
+    problems = check(world, heal={"stamp_match_type": True}, openlineage=openlineage)
 
+    assert "topics" not in problems
     output, catalog = world.topics["output"], world.topics["catalog"]
     for name, status, fix in [
         ("size_limits", "fail", f"max.message.bytes on {output} to at least 5242880"),
         ("compaction", "fail", f"cleanup.policy=delete on {output}"),
         ("compaction", "fail", f"cleanup.policy=compact on {catalog}"),
+        ("compaction", "fail", f"cleanup.policy=compact on {runs}"),
         ("framing", "fail", "AWS Glue"),
         ("changelog", "fail", "Set datahub.server"),
         ("output_readers", "fail", f"METADATA_CHANGE_PROPOSAL_TOPIC_NAME={output}"),

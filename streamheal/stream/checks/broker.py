@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
 
 from streamheal.errors import TryAgainError
-from streamheal.stream.checks.findings import Finding, Setup, fail, ok, warn
+from streamheal.stream.checks.findings import COMPACTED, Finding, Setup, fail, ok, warn
 from streamheal.stream.clients import TIMEOUT_SECONDS, asking_broker
 from streamheal.stream.cutover import replay_danger
 from streamheal.stream.groups import all_groups, members, offsets_of
@@ -45,10 +45,11 @@ def credentials(setup: Setup) -> Iterator[Finding]:
 
 
 def _topic_rights(setup: Setup) -> Iterator[Finding]:
-    topics = setup.settings.topics
     needs = {topic: {"READ"} for topic in setup.reads.values()}
-    needs |= {topic: {"WRITE"} for topic in setup.writes.values()}
-    needs |= {topic: {"READ", "WRITE"} for topic in (topics.catalog, topics.ledger)}
+    for setting, topic in setup.writes.items():
+        needs[topic] = {"READ", "WRITE"} if setting in COMPACTED else {"WRITE"}
+    if (events := setup.settings.openlineage).topic:
+        needs[events.topic] = {"READ", "WRITE"} if events.http.enabled else {"READ"}
     visible = [topic for topic in needs if setup.exists(topic)]
     if not visible:
         return
@@ -73,6 +74,7 @@ def _group_rights(setup: Setup) -> Iterator[Finding]:
     needs = {f"{group}-catalog": "READ"}
     needs |= {group: "READ", settings.datahub.consumer_group: "DESCRIBE"} if settings.relay.enabled else {}
     needs |= {f"{group}-repair": "READ"} if settings.repair.enabled else {}
+    needs |= {f"{group}-openlineage": "READ"} if settings.openlineage.topic else {}
     with setup.clients.admin() as admin:
         answers = admin.describe_consumer_groups(
             list(needs), include_authorized_operations=True, request_timeout=TIMEOUT_SECONDS

@@ -68,7 +68,7 @@ def _subject_status(setup: Setup, subject: str) -> int:
 def framing(setup: Setup) -> Iterator[Finding]:
     clients, schemas = setup.clients, Registry(setup.settings.kafka)
     for setting, topic in setup.reads.items():
-        if setting == "openlineage.topic" or not setup.exists(topic):
+        if not setup.exists(topic):
             continue
         ranges = {number: clients.watermarks(topic, number) for number in clients.partitions(topic)}
         starts = {number: max(low, high - _SAMPLE_PER_PARTITION) for number, (low, high) in ranges.items()}

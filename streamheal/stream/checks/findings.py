@@ -7,6 +7,9 @@ from streamheal.settings import Settings
 from streamheal.stream.clients import Clients
 from streamheal.stream.topics import topic_config
 
+COMPACTED = ("topics.catalog", "topics.ledger", "openlineage.runs_topic")
+"""The settings that name topics which streamheal also reads back."""
+
 
 @dataclass(frozen=True, slots=True)
 class Finding:
@@ -37,12 +40,11 @@ class Setup:
 
     @property
     def reads(self) -> dict[str, str]:
-        """The topics that others write and the enabled parts read, by setting."""
+        """The topics of DataHub's records that the enabled parts read, by setting."""
         settings = self.settings
         named = {
             "topics.input": settings.topics.input if settings.relay.enabled else None,
             "topics.changelog": settings.topics.changelog,
-            "openlineage.topic": settings.openlineage.topic,
         }
         return {setting: topic for setting, topic in named.items() if topic}
 
@@ -50,7 +52,10 @@ class Setup:
     def writes(self) -> dict[str, str]:
         """The topics that streamheal writes, by setting."""
         roles = ("output", "catalog", "ledger", "audit", "dead_letter")
-        return {f"topics.{role}": topic for role in roles if (topic := getattr(self.settings.topics, role))}
+        named = {f"topics.{role}": getattr(self.settings.topics, role) for role in roles}
+        if self.settings.openlineage.topic:
+            named["openlineage.runs_topic"] = self.settings.openlineage.runs_topic
+        return {setting: topic for setting, topic in named.items() if topic}
 
     def exists(self, topic: str) -> bool:
         return topic in self.clients.cluster().topics

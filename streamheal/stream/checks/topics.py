@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from streamheal.stream.checks.findings import Finding, Setup, fail, ok, warn
+from streamheal.stream.checks.findings import COMPACTED, Finding, Setup, fail, ok, warn
 from streamheal.stream.groups import offsets_of
 
 DATAHUB_RECORD_BYTES = 5 << 20
@@ -56,7 +56,7 @@ def size_limits(setup: Setup) -> Iterator[Finding]:
 def compaction(setup: Setup) -> Iterator[Finding]:
     problems = []
     for setting, topic in setup.writes.items():
-        wanted = "compact" if setting in ("topics.catalog", "topics.ledger") else "delete"
+        wanted = "compact" if setting in COMPACTED else "delete"
         policy = setup.config(topic).get("cleanup.policy", wanted)
         if policy != wanted:
             loss = "its records expire" if wanted == "compact" else "a record can erase another with its key"
