@@ -9,8 +9,10 @@ ARG EXTRAS=""
 WORKDIR /src
 COPY pyproject.toml README.md ./
 COPY streamheal streamheal
+# acryl-datahub depends on pip, which streamheal does not need.
 RUN python -m venv --without-pip /opt/streamheal \
-    && pip --python /opt/streamheal/bin/python install --no-cache-dir ".${EXTRAS:+[$EXTRAS]}"
+    && pip --python /opt/streamheal/bin/python install --no-cache-dir ".${EXTRAS:+[$EXTRAS]}" \
+    && pip --python /opt/streamheal/bin/python uninstall --yes pip
 
 FROM ${PYTHON_IMAGE}
 RUN pip uninstall --yes pip setuptools wheel \
