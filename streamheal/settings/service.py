@@ -14,7 +14,6 @@ class DataHubSettings(Section):
     ca_file: Path | None = None
     timeout_seconds: float = Field(default=30, gt=0, le=60)
     consumer_group: str = Field(default="generic-mce-consumer-job-client", min_length=1)
-    indexer_group: str = Field(default="generic-mae-consumer-job-client", min_length=1)
     lookup_seconds: float = Field(default=2, gt=0, le=30)
 
 

@@ -54,9 +54,12 @@ class Service:
     def log(self):
         return self._log.read_text()
 
+    def get(self, path):
+        return requests.get(self.url + path, timeout=10)
+
     def status(self, path):
         with suppress(requests.ConnectionError):
-            return requests.get(self.url + path, timeout=10).status_code
+            return self.get(path).status_code
 
     def ready(self):
         def check():
@@ -68,7 +71,7 @@ class Service:
 
     def metric(self, name, **labels):
         """The sum of the series that have these labels."""
-        text = requests.get(f"{self.url}/metrics", timeout=10).text
+        text = self.get("/metrics").text
         samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
         return sum(
             s.value for s in samples if s.name == f"streamheal_{name}" and labels.items() <= s.labels.items()
