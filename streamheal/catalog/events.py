@@ -12,7 +12,7 @@ IN_FLIGHT_ASPECTS = DESCRIBING | {"schemaMetadata"}
 """A proposal teaches the table only through these. A bare key, as Airflow writes one, does not."""
 
 
-def _columns(schema: Mapping[str, Any]) -> FacetValue:
+def columns_of(schema: Mapping[str, Any]) -> tuple[str, ...]:
     fields = schema.get("fields")
     if not isinstance(fields, list):
         return ()
@@ -30,7 +30,7 @@ def _is_shard_set(sub_types: Mapping[str, Any]) -> FacetValue:
 
 _READERS: dict[str, tuple[Facet, Callable[[Mapping[str, Any]], FacetValue]]] = {
     "status": ("removed", lambda status: status.get("removed") is True),
-    "schemaMetadata": ("columns", _columns),
+    "schemaMetadata": ("columns", columns_of),
     "subTypes": ("shard_set", _is_shard_set),
 }
 VALUED_ASPECTS = frozenset(_READERS)

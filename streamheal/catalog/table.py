@@ -63,7 +63,7 @@ class Table:
     def find(self, key: str, *, in_flight: bool = True) -> Entry:
         """`key` is a dataset URN with its name in lower case."""
         now = self.clock()
-        complete = self.covers(key)
+        complete = self.coverage.whole or self.covers(key)
         row = self._row_with_learned(key) if in_flight else self._row(key)
         expires = math.inf
         if not complete and (answer := self._answers.get(key)) and now < answer[0]:
@@ -72,8 +72,9 @@ class Table:
         live = []
         for urn, slots in row.items():
             dataset, lapses = rows.merge(urn, slots, now if in_flight else None)
-            expires = min(expires, lapses)
-            if dataset.live:
+            if lapses < expires:
+                expires = lapses
+            if dataset.exists and not dataset.removed:
                 live.append(dataset)
         if len(live) > 1:
             live.sort(key=lambda dataset: dataset.urn)
@@ -98,6 +99,15 @@ class Table:
         """What the changelog and the snapshots say of exactly `urn`, and the time of its newest fact."""
         slots = self._row(fold(urn) or "").get(urn, {})
         return rows.merge(urn, slots, None)[0], rows.newest(slots)
+
+    def settled(self, urn: str) -> Dataset | None:
+        """What is known of exactly `urn`, unless a fact in flight has a part in it."""
+        key = fold(urn)
+        slots = self._row_with_learned(key).get(urn) if key else None
+        if slots is None:
+            return None
+        dataset, lapses = rows.merge(urn, slots, self.clock())
+        return dataset if lapses == math.inf else None
 
     def datasets(self, platform: str | None = None) -> Iterator[Dataset]:
         """Scans every confirmed dataset, soft-deleted ones too."""

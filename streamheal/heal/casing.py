@@ -1,10 +1,13 @@
 """Chooses among spellings that differ only by case, for tables and for columns."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Sequence
 from functools import cached_property
 
 from streamheal.names.fields import V2_PREFIX, plain_path, respell, spelling_key
 from streamheal.names.urns import escape
+
+_NOT_PLAIN = re.compile("[\\[,()\u241f]")
 
 
 def choose(spelling: str, folded: str, stored: Sequence[str]) -> str | None:
@@ -19,16 +22,28 @@ def choose(spelling: str, folded: str, stored: Sequence[str]) -> str | None:
 class Columns:
     """A schema, indexed once for any number of references."""
 
-    def __init__(self, paths: Iterable[str]) -> None:
-        self._names: dict[str, list[str]] = {}
-        self._v2_paths: dict[tuple[str, str], list[str]] = {}
-        for path in map(escape, paths):
-            name = plain_path(path)
-            casings = self._names.setdefault(name.lower(), [])
-            if name and name not in casings:
-                casings.append(name)
-            if name != path:
-                self._v2_paths.setdefault((name, path.lower()), []).append(path)
+    def __init__(self, paths: Sequence[str]) -> None:
+        self._paths = paths
+        plain = dict(zip(map(str.lower, paths), paths, strict=True))
+        is_plain = len(plain) == len(paths) and not _NOT_PLAIN.search("".join(paths))
+        self.plain = plain if is_plain else {}
+        """Each path by its lower case, if no two share one and none is in v2 notation or needs escaping."""
+
+    @cached_property
+    def _names(self) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        for name in dict.fromkeys(plain_path(escape(path)) for path in self._paths):
+            if name:
+                names.setdefault(name.lower(), []).append(name)
+        return names
+
+    @cached_property
+    def _v2_paths(self) -> dict[tuple[str, str], list[str]]:
+        paths: dict[tuple[str, str], list[str]] = {}
+        for path in map(escape, self._paths):
+            if (name := plain_path(path)) != path:
+                paths.setdefault((name, path.lower()), []).append(path)
+        return paths
 
     def casings(self, path: str) -> Sequence[str]:
         """The plain names that `path` matches when case is ignored."""

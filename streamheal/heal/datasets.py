@@ -12,6 +12,8 @@ from streamheal.names.rules import NAME_RULES, label
 from streamheal.names.urns import DatasetUrn, entity_type, parse_dataset
 from streamheal.settings import HealSettings
 
+_EXACT = Verdict.EXACT
+
 
 class Datasets:
     """Exact, else pinned, else by case, else whatever the other rules find."""
@@ -39,14 +41,27 @@ class Datasets:
             return Resolution(
                 reference, reference, reason=Reason.NOT_A_DATASET if is_other else Reason.MALFORMED
             )
-        unchanged = Resolution(reference, reference, platform=urn.platform, table=reference)
         if self._platforms is not None and urn.platform not in self._platforms:
-            return replace(unchanged, reason=Reason.OUT_OF_SCOPE)
+            return Resolution(reference, reference, None, Reason.OUT_OF_SCOPE, None, urn.platform, reference)
         key = urn.key
         entry = self._memo.find(key)
-        exact = next((dataset for dataset in entry.datasets if dataset.urn == reference), None)
-        if exact and (exact.described or "twins" not in self._rules):
-            return replace(unchanged, verdict=Verdict.EXACT, dataset=reference, keys=(key,))
+        exact = False
+        for dataset in entry.datasets:
+            if dataset.urn == reference and (dataset.described or "twins" not in self._rules):
+                return Resolution(
+                    reference,
+                    reference,
+                    _EXACT,
+                    None,
+                    None,
+                    urn.platform,
+                    reference,
+                    reference,
+                    False,
+                    (key,),
+                )
+            exact |= dataset.urn == reference
+        unchanged = Resolution(reference, reference, platform=urn.platform, table=reference)
         pin = None if exact else self._overrides.pins.get(reference)
         # Most references end here, before any rule that proposes names has cost anything.
         if entry.complete and not pin:

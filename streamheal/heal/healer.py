@@ -94,14 +94,7 @@ class Healer:
 
     def _rewriter(self, entity: str, pipeline: str | None, undone: Undone) -> Rewriter:
         self.resolver.refresh()
-        return Rewriter(
-            self.resolver,
-            entity,
-            same_platform=self.settings.same_platform,
-            stamp=self.stamp,
-            undone=undone,
-            pipeline=pipeline,
-        )
+        return Rewriter(self.resolver, entity, self.settings.same_platform, self.stamp, undone, pipeline)
 
 
 def unanswered(resolutions: Iterable[Resolution]) -> set[str]:

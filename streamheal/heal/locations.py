@@ -1,12 +1,14 @@
 """Where each aspect keeps its references."""
 
 from dataclasses import dataclass, field
+from hashlib import sha256
 from typing import Any
 
 from streamheal.errors import UnreadableError
 
 FINE_GRAINED = "fineGrainedLineages"
 MATCH_TYPE = "matchType"
+_MAX_SCOPE = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,6 +103,8 @@ def list_in(holder: Any, name: str) -> list[Any]:
 
 
 def scope_of(entry: dict[str, Any]) -> str:
-    """Names a fine-grained entry by what DataHub's patches name it by."""
-    downstreams = " ".join(map(str, list_in(entry, "downstreams")))
-    return f"{entry.get('transformOperation') or 'NONE'}/{downstreams}/{entry.get('query') or 'NONE'}"
+    """Names a fine-grained entry by what DataHub's patches name it by. A long name is a digest."""
+    urns = list_in(entry, "downstreams")
+    downstreams = urns[0] if len(urns) == 1 else " ".join(map(str, urns))
+    scope = f"{entry.get('transformOperation') or 'NONE'}/{downstreams}/{entry.get('query') or 'NONE'}"
+    return scope if len(scope) <= _MAX_SCOPE else sha256(scope.encode(errors="replace")).hexdigest()

@@ -45,8 +45,11 @@ class Memo:
         entry = self._entries.get(key)
         if entry is None:
             entry = self._entries[key] = self._table.find(key, in_flight=self._in_flight)
-            self._expires = min(self._expires, entry.expires)
-            self._weight += 1 + len(key) // 256 + sum(len(each.columns) for each in entry.datasets) // 4
+            if entry.expires < self._expires:
+                self._expires = entry.expires
+            self._weight += 1 + len(key) // 256
+            for dataset in entry.datasets:
+                self._weight += len(dataset.columns) // 4
         return entry
 
     def odd_keys(self, key: str) -> list[str]:

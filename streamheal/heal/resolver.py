@@ -1,5 +1,7 @@
 """Decides which dataset or column a reference means."""
 
+from collections.abc import Hashable, Mapping
+
 from msgspec.structs import replace
 
 from streamheal.catalog import Table
@@ -13,6 +15,7 @@ from streamheal.names.rules import label
 from streamheal.names.urns import field_urn, fold, parse_field
 from streamheal.settings import HealSettings
 
+_NORMALIZED = Verdict.NORMALIZED
 _UNSETTLED = (Reason.INCOMPLETE_TABLE, Reason.LOOKUP_FAILED, Reason.SCHEMA_LOOKUP_FAILED)
 
 
@@ -29,6 +32,11 @@ class Resolver:
         self._memo = Memo(table, in_flight=in_flight)
         self._datasets = Datasets(table, settings, self._overrides, self._memo)
         self.refresh = self._memo.refresh
+        by_reference = not self._overrides.has_context
+        self.known_datasets: Mapping[Hashable, Resolution] = self._memo.tables if by_reference else {}
+        self.known_columns: Mapping[Hashable, Resolution] = self._memo.columns if by_reference else {}
+        """What `dataset` and `column` would give, for a caller that cannot afford the call."""
+        self._by_case = "case" in self._rules
 
     def dataset(self, reference: str, pipeline: str | None = None, url: str | None = None) -> Resolution:
         """Resolves a dataset URN."""
@@ -59,11 +67,19 @@ class Resolver:
             return Resolution(reference, reference, reason=Reason.MALFORMED, column=True)
         parent, path = field
         table = self._datasets.resolve(parent, context)
+        schema = table.dataset and (self._memo.schemas.get(table.dataset) or self._schema(table.dataset))
+        if schema and self._by_case and (name := schema.plain.get(path.lower())):  # as most references are
+            if name == path:
+                return replace(table, reference=reference, urn=field_urn(table.urn, path), column=True)
+            if table.rule in (None, "case"):
+                urn = field_urn(table.urn, name)
+                return replace(
+                    table, reference=reference, urn=urn, column=True, verdict=_NORMALIZED, rule="case"
+                )
         found = replace(table, reference=reference, urn=field_urn(table.urn, path), column=True)
         if table.dataset is None:
             return found
-        schema = self._schema(table.dataset)
-        if schema is None:
+        if not schema:
             return self._without_schema(found, table.dataset)
         column = find_column(schema, path, self._rules)
         if isinstance(column, Reason):
@@ -108,14 +124,9 @@ class Resolver:
         return replace(found, verdict=verdict, reason=Reason.COLUMN_UNCHECKED)
 
     def _schema(self, urn: str) -> Columns | None:
-        schema = self._memo.schemas.get(urn)
-        if schema is None:
-            key = fold(urn) or ""
-            paths = next(
-                (dataset.columns for dataset in self._memo.find(key).datasets if dataset.urn == urn), ()
-            )
-            if not paths:
-                return None
-            schema = self._memo.schemas[urn] = Columns(paths)
-            self._memo.depends(urn, (key,), len(urn))
-        return schema
+        key = fold(urn) or ""
+        for dataset in self._memo.find(key).datasets:
+            if dataset.urn == urn and dataset.columns:
+                self._memo.depends(urn, (key,), len(urn))
+                return self._memo.schemas.setdefault(urn, Columns(dataset.columns))
+        return None

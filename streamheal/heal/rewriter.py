@@ -1,16 +1,18 @@
 """One pass over one aspect: resolves its references, replaces them, merges and stamps."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from streamheal.heal.locations import FINE_GRAINED, MATCH_TYPE, Location, list_in, scope_of
 from streamheal.heal.resolver import Resolver
 from streamheal.heal.results import Reason, Resolution, Rewrite, Verdict
-from streamheal.names.urns import parse_dataset
+from streamheal.names.urns import DATASET_PREFIX
 
 Undone = Collection[tuple[str, str]]
 """Rewrites that were taken back, as (before, after)."""
 
+_EXACT, _NORMALIZED = Verdict.EXACT, Verdict.NORMALIZED  # an enum's member is slow to look up
+_STAMPS = {verdict: verdict.value for verdict in Verdict}
 _NOT_TEXT = Resolution("", "", reason=Reason.MALFORMED)
 # A rule that crosses platforms can heal a reference into a place where it is not examined again.
 _NOT_EXAMINED = (Reason.SAME_PLATFORM, Reason.OUT_OF_SCOPE)
@@ -19,20 +21,32 @@ _NOT_EXAMINED = (Reason.SAME_PLATFORM, Reason.OUT_OF_SCOPE)
 class Rewriter:
     """Copies what it changes, and returns the very object that it was given if nothing changes."""
 
+    __slots__ = (
+        "_entity",
+        "_pipeline",
+        "_resolver",
+        "_skipped_platform",
+        "_stamp",
+        "_undone",
+        "resolutions",
+        "rewrites",
+    )
+
     def __init__(
         self,
         resolver: Resolver,
         entity: str,
-        *,
         same_platform: bool,
         stamp: bool,
         undone: Undone,
-        pipeline: str | None = None,
+        pipeline: str | None,
     ) -> None:
-        own = parse_dataset(entity)
+        is_dataset = entity.startswith(DATASET_PREFIX)
         self._resolver = resolver
-        self._entity = entity if own else None
-        self._skipped_platform = own.platform if own and not same_platform else ""
+        self._entity = entity if is_dataset else ""
+        self._skipped_platform = (
+            entity[len(DATASET_PREFIX) : entity.find(",")] if is_dataset and not same_platform else ""
+        )
         self._stamp = stamp
         self._undone = undone
         self._pipeline = pipeline
@@ -42,32 +56,32 @@ class Rewriter:
     def aspect(self, aspect: Any, locations: Sequence[Location]) -> Any:
         healed = aspect
         for location in locations:
-            if not location.fine_grained and (entries := list_in(aspect, location.name)):
-                replaced = self._list(entries, location)
-                if replaced is not entries:
-                    healed = {**healed, location.name: replaced}
-        if locations[-1].fine_grained and (entries := list_in(aspect, FINE_GRAINED)):
-            inner = [location for location in locations if location.fine_grained]
-            replaced = [self._fine_grained(entry, inner) for entry in entries]
-            if any(new is not old for new, old in zip(replaced, entries, strict=True)):
-                healed = {**healed, FINE_GRAINED: replaced}
+            name = FINE_GRAINED if location.fine_grained else location.name
+            if entries := list_in(healed, name):
+                replaced = (self._fine_grained if location.fine_grained else self._list)(entries, location)
+                if replaced != entries:
+                    healed = {**healed, name: replaced}
         return healed
 
-    def resolve(self, entries: list[Any], location: Location) -> list[Resolution]:
-        """Resolves the reference of each entry, as far as this entity may be healed."""
-        resolve = self._resolver.column if location.columns else self._resolver.dataset
-        references = entries if location.member is None else map(location.reference, entries)
-        found = [resolve(urn, self._pipeline) if isinstance(urn, str) else _NOT_TEXT for urn in references]
-        if self._entity or self._undone:
-            found = [self._guard(resolution, location) for resolution in found]
-        self.resolutions += found
+    def _resolve(self, urn: Any, location: Location) -> Resolution:
+        """Resolves one reference, as far as this entity may be healed."""
+        resolver = self._resolver
+        if not isinstance(urn, str):
+            found = _NOT_TEXT
+        elif location.columns:
+            found = resolver.known_columns.get(urn) or resolver.column(urn, self._pipeline)
+        else:
+            found = resolver.known_datasets.get(urn) or resolver.dataset(urn, self._pipeline)
+        if found.platform == self._skipped_platform and not location.downstream:
+            found = found.withheld(Reason.SAME_PLATFORM)
+        elif found.verdict is _NORMALIZED and (
+            self._undone or location.downstream or found.dataset == self._entity
+        ):
+            found = self._guard(found, location)
+        self.resolutions.append(found)
         return found
 
     def _guard(self, found: Resolution, location: Location) -> Resolution:
-        if found.platform == self._skipped_platform and not location.downstream:
-            return found.withheld(Reason.SAME_PLATFORM)
-        if found.verdict is not Verdict.NORMALIZED:
-            return found
         if (found.reference, found.urn) in self._undone:
             return found.withheld(Reason.UNDONE)
         if self._entity and found.dataset != found.table:
@@ -79,26 +93,44 @@ class Rewriter:
         return found
 
     def _list(self, entries: list[Any], location: Location) -> list[Any]:
-        found = self.resolve(entries, location)
-        marked = entries
-        if self._stamp and location.stamped:
-            marked = [stamped(entry, (each,)) for entry, each in zip(entries, found, strict=True)]
-        if _any_healed(found):
-            return self._replace(entries, found, location, "", marked)
-        return entries if marked == entries else marked
+        stamps = self._stamp and location.stamped
+        found, marked, heals = [], [], False
+        for entry in entries:
+            each = self._resolve(location.reference(entry), location)
+            found.append(each)
+            marked.append(stamped(entry, (each,)) if stamps else entry)
+            heals |= each.verdict is _NORMALIZED
+        return self._replace(entries, found, location, "", marked) if heals else marked
 
-    def _fine_grained(self, entry: Any, locations: Sequence[Location]) -> Any:
-        for location in locations:
-            urns = list_in(entry, location.name)
-            found = self.resolve(urns, location)
-            if _any_healed(found):
-                named = entry
-                if location.downstream:
-                    named = {**entry, location.name: list(dict.fromkeys(each.urn for each in found))}
-                entry = {**entry, location.name: self._replace(urns, found, location, scope_of(named), urns)}
-            if self._stamp and not location.downstream:
-                entry = stamped(entry, found)
-        return entry
+    def _fine_grained(self, entries: list[Any], location: Location) -> list[Any]:
+        name, stamps = location.name, self._stamp and not location.downstream
+        healed = []
+        for entry in entries:
+            urns = entry.get(name) if isinstance(entry, dict) else None
+            if not (isinstance(urns, list) and len(urns) == 1) or location.downstream or MATCH_TYPE in entry:
+                healed.append(self._any_entry(entry, location))
+                continue
+            # Most of all references are the one upstream of an entry, and there is nothing to merge.
+            found = self._resolve(urns[0], location)
+            if found.verdict is _NORMALIZED:
+                self.rewrites.append(
+                    Rewrite(location.path, scope_of(entry), found.reference, found.urn, found.rule or "")
+                )
+                entry = {**entry, name: [found.urn]}
+            healed.append(
+                {**entry, MATCH_TYPE: _STAMPS[found.verdict]} if stamps and found.verdict else entry
+            )
+        return healed
+
+    def _any_entry(self, entry: Any, location: Location) -> Any:
+        urns = list_in(entry, location.name)
+        found = [self._resolve(urn, location) for urn in urns]
+        if any(each.verdict is _NORMALIZED for each in found):
+            named = entry
+            if location.downstream:
+                named = {**entry, location.name: list(dict.fromkeys(each.urn for each in found))}
+            entry = {**entry, location.name: self._replace(urns, found, location, scope_of(named), urns)}
+        return stamped(entry, found) if self._stamp and not location.downstream else entry
 
     def _replace(
         self, entries: list[Any], found: list[Resolution], location: Location, scope: str, marked: list[Any]
@@ -107,33 +139,29 @@ class Rewriter:
 
         `marked` is `entries` with their stamps. A merged entry is recorded as it came.
         """
-        taken = {each.urn for each in found if each.verdict is not Verdict.NORMALIZED}
+        taken = {each.urn for each in found if each.verdict is not _NORMALIZED}
         kept = []
-        for index, (entry, each) in enumerate(zip(marked, found, strict=True)):
-            if each.verdict is not Verdict.NORMALIZED:
-                kept.append(entry)
+        for index, each in enumerate(found):
+            if each.verdict is not _NORMALIZED:
+                kept.append(marked[index])
                 continue
             merged = entries[index] if each.urn in taken else None
             if merged is None:
                 taken.add(each.urn)
-                kept.append(location.pointed_at(entry, each.urn))
+                kept.append(location.pointed_at(marked[index], each.urn))
             self.rewrites.append(
                 Rewrite(location.path, scope, each.reference, each.urn, each.rule or "", index, merged)
             )
         return kept
 
 
-def _any_healed(found: Iterable[Resolution]) -> bool:
-    return Verdict.NORMALIZED in [each.verdict for each in found]
-
-
 def stamped(entry: dict[str, Any], found: Sequence[Resolution]) -> dict[str, Any]:
     """`entry` with the most telling verdict of its references as its matchType."""
-    verdicts = [each.verdict for each in found]
     before = entry.get(MATCH_TYPE)
-    if before == Verdict.NORMALIZED and any(each.dataset or each.reason in _NOT_EXAMINED for each in found):
+    if before == _NORMALIZED and any(each.dataset or each.reason in _NOT_EXAMINED for each in found):
         return entry  # a healed reference looks exact when it comes again
-    for verdict in (Verdict.NORMALIZED, Verdict.UNRESOLVED, Verdict.EXACT):
-        if verdict in verdicts:
-            return entry if before == verdict else {**entry, MATCH_TYPE: verdict.value}
-    return entry
+    verdict = None
+    for each in found:
+        if verdict is not _NORMALIZED and each.verdict and (verdict is None or each.verdict is not _EXACT):
+            verdict = each.verdict
+    return entry if verdict is None or before == verdict else {**entry, MATCH_TYPE: _STAMPS[verdict]}

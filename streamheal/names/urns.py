@@ -9,7 +9,8 @@ FIELD_PREFIX = "urn:li:schemaField:("
 MAX_URN_LENGTH = 8192
 """Anything longer is malformed. DataHub itself stops at 512 bytes for a dataset."""
 
-_DATASET = re.compile(re.escape(DATASET_PREFIX) + r"([^,()]+),(.+),([^,()]+)\)", re.DOTALL)
+_DATASET = re.compile(re.escape(DATASET_PREFIX) + r"([^,()]++),(.+),([^,()]++)\)", re.DOTALL)
+_PLAIN_DATASET = re.compile(f"({re.escape(DATASET_PREFIX)}[^,()]++,)([^,()]++)(,[^,()]++\\))")
 _PLAIN_FIELD = re.compile(re.escape(FIELD_PREFIX) + r"(urn:li:dataset:\([^()]+\)),([^,()]+)\)")
 _ANY_URN = re.compile(r"urn:li:\w+:.+", re.DOTALL)
 _STRUCTURE = re.compile(r"[,()]")
@@ -75,6 +76,8 @@ def field_urn(parent: str, path: str) -> str:
 
 def fold(urn: str) -> str | None:
     """The table's key for a dataset URN."""
+    if len(urn) <= MAX_URN_LENGTH and (match := _PLAIN_DATASET.fullmatch(urn)):
+        return f"{match[1]}{match[2].lower()}{match[3]}"
     dataset = parse_dataset(urn)
     return dataset.key if dataset else None
 

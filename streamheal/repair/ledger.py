@@ -14,15 +14,15 @@ from streamheal.repair.records import LedgerRecord, Part, Relayed, Stored, Undon
 LAYOUT = 1
 """The version of what the ledger keeps in its store. A store of another version is rebuilt."""
 
-_INDEX, _TRACKED, _WAITING = b"#key", b"#tracked", b"#waiting"
+_INDEX, _TRACKED, _WAITING, _HAS = b"#key", b"#tracked", b"#waiting", b"#has"
+_OTHER_PARTS = ("stored", "scanned", "undone")
+_NOTHING: frozenset[tuple[str, str]] = frozenset()
 
 
 class Summary(msgspec.Struct, frozen=True, gc=False):
     """What can be asked of a `Stored` without building its aspect."""
 
     time: int
-    partition: int
-    relayed_until: int
     keys: list[str]
     waiting: bool
     v: int
@@ -46,6 +46,8 @@ class Ledger:
         self.scans = ChangeFeed()
         """The subjects that `repair scan` has written."""
         self.waiting = int(self._store.get(_WAITING) or 0)
+        # A relay that runs alone never has the other parts, and need not look for them.
+        self._parts = {"relayed", *(part for part in _OTHER_PARTS if self._store.get(_HAS + part.encode()))}
 
     def writes(self, subject: str) -> list[Write]:
         raw = self._raw("relayed", subject)
@@ -58,13 +60,9 @@ class Ledger:
             raw = self._newer(raw, scanned)
         return self._stored(raw) if raw else None
 
-    def summary(self, subject: str) -> Summary | None:
-        raw = self._newer(self._raw("stored", subject), self._raw("scanned", subject))
-        return self._summary(raw) if raw else None
-
     def undone(self, subject: str) -> frozenset[tuple[str, str]]:
         raw = self._raw("undone", subject)
-        return frozenset(record.pairs if raw and (record := self._undone(raw)) else ())
+        return frozenset(record.pairs) if raw and (record := self._undone(raw)) else _NOTHING
 
     def has(self, part: Part, subject: str) -> bool:
         return self._raw(part, subject) is not None
@@ -79,7 +77,7 @@ class Ledger:
             yield subject.decode()
 
     def hold(self, record: Pair) -> None:
-        """Believes a record that is being sent, until the topic brings it back."""
+        """Believes a record that the relay is sending, until the topic brings it back."""
         with self._lock:
             self._held[record[0]] = record[1]
 
@@ -97,6 +95,10 @@ class Ledger:
         for subject in {*scanned, *(key[7:] for key in records if key.startswith(b"stored|"))}:
             waiting += self._index(subject, changes)
         changes[_WAITING] = b"%d" % waiting
+        for part in {key[: key.find(b"|")].decode(errors="replace") for key in records} - self._parts:
+            if part in _OTHER_PARTS:
+                self._parts.add(part)
+                changes[_HAS + part.encode()] = b"1"
         self._store.write(changes)
         self.waiting = waiting
         with self._lock:
@@ -125,6 +127,8 @@ class Ledger:
         return scanned if other and not (own and own.time >= other.time) else stored
 
     def _raw(self, part: Part, subject: str) -> bytes | None:
+        if part not in self._parts:
+            return None
         key = f"{part}|{subject}".encode()
         held = self._held.get(key, b"")  # first: it is dropped only after the store has it
         return self._store.get(key) if held == b"" else held

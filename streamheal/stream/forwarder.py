@@ -5,7 +5,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Sequence
 
-from confluent_kafka import KafkaException, Message
+from confluent_kafka import Message
 
 from streamheal.errors import StreamhealError, TryAgainError
 from streamheal.logs import Throttle
@@ -70,22 +70,25 @@ class Forwarder:
         for index, healed in work.healed.items():
             values[index] = healed
         set_aside = work.unreadable if self._settings.relay.unreadable == "dead_letter" else {}
-        topic, large, produce = self._topic, self._limit // 2, sender.begin().produce
+        keys, headers = list(map(Message.key, batch)), list(map(Message.headers, batch))
+        large = self._limit // 2
+        if not (set_aside or any(headers) or None in keys or None in values) and (
+            max(map(len, values)) + max(map(len, keys)) <= large  # type: ignore[arg-type]
+        ):
+            sender.send_keyed(self._topic, values, keys)
+            return
         for index, (message, value) in enumerate(zip(batch, values, strict=True)):
-            key, headers = message.key(), message.headers()
-            size = len(value or b"") + len(key or b"") + (len(repr(headers)) if headers else 0)
+            size = (
+                len(value or b"")
+                + len(keys[index] or b"")
+                + (len(repr(headers[index])) if headers[index] else 0)
+            )
             if index in set_aside:
                 self._set_aside(message, set_aside[index], sender)
             elif size > large:
                 self._send_alone(index, message, work, sender)
-                produce = sender.begin().produce  # a refusal replaces the producer
-            elif key is None or headers:
-                self._send_one(message, value, sender)
             else:
-                try:
-                    produce(topic, value, key)
-                except (BufferError, KafkaException):
-                    self._send_one(message, value, sender)
+                self._send_one(message, value, sender)
 
     def _send_one(self, message: Message, value: bytes | None, sender: Sender) -> None:
         key = message.key()

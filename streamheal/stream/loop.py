@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import filterfalse
 from typing import Literal, NamedTuple
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
@@ -152,8 +153,8 @@ class Loop:
         if messages and self._fetching:
             messages += self._consumer.consume(self._clients.settings.batch_size - 1, 0)
         self._polled = time.monotonic()
-        batch = [message for message in messages if message.error() is None]
-        reached = {message.partition(): message for message in batch}
+        batch = list(filterfalse(Message.error, messages))
+        reached = dict(zip(map(Message.partition, batch), batch, strict=True))
         offsets = {number or 0: (message.offset() or 0) + 1 for number, message in reached.items()}
         if len(batch) < len(messages):
             for message in messages:

@@ -18,8 +18,8 @@ from streamheal.stream.prefetch import Prefetch
 from streamheal.stream.sender import Send
 from streamheal.stream.work import Record, Work, count, place
 from streamheal.wire.aspects import dump_aspect, parse_aspect
-from streamheal.wire.envelope import FRAME_BYTES, Head, read_head, skim_aspect_name, splice
-from streamheal.wire.layout import Tail
+from streamheal.wire.envelope import Head, read_head, skim, splice, usual_frame, wanted_aspects
+from streamheal.wire.layout import Layout, Tail
 from streamheal.wire.registry import Registry
 
 __all__ = ["ProposalHealer", "Record", "Work", "place"]
@@ -50,17 +50,18 @@ class ProposalHealer:
         self._metrics = metrics
         self._throttle = Throttle(log)
         self._known_frames: set[bytes] = set()
-        self._wanted = {None, *(name.encode() for name in (*healer.locations, *learner.aspects))}
+        self._wanted = wanted_aspects(healer.locations, learner.aspects)
+        self._layouts: dict[int, Layout] = {}
+        self._now = 0
 
     def heal(self, batch: Sequence[Record]) -> Work:
         """If the work is not delivered, call `forget` before the batch comes again."""
         work = Work([record.value() for record in batch])
         if self._prefetch:
             self._prefetch.expect(work.values)
-        frames, wanted = self._known_frames, self._wanted
-        for index, value in enumerate(work.values):
-            if value is None or value[:FRAME_BYTES] not in frames or skim_aspect_name(value) in wanted:
-                self._guarded(index, batch[index], work)
+        self._now = int(time.time() * 1000)
+        for index in skim(work.values, self._known_frames, self._wanted):
+            self._guarded(index, batch[index], work)
         return work
 
     def count(self, work: Work) -> None:
@@ -88,12 +89,14 @@ class ProposalHealer:
     def _examine(self, index: int, record: Record, work: Work) -> None:
         head = read_head(work.values[index])
         value = work.values[index] or b""
-        layout = self._registry.layout(head.schema_id)
-        self._known_frames.add(value[:FRAME_BYTES])
-        tail = layout.read_tail(value, head)
+        layout = self._layouts.get(head.schema_id) or self._new_layout(head.schema_id)
         name = head.aspect_name or ""
         if name in self._learner.aspects:
+            if value[-1]:  # a record that does not end in a null may be cut, and then teaches nothing
+                layout.read_tail(value, head)
             work.facts += self._learner.learn(head)
+            return
+        tail = layout.read_tail(value, head)
         if name not in self._healer.locations or head.aspect is None or head.change_type == "DELETE":
             return
         heal = self._patch if head.change_type == "PATCH" else self._whole
@@ -114,9 +117,14 @@ class ProposalHealer:
             ]
             work.audit[index] = self._audit(record, head, tail, [*healed.rewrites, *removals])
 
+    def _new_layout(self, schema_id: int) -> Layout:
+        self._layouts[schema_id] = self._registry.layout(schema_id)
+        self._known_frames.add(usual_frame(schema_id))
+        return self._layouts[schema_id]
+
     def _whole(self, head: Head, name: str, aspect: bytes, tail: Tail, work: Work) -> Journaled | None:
         done = None
-        if self._healer.skips(tail.pipeline, tail.run):
+        if self._healer.settings.skip_pipelines and self._healer.skips(tail.pipeline, tail.run):
             noted = self._journal.replaced(head.entity, name, tail.system_metadata)
         else:
             done = self._journal.upsert(head.entity, name, parse_aspect(aspect), tail.system_metadata)
@@ -146,7 +154,8 @@ class ProposalHealer:
 
     def _audit(self, record: Record, head: Head, tail: Tail, rewrites: list[Rewrite]) -> list[Send]:
         origin = record.topic(), record.partition(), record.offset()
-        now = int(time.time() * 1000)
         name, key = head.aspect_name or "", head.entity.encode()
-        records = audit(head.entity, name, rewrites, "relay", self._shadow, tail.system_metadata, origin, now)
+        records = audit(
+            head.entity, name, rewrites, "relay", self._shadow, tail.system_metadata, origin, self._now
+        )
         return [Send(self._topics.audit, encode(each), key) for each in records]

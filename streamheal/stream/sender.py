@@ -1,11 +1,16 @@
 """A producer that lets no failed send go unnoticed."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from itertools import repeat
+from operator import length_hint
+from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from streamheal.errors import StreamhealError, TryAgainError
 from streamheal.stream.clients import TIMEOUT_SECONDS, Clients
@@ -31,12 +36,16 @@ _HOPELESS = _FENCED | {
 }
 
 
-class Send(NamedTuple):
+class Send(Struct, frozen=True, gc=False):
     topic: str
     value: bytes | None
     key: bytes | None = None
     partition: int = ANY_PARTITION
     headers: Headers | None = None
+
+    def __iter__(self) -> Iterator[Any]:
+        """As the arguments of `Sender.send`."""
+        return iter(astuple(self))
 
 
 class TooLargeError(StreamhealError):
@@ -118,8 +127,26 @@ class Sender:
                 self._raise_failures()
 
     def send_all(self, sends: Iterable[Send]) -> None:
+        produce = None
         for send in sends:
+            produce = produce or self.begin().produce
+            try:
+                if send.headers is None:
+                    produce(send.topic, send.value, send.key, send.partition)
+                    continue
+            except (BufferError, KafkaException):
+                pass
             self.send(*send)
+
+    def send_keyed(self, topic: str, values: Sequence[bytes | None], keys: Sequence[bytes | None]) -> None:
+        """As `send` for each, with no Python code between one record and the next."""
+        rest, rest_keys = iter(values), iter(keys)
+        while length_hint(rest):
+            try:
+                deque(map(self.begin().produce, repeat(topic), rest, rest_keys), maxlen=0)
+            except (BufferError, KafkaException):
+                refused = len(values) - length_hint(rest) - 1
+                self.send(topic, values[refused], keys[refused])
 
     def drain(self) -> None:
         """Blocks until the broker has acknowledged everything, and raises if it refused anything."""

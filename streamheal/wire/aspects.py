@@ -1,14 +1,28 @@
 """An aspect's JSON, read and written so that every value stays as it was."""
 
+from operator import attrgetter
 from typing import Any
 
 import msgspec
 
+from streamheal.catalog.events import columns_of
 from streamheal.errors import UnreadableError
 
 # A float is kept as its text, so that none is rounded on the way through.
 _decode = msgspec.json.Decoder(float_hook=msgspec.Raw).decode
 dump_aspect = msgspec.json.Encoder().encode
+
+
+class _Field(msgspec.Struct, gc=False, rename="camel"):
+    field_path: str
+
+
+class _Schema(msgspec.Struct, gc=False):
+    fields: list[_Field]
+
+
+_decode_schema = msgspec.json.Decoder(_Schema).decode
+_path_of = attrgetter("field_path")
 
 
 def parse_aspect(text: bytes | str) -> Any:
@@ -18,3 +32,12 @@ def parse_aspect(text: bytes | str) -> Any:
         raise UnreadableError("bad_json", f"the aspect is not JSON: {error}") from None
     except RecursionError:
         raise UnreadableError("bad_json", "the aspect is nested too deeply") from None
+
+
+def field_paths(schema: bytes) -> tuple[str, ...]:
+    """The columns of a schemaMetadata aspect, read without building the rest of it."""
+    try:
+        return tuple(map(_path_of, _decode_schema(schema).fields))
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        parsed = parse_aspect(schema)
+        return columns_of(parsed) if isinstance(parsed, dict) else ()

@@ -4,6 +4,9 @@ The Avro layout is the same in every DataHub version up to the aspect. What foll
 kept as bytes.
 """
 
+import re
+from collections.abc import Container, Iterable, Mapping, Sequence
+
 from msgspec import Struct
 
 from streamheal.errors import UnreadableError
@@ -12,6 +15,14 @@ from streamheal.wire.aspects import parse_aspect
 
 CHANGE_TYPES = ("UPSERT", "CREATE", "UPDATE", "DELETE", "PATCH", "RESTATE", "CREATE_ENTITY")
 FRAME_BYTES = 5
+_TYPE = FRAME_BYTES + 1
+"""Where entityType starts, in a record without an audit header."""
+
+# No key aspect, a change type, and the length of a short name.
+_USUAL_MIDDLE = re.compile(b"\0[\0\2\4\6\x08\x0a\x0c]\2[%s]" % re.escape(bytes(range(0, 128, 2))))
+
+Wanted = Mapping[bytes, bytes]
+"""By the name of an aspect, the encoded entityType that it is wanted for, or nothing for any."""
 
 
 class Head(Struct, frozen=True, gc=False):
@@ -37,44 +48,95 @@ def read_head(record: bytes | None) -> Head:
     if record[:1] != b"\0":
         raise UnreadableError("foreign_framing", "the record does not start with byte 0 and a schema id")
     try:
-        return _read_head(record)
+        return _read_usual_head(record) or _read_head(record)
     except IndexError:
         raise UnreadableError("truncated", f"the record ends early, after {len(record)} bytes") from None
     except UnicodeDecodeError:
         raise UnreadableError("bad_avro", "a name in the record is not UTF-8") from None
 
 
-def skim_aspect_name(record: bytes) -> bytes | None:
-    """The aspect's name, for a record of the usual shape; None where only `read_head` can tell.
+def skim(records: Sequence[bytes | None], frames: Container[bytes], wanted: Wanted) -> list[int]:
+    """The places of the records that need `read_head`: those that are wanted, or not of the usual shape.
 
     Every record on the topic passes through here, which is why it repeats `read_head` without its calls.
-    The usual shape has no audit header, a URN, no key aspect, an aspect that fits, and a null at its end.
+    The usual shape has one of `frames`, no audit header, a URN, no key aspect, an aspect that fits, and a
+    null at its end.
     """
-    try:
-        at = 7 + (record[6] >> 1)  # past entityType
-        if record[5] or record[6] > 127 or record[at] != 2:
-            return None
-        length = record[at + 1]
-        at += 2 + (length >> 1) if length < 128 else 3 + ((length & 127 | record[at + 2] << 7) >> 1)
-        if record[at] or record[at + 2] != 2:  # a key aspect, or no name
-            return None
-        start = at + 4
-        end = start + (record[at + 3] >> 1)
-        if record[end] != 2 or record[-1]:
-            return None
-        length = record[end + 1]
-        if length > 127:
-            length = length & 127 | record[end + 2] << 7
-            if length > 16383:
-                length = _long(record, end + 1)[0] << 1
-        return record[start:end] if end + (length >> 1) < len(record) else None
-    except (IndexError, UnreadableError):
-        return None
+    chosen = []
+    for index, record in enumerate(records):
+        try:
+            if record and record[:_TYPE] in frames and record[_TYPE] < 128 and not record[-1]:
+                at = _TYPE + 1 + (record[_TYPE] >> 1)
+                length = record[at + 1]
+                key = (
+                    at + 2 + (length >> 1)
+                    if length < 128
+                    else at + 3 + (length - 128 >> 1) + (record[at + 2] << 6)
+                )
+                end = key + 4 + (record[key + 3] >> 1)
+                if record[at] == record[key + 2] == record[end] == 2 and not record[key]:
+                    length = record[end + 1]
+                    if length > 127:
+                        length = length & 127 | record[end + 2] << 7
+                        if length > 16383:
+                            length = read_long(record, end + 1)[0] << 1
+                    kind = wanted.get(record[key + 4 : end])
+                    if end + (length >> 1) < len(record) and (
+                        kind is None or not record.startswith(kind, _TYPE)
+                    ):
+                        continue
+        except (IndexError, UnreadableError):
+            pass
+        chosen.append(index)
+    return chosen
+
+
+def wanted_aspects(of_any_entity: Iterable[str], of_datasets: Iterable[str]) -> Wanted:
+    return {
+        **{name.encode(): _encode_long(len("dataset")) + b"dataset" for name in of_datasets},
+        **{name.encode(): b"" for name in of_any_entity},
+    }
+
+
+def usual_frame(schema_id: int) -> bytes:
+    """How a record of the usual shape starts."""
+    return b"\0" + schema_id.to_bytes(4) + b"\0"
 
 
 def splice(record: bytes, head: Head, aspect: bytes) -> bytes:
     """`record` with another aspect, and every other byte as it was."""
     return b"".join((record[: head.start], _encode_long(len(aspect)), aspect, record[head.end :]))
+
+
+def _read_usual_head(record: bytes) -> Head | None:
+    """`_read_head` in a third of the time, for a whole record with short names and a URN."""
+    at = _TYPE + 1 + (record[_TYPE] >> 1)
+    if record[FRAME_BYTES] or record[_TYPE] & 129 or record[at : at + 1] != b"\2":
+        return None
+    length, urn = record[at + 1], at + 2
+    if length > 127:
+        length, urn = length & 127 | record[urn] << 7, urn + 1
+    key = urn + (length >> 1)
+    if length & 1 or length > 16383 or not _USUAL_MIDDLE.match(record, key):
+        return None
+    start = key + 5 + (record[key + 3] >> 1)
+    if record[start - 1] != 2:
+        return None
+    length, aspect = read_long(record, start)
+    end = aspect + length
+    if length < 0 or record[end] & 129 or (tail := end + 1 + (record[end] >> 1)) > len(record):
+        return None
+    return Head(
+        int.from_bytes(record[1:FRAME_BYTES]),
+        record[_TYPE + 1 : at].decode(),
+        record[urn:key].decode(),
+        CHANGE_TYPES[record[key + 1] >> 1],
+        record[key + 4 : start - 1].decode(),
+        record[aspect:end],
+        start,
+        end,
+        tail,
+    )
 
 
 def _read_head(record: bytes) -> Head:
@@ -84,7 +146,7 @@ def _read_head(record: bytes) -> Head:
     key, at = _optional_bytes(record, at)
     if key is not None:
         _, at = _bytes(record, at)  # its content type
-    change, at = _long(record, at)
+    change, at = read_long(record, at)
     if not 0 <= change < len(CHANGE_TYPES):
         raise UnreadableError("bad_avro", f"unknown change type {change}")
     name, at = _optional_bytes(record, at)
@@ -109,12 +171,12 @@ def _read_head(record: bytes) -> Head:
 
 
 def _skip_audit_header(record: bytes, at: int) -> int:
-    _, at = _long(record, at)  # time
+    _, at = read_long(record, at)  # time
     _, at = _bytes(record, at)  # server
     _, at = _optional_bytes(record, at)  # instance
     _, at = _bytes(record, at)  # appName
     at += 16  # messageId
-    at = _long(record, at + 1)[1] if _present(record, at) else at + 1  # auditVersion
+    at = read_long(record, at + 1)[1] if _present(record, at) else at + 1  # auditVersion
     _, at = _optional_bytes(record, at)  # fabricUrn
     return _optional_bytes(record, at)[1]  # clusterConnectionString
 
@@ -132,7 +194,7 @@ def _optional_bytes(record: bytes, at: int) -> tuple[bytes | None, int]:
 
 
 def _bytes(record: bytes, at: int) -> tuple[bytes, int]:
-    length, start = _long(record, at)
+    length, start = read_long(record, at)
     if length < 0:
         raise UnreadableError("bad_avro", f"the length at byte {at} is negative")
     end = start + length
@@ -141,7 +203,7 @@ def _bytes(record: bytes, at: int) -> tuple[bytes, int]:
     return record[start:end], end
 
 
-def _long(record: bytes, at: int) -> tuple[int, int]:
+def read_long(record: bytes, at: int) -> tuple[int, int]:
     value = shift = 0
     while shift < 70:
         byte = record[at]
@@ -154,6 +216,8 @@ def _long(record: bytes, at: int) -> tuple[int, int]:
 
 
 def _encode_long(length: int) -> bytes:
+    if 64 <= length < 8192:
+        return bytes((length << 1 & 0x7F | 0x80, length >> 6))
     value, encoded = length << 1, bytearray()
     while value > 0x7F:
         encoded.append(value & 0x7F | 0x80)

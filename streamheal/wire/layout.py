@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,9 +10,11 @@ import fastavro
 from msgspec import Struct
 
 from streamheal.errors import UnreadableError
-from streamheal.wire.envelope import Head
+from streamheal.wire.envelope import Head, read_long
 
 _HEAD = ["auditHeader", "entityType", "entityUrn", "entityKeyAspect", "changeType", "aspectName", "aspect"]
+_LAST_OBSERVED = re.compile(b"\2\0[\x80-\xff]{0,8}[\0-\x7f]")
+_MAX_TAILS, _MAX_TAIL_BYTES = 1000, 2000
 
 
 class Tail(Struct, frozen=True, gc=False):
@@ -51,8 +54,26 @@ class Layout:
                 "foreign_schema", f"schema {schema_id} is not DataHub's proposal or changelog"
             )
         self.has_headers = "headers" in names
+        self._tails: dict[bytes, Tail] | None = (
+            {} if _starts_with_last_observed(tail) and "created" not in names else None
+        )
 
     def read_tail(self, record: bytes, head: Head) -> Tail:
+        """The proposals of one run differ only in lastObserved, so what follows it is read once."""
+        time = _LAST_OBSERVED.match(record, head.tail)
+        if time is None or self._tails is None or len(record) - head.tail > _MAX_TAIL_BYTES:
+            return self._decode_tail(record, head)
+        rest = record[time.end() :]
+        known = self._tails.get(rest)
+        if known is None:
+            if len(self._tails) >= _MAX_TAILS:
+                self._tails.clear()
+            known = self._tails[rest] = self._decode_tail(record, head)
+        return Tail(
+            {**known.system_metadata, "lastObserved": read_long(record, head.tail + 2)[0]}, known.headers
+        )
+
+    def _decode_tail(self, record: bytes, head: Head) -> Tail:
         try:
             tail: Any = fastavro.schemaless_reader(io.BytesIO(record[head.tail :]), self._tail)
         except Exception:  # fastavro raises many kinds
@@ -88,3 +109,10 @@ class Layout:
         record.write(b"\0" + self.schema_id.to_bytes(4))
         fastavro.schemaless_writer(record, self._whole, proposal)
         return record.getvalue()
+
+
+def _starts_with_last_observed(tail: Any) -> bool:
+    match tail["fields"]:
+        case [{"name": "systemMetadata", "type": ["null", {"fields": [first, *_]}]}, *_]:
+            return bool((first["name"], first["type"]) == ("lastObserved", ["long", "null"]))
+    return False

@@ -115,9 +115,8 @@ class World:
             return name
 
         def created():  # a broker that has just started, or just deleted the topic, refuses for a moment
-            return not self.admin.create_topics([NewTopic(name, partitions, 1, config=config)])[
-                name
-            ].exception()
+            error = self.admin.create_topics([NewTopic(name, partitions, 1, config=config)])[name].exception()
+            return not error or self.partitions(role)  # a request that timed out may still have worked
 
         eventually(created)
         eventually(lambda: self.partitions(role))

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from streamheal.errors import UnreadableError
 from streamheal.wire.aspects import dump_aspect, parse_aspect
-from streamheal.wire.envelope import CHANGE_TYPES, read_head, skim_aspect_name, splice
+from streamheal.wire.envelope import CHANGE_TYPES, read_head, skim, splice, usual_frame, wanted_aspects
 from streamheal.wire.layout import Layout
 from tests.support import avro
 from tests.support.metadata import CHART, JOB, VIEW
@@ -42,6 +42,7 @@ proposals = st.fixed_dictionaries(
     }
 )
 schema_ids = st.sampled_from(sorted(avro.SCHEMAS))
+FRAMES = {usual_frame(avro.PROPOSAL)}
 LAYOUTS = {schema_id: Layout(schema_id, schema) for schema_id, schema in avro.SCHEMAS.items()}
 
 
@@ -54,8 +55,11 @@ def test_the_splice_equals_a_full_decode_and_encode(proposal, schema_id, aspect)
     assert splice(record, read_head(record), aspect) == avro.frame(decoded, schema_id)
 
 
-@given(proposals, schema_ids)
-def test_head_and_tail_are_what_apache_avro_reads(proposal, schema_id):
+@given(proposals, schema_ids, st.booleans())
+@settings(max_examples=200)
+def test_head_and_tail_are_what_apache_avro_reads(proposal, schema_id, usual):
+    if usual:
+        proposal |= {"auditHeader": None, "entityKeyAspect": None}
     record = avro.frame(proposal, schema_id)
     head, decoded = read_head(record), avro.unframe_with_apache(record)
     tail = LAYOUTS[schema_id].read_tail(record, head)
@@ -72,18 +76,32 @@ def test_head_and_tail_are_what_apache_avro_reads(proposal, schema_id):
 
 @given(proposals, st.booleans())
 @settings(max_examples=300)
-def test_the_skim_gives_the_right_name_or_none(proposal, usual):
+def test_the_skim_never_misses_a_wanted_aspect(proposal, usual):
     if usual:
         proposal |= {"auditHeader": None, "entityKeyAspect": None}
-    name = skim_aspect_name(avro.frame(proposal))
-    assert name is None or name.decode() == proposal["aspectName"]
+    proposal["aspectName"] = proposal["aspectName"] or "status"
+    assert skim([avro.frame(proposal)], FRAMES, wanted_aspects([proposal["aspectName"]], [])) == [0]
 
 
-@pytest.mark.parametrize("size", [0, 100, 10_000, 2_000_000])
-def test_the_skim_reads_usual_records_and_not_cut_ones(size):
+@pytest.mark.parametrize("size", [100, 10_000, 2_000_000])
+def test_the_skim_passes_over_usual_records_that_are_not_wanted(size):
     record = avro.record(VIEW, "status", bytes(size))
-    assert skim_aspect_name(record) == b"status"
-    assert size == 0 or skim_aspect_name(record[: len(record) - 30 - size // 3]) is None
+    cut, unknown = record[: len(record) - 30 - size // 3], avro.record(VIEW, "status", {}, schema_id=0)
+    described = [avro.record(urn, "subTypes", {}) for urn in (VIEW, CHART)]
+    assert skim([record, cut, None, b"", unknown, *described], FRAMES, wanted_aspects([], ["subTypes"])) == [
+        1,
+        2,
+        3,
+        4,
+        5,
+    ]
+
+
+def test_tails_that_differ_only_in_their_time_are_each_read_right():
+    for time in (0, 1, -5, 1_760_000_000_123, 2**63 - 1):
+        record = avro.record(VIEW, "status", {}, systemMetadata={"runId": "r", "lastObserved": time})
+        tail = LAYOUTS[avro.PROPOSAL].read_tail(record, read_head(record))
+        assert tail.system_metadata == avro.unframe(record)["systemMetadata"]
 
 
 def test_a_record_cut_anywhere_is_unreadable():
