@@ -12,6 +12,7 @@ from streamheal.intake.csv.cells import CellError, length_fault, shown
 from streamheal.intake.csv.options import PIPELINE, Options
 from streamheal.intake.csv.platforms import COLUMN
 from streamheal.intake.csv.references import Asset, References
+from streamheal.intake.csv.schemas import Schemas
 from streamheal.intake.csv.survey import Survey
 from streamheal.names.urns import fold, parse_dataset
 from streamheal.settings import HealSettings
@@ -66,6 +67,7 @@ class Ends:
         self._table = table
         self._healer = healer
         self._exact = Healer(table, HealSettings(rules=()))
+        self._schemas = Schemas(table, healer)
         self._survey = survey
         self._options = options
         # The table only grows, and by no name that resolves, so a dataset that was found stays found.
@@ -77,6 +79,8 @@ class Ends:
         if remembered := self._datasets.get(key):
             return remembered
         asset = self._references.asset(*cells)
+        if asset.kind == COLUMN and (column := self._schemas.find(asset.urn)):
+            return Found(*column, healed=column[1] != asset.urn)
         found = self._healer.resolve(asset.urn, pipeline=PIPELINE)
         if found.reason is Reason.NEVER:
             found = self._exact.resolve(asset.urn)  # it stands as it is spelled, or not at all
