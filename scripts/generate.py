@@ -2,16 +2,23 @@
 
     python scripts/generate.py
 
-It writes the `config` part of the chart's values.schema.json, and the table in docs/metrics.md.
+It writes the `config` part of the chart's values.schema.json, the table in docs/metrics.md, and the schemas
+of the catalog, ledger and audit topics.
 """
 
 import json
 import re
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from prometheus_client.metrics import MetricWrapperBase
 
+from streamheal.catalog.records import CatalogRecord
+from streamheal.formats import Origin
+from streamheal.repair.audit import Audit
+from streamheal.repair.records import LedgerRecord
 from streamheal.settings import Settings
 from streamheal.stream.metrics import Metrics
 
@@ -75,7 +82,20 @@ def metrics_page() -> str:
     return page
 
 
-GENERATED = {VALUES_SCHEMA: values_schema, METRICS_PAGE: metrics_page}
+def topic_schema(name: str, records: Any) -> str:
+    head = {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": f"A record of the {name} topic",
+    }
+    return json.dumps({**head, **msgspec.json.schema(records)}, indent=2) + "\n"
+
+
+TOPICS = {"catalog": CatalogRecord | Origin, "ledger": LedgerRecord | Origin, "audit": Audit}
+GENERATED = {
+    VALUES_SCHEMA: values_schema,
+    METRICS_PAGE: metrics_page,
+    **{ROOT / f"schemas/{name}.v1.json": partial(topic_schema, name, kind) for name, kind in TOPICS.items()},
+}
 
 if __name__ == "__main__":
     for path, content in GENERATED.items():

@@ -1,6 +1,6 @@
 """Encodes and decodes the records of streamheal's own topics. Each value is JSON with a version, `v`."""
 
-from typing import Generic, TypeVar
+from typing import Generic, Literal, TypeVar
 
 import msgspec
 
@@ -15,6 +15,12 @@ Pair = tuple[bytes, bytes | None]
 """The key and the value of a record on a compacted topic. No value deletes the key."""
 
 encode = msgspec.json.Encoder().encode
+
+
+class Origin(msgspec.Struct, tag_field="kind", tag="origin"):
+    """The first record of a compacted topic. Its key, `origin|` and a random name, names the topic's life."""
+
+    v: Literal[1] = 1
 
 
 class _Versioned(msgspec.Struct):

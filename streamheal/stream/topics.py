@@ -10,7 +10,7 @@ from confluent_kafka import KafkaError, KafkaException, TopicPartition
 from confluent_kafka.admin import ConfigResource, NewTopic  # type: ignore[attr-defined]
 
 from streamheal.errors import StreamhealError, TryAgainError
-from streamheal.formats import MAX_RECORD_BYTES
+from streamheal.formats import MAX_RECORD_BYTES, Origin, encode
 from streamheal.settings.kafka import Topics
 from streamheal.stream.clients import TIMEOUT_SECONDS, Clients, asking_broker
 from streamheal.stream.sender import Sender
@@ -84,7 +84,7 @@ def origin(clients: Clients, name: str) -> str:
     """
     if clients.watermarks(name)[1] == 0:
         with closing(Sender(clients)) as sender:
-            sender.send(name, b'{"kind":"origin","v":1}', ORIGIN_KEY + uuid.uuid4().hex.encode(), partition=0)
+            sender.send(name, encode(Origin()), ORIGIN_KEY + uuid.uuid4().hex.encode(), partition=0)
             sender.drain()
     with closing(clients.reader()) as reader:
         reader.assign([TopicPartition(name, 0, clients.watermarks(name)[0])])
