@@ -73,7 +73,7 @@ class Bench:
             batch = [_Message(each.value) for each in proposals[start : start + _BATCH]]
             started = clock()
             work = relay.heal(batch)
-            relay.count(work)
+            relay.count([work])
             relay.forget()  # stands in for the topics, which would bring back what is held
             seconds += clock() - started
             outputs = [work.healed.get(index, value) for index, value in enumerate(work.values)]

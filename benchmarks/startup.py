@@ -1,10 +1,12 @@
 """How long small commands take, from the shell."""
 
+import compileall
 import subprocess
 import sys
 from functools import partial
 from pathlib import Path
 
+import streamheal
 from benchmarks.timing import check, clock, medians, show
 
 _COMMANDS = {
@@ -26,6 +28,7 @@ def _seconds(arguments: str, expected: str) -> float:
 
 def startup(repeats: int, folder: Path | None) -> None:
     """Start-up"""
+    compileall.compile_dir(Path(streamheal.__file__).parent, quiet=1)  # as pip does for a wheel
     for name, seconds in medians(
         {name: partial(_seconds, *each) for name, each in _COMMANDS.items()}, 3 * repeats
     ).items():

@@ -74,9 +74,12 @@ def throughput(repeats: int, folder: Path | None) -> None:
             ("all", (COPY, RELAY), proposals),
             ("few", (FAUST,), proposals[:_FAUST_RECORDS]),
         ):
-            source = world.create(role, PARTITIONS)
-            world.send_all(((each.key, each.value) for each in share), role)
+            source = world.topics["input"] = f"{world.group}-{role}"
+            world.create("input", PARTITIONS)
+            world.send_all((each.key, each.value) for each in share)
             sides.update({side: partial(_rate, world, side, given, source, share) for side in names})
+        for side in (COPY, RELAY):  # the broker is slow until its JVM has compiled each path
+            sides[side]()
         rates = medians(sides, repeats)
     for side, rate in rates.items():
         show(side, f"{rate:,.0f} records/s, {rate / rates[COPY]:.0%} of the copy loop")
@@ -84,7 +87,8 @@ def throughput(repeats: int, folder: Path | None) -> None:
 
 def _delays(world: World, side: str, given: Workload, seconds: int = 12) -> list[float]:
     """Sends a record each millisecond, and reads the output in between. The first two seconds warm up."""
-    source = world.create(uuid.uuid4().hex[:8], PARTITIONS)
+    source = world.topics["input"] = uuid.uuid4().hex
+    world.create("input", PARTITIONS)
     service = _start(world, side, given, source)
     producer = Producer({**world.client, "linger.ms": 0})
     waiting: dict[bytes, list[tuple[float, Proposal]]] = {}
@@ -121,22 +125,26 @@ def latency(repeats: int, folder: Path | None) -> None:
         show(side, f"p50 {p50:.1f} ms, p99 {p99:.1f} ms")
 
 
+def _renamed(text: bytes, turn: int) -> bytes:
+    """New entities and new references in every turn, or a leak by name would not show."""
+    return text.replace(b"T_000", b"T_%03d" % turn).replace(b"t_000", b"t_%03d" % turn)
+
+
 def memory(repeats: int, folder: Path | None, records: int = 10_000_000) -> None:
     """Memory over 10,000,000 records"""
     given = workload.mixed(100_000)
     short_lived = {"retention.bytes": str(1 << 29), "segment.bytes": str(1 << 27)}
     samples, outcomes = {}, Counter[str]()
     with cluster() as world:
+        world.topics["input"] = "short-lived"
         service = _start(
-            world, RELAY, given, world.create("feed", PARTITIONS, short_lived), short_lived
+            world, RELAY, given, world.create("input", PARTITIONS, short_lived), short_lived
         ).ready()
         with counting(world, "output") as written:
             for turn in range(records // len(given.proposals)):
-                # New entities and new references in every turn, or a leak by name would not show.
-                fresh = lambda text, turn=turn: text.replace(b"T_000", b"T_%03d" % turn).replace(
-                    b"t_000", b"t_%03d" % turn
+                world.send_all(
+                    (_renamed(each.key, turn), _renamed(each.value, turn)) for each in given.proposals
                 )
-                world.send_all((fresh(each.key), fresh(each.value)) for each in given.proposals)
                 sent = (turn + 1) * len(given.proposals)
                 eventually(lambda sent=sent: written() >= sent, 300)
                 samples[sent] = anonymous_megabytes(service.process.pid)

@@ -6,15 +6,17 @@ import time
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
+from streamheal.stream.service import relax_collector
+
 Result = TypeVar("Result")
 
 clock = time.perf_counter
 
 
 def settle() -> None:
-    """Or the collector would walk the workload, which no service holds."""
+    """Sets the collector as the service does, for every side. It leaves the workload alone."""
     gc.collect()
-    gc.freeze()
+    relax_collector()
 
 
 def timed(work: Callable[[], Result]) -> tuple[float, Result]:

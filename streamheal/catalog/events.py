@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from streamheal.catalog.records import BLANK, Facet, FacetValue, Fact, Writer
+from streamheal.names.urns import is_text
 
 Facets = dict[Facet, FacetValue]
 
@@ -12,14 +13,14 @@ IN_FLIGHT_ASPECTS = DESCRIBING | {"schemaMetadata"}
 """A proposal teaches the table only through these. A bare key, as Airflow writes one, does not."""
 
 
-def columns_of(schema: Mapping[str, Any]) -> tuple[str, ...]:
+def _columns(schema: Mapping[str, Any]) -> tuple[str, ...]:
     fields = schema.get("fields")
     if not isinstance(fields, list):
         return ()
     return tuple(
         path
         for field in fields
-        if isinstance(field, dict) and isinstance(path := field.get("fieldPath"), str)
+        if isinstance(field, dict) and isinstance(path := field.get("fieldPath"), str) and is_text(path)
     )
 
 
@@ -30,7 +31,7 @@ def _is_shard_set(sub_types: Mapping[str, Any]) -> FacetValue:
 
 _READERS: dict[str, tuple[Facet, Callable[[Mapping[str, Any]], FacetValue]]] = {
     "status": ("removed", lambda status: status.get("removed") is True),
-    "schemaMetadata": ("columns", columns_of),
+    "schemaMetadata": ("columns", _columns),
     "subTypes": ("shard_set", _is_shard_set),
 }
 VALUED_ASPECTS = frozenset(_READERS)

@@ -1,6 +1,7 @@
 """Finds the commands, and turns errors into exit codes: 1 for a failure, 2 for bad usage or settings."""
 
 import importlib
+import io
 import pkgutil
 import sys
 
@@ -38,4 +39,6 @@ def cli() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name may hold what the terminal's encoding cannot
+        sys.stdout.reconfigure(errors="backslashreplace")
     cli(prog_name="streamheal")

@@ -6,6 +6,7 @@ from typing import Any
 from streamheal.errors import UnreadableError
 from streamheal.heal.locations import FINE_GRAINED, LOCATIONS, Location, scope_of
 from streamheal.heal.origins import Slot
+from streamheal.names.pointers import escape_step, unescape_step
 
 COLUMN_UPSTREAMS = f"{FINE_GRAINED}.upstreams"
 
@@ -27,11 +28,11 @@ class Operation:
 
     @property
     def urn(self) -> str:
-        return _unescape(self.parts[-1])
+        return unescape_step(self.parts[-1])
 
     @property
     def downstream(self) -> str:
-        return _unescape(self.parts[-3]) if self.location is None else ""
+        return unescape_step(self.parts[-3]) if self.location is None else ""
 
     def slot(self, urn: str, downstream: str) -> Slot:
         """Where the edge would be, with these ends."""
@@ -68,17 +69,17 @@ class Operation:
         return {"op": "remove", "path": self._path(urn, downstream), "value": {}}
 
     def _path(self, urn: str, downstream: str) -> str:
-        parts = [*self.parts[:-1], _escape(urn)]
+        parts = [*self.parts[:-1], escape_step(urn)]
         if self.location is None:
-            parts[-3] = _escape(downstream)
+            parts[-3] = escape_step(downstream)
         return "/".join(["", self.field, *parts])
 
     def _column_entry(self, urn: str, downstream: str) -> dict[str, Any]:
         # Java leaves the transform unescaped, so the path is read from its end.
         return {
-            "transformOperation": _unescape("/".join(self.parts[:-3])),
+            "transformOperation": unescape_step("/".join(self.parts[:-3])),
             "downstreams": [downstream],
-            "query": _unescape(self.parts[-2]),
+            "query": unescape_step(self.parts[-2]),
             "upstreams": [urn],
         }
 
@@ -118,11 +119,3 @@ def _names(value: Any, location: Location) -> Any:
     if isinstance(value, dict):
         return value.get(location.member)
     return value if location.member in (None, "string") else None
-
-
-def _escape(text: str) -> str:
-    return text.replace("~", "~0").replace("/", "~1")
-
-
-def _unescape(text: str) -> str:
-    return text.replace("~1", "/").replace("~0", "~")

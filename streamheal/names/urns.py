@@ -13,6 +13,7 @@ _DATASET = re.compile(re.escape(DATASET_PREFIX) + r"([^,()]++),(.+),([^,()]++)\)
 _PLAIN_DATASET = re.compile(f"({re.escape(DATASET_PREFIX)}[^,()]++,)([^,()]++)(,[^,()]++\\))")
 _PLAIN_FIELD = re.compile(re.escape(FIELD_PREFIX) + r"(urn:li:dataset:\([^()]+\)),([^,()]+)\)")
 _ANY_URN = re.compile(r"urn:li:\w+:.+", re.DOTALL)
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _STRUCTURE = re.compile(r"[,()]")
 _RESERVED = re.compile("[,()\u241f]")
 _ESCAPES = {",": "%2C", "(": "%28", ")": "%29", "\u241f": "%E2%90%9F"}
@@ -46,10 +47,15 @@ class DatasetUrn(NamedTuple):
         return f"{DATASET_PREFIX}{self.platform},{self.name.lower()},{self.env})"
 
 
+def is_text(name: str) -> bool:
+    """False for half of a surrogate pair, which a JSON file can hold and UTF-8 cannot."""
+    return name.isascii() or not _SURROGATE.search(name)
+
+
 def parse_dataset(urn: str) -> DatasetUrn | None:
     """None for anything but a dataset URN. Balanced raw parentheses, as Java sends them, are fine."""
     match = _DATASET.fullmatch(urn) if len(urn) <= MAX_URN_LENGTH else None
-    if match is None:
+    if match is None or not is_text(urn):
         return None
     platform, name, env = match.groups()
     if _STRUCTURE.search(name) and _split(name) != [name]:
@@ -76,7 +82,7 @@ def field_urn(parent: str, path: str) -> str:
 
 def fold(urn: str) -> str | None:
     """The table's key for a dataset URN."""
-    if len(urn) <= MAX_URN_LENGTH and (match := _PLAIN_DATASET.fullmatch(urn)):
+    if len(urn) <= MAX_URN_LENGTH and urn.isascii() and (match := _PLAIN_DATASET.fullmatch(urn)):
         return f"{match[1]}{match[2].lower()}{match[3]}"
     dataset = parse_dataset(urn)
     return dataset.key if dataset else None

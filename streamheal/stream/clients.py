@@ -36,7 +36,7 @@ _PRODUCER = {
     "partitioner": "murmur2_random",
     "message.max.bytes": MAX_RECORD_BYTES,
     "queue.buffering.max.kbytes": 64 << 10,
-    "linger.ms": 5,
+    "linger.ms": 50,  # it delays nothing, since every batch ends with a flush
 }
 
 Client = TypeVar("Client", Consumer, Producer, AdminClient)

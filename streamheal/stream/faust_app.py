@@ -50,7 +50,7 @@ class _Agent:
     def __init__(self, runtime: Runtime, catalog: LiveCatalog) -> None:
         self._runtime = runtime
         forwarder = Forwarder(runtime.settings, runtime.clients, runtime.metrics)
-        self._relay = Relay(catalog.proposal_healer(), forwarder, catalog.catch_up)
+        self._relay = Relay(runtime, catalog, forwarder)
         self._catch_up = catalog.catch_up
         self._generation: int | None = None
         self._sender = Sender(runtime.clients, config=forwarder.producer_config)
@@ -144,6 +144,12 @@ class _Record:
 
     def __init__(self, message: Any) -> None:
         self._message = message
+
+    def key(self) -> Any:
+        return self._message.key
+
+    def headers(self) -> Any:
+        return self._message.headers
 
     def __getattr__(self, name: str) -> Any:
         return lambda: getattr(self._message, name)

@@ -23,6 +23,7 @@ Apply = Callable[[Sequence[tuple[bytes, bytes | None]]], None]
 
 _BOOKMARK = b"\0bookmark"
 _BATCH = 20_000
+_GATHER_SECONDS = 0.1
 _KAFKA_DEFAULT_RETENTION_MS = 86_400_000
 
 
@@ -44,6 +45,7 @@ class Follower:
         self._clients = clients
         self._store = store
         self._moved = threading.Condition()
+        self._hurry = threading.Event()
         self._throttle = Throttle(log, seconds=30)
         config = topic_config(clients, topic)
         if config.get("cleanup.policy", "compact") != "compact":
@@ -63,7 +65,13 @@ class Follower:
             while not health.stop.is_set():
                 health.beat()
                 if messages := reader.consume(1, 0.1):
-                    self._take(messages + reader.consume(_BATCH, 0), apply)
+                    messages += reader.consume(_BATCH, 0)
+                    self._take(messages, apply)
+                    if (
+                        len(messages) < _BATCH // 10
+                    ):  # many small writes would take turns with the relay's thread
+                        self._hurry.wait(_GATHER_SECONDS)
+                        self._hurry.clear()
                 elif time.monotonic() - checked > 10:
                     self._confirm_idle()
                     checked = time.monotonic()
@@ -74,6 +82,7 @@ class Follower:
         reached, since = self._bookmark.offset, time.monotonic()
         while reached < end:
             health.beat()
+            self._hurry.set()
             if health.stop.is_set():
                 raise StoppingError
             with self._moved:

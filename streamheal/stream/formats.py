@@ -3,10 +3,8 @@
 from collections.abc import Iterable
 from typing import Protocol
 
-from streamheal.formats import Decoder, Pair, encode
+from streamheal.formats import Pair, encode
 from streamheal.stream.sender import Send
-
-__all__ = ["Decoder", "encode", "pairs_to_send", "to_send"]
 
 
 class Keyed(Protocol):

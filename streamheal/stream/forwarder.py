@@ -3,7 +3,8 @@
 import logging
 import time
 from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from confluent_kafka import Message
 
@@ -43,11 +44,12 @@ class Forwarder:
         """The broker's limit applies to a whole batch of records."""
         return {"batch.size": min(_MAX_BATCH_BYTES, self._limit * 3 // 4)}
 
-    def forward(self, batch: Sequence[Message], work: Work, sender: Sender) -> None:
-        """Returns once the broker has acknowledged every record."""
+    @contextmanager
+    def delivering(self, sender: Sender) -> Iterator[None]:
+        """Around all that is sent for one batch. It ends once the broker has acknowledged every record."""
         self._dead_letters, self._oversize = [], 0
         try:
-            self._send(batch, work, sender)
+            yield
             sender.drain()
         except TooLargeError as error:
             if error.topic != self._topic or self._limit <= _MIN_LIMIT:
@@ -65,12 +67,13 @@ class Forwarder:
         for reason, n in Counter(self._dead_letters).items():
             self._metrics.dead_letters.labels(reason).inc(n)
 
-    def _send(self, batch: Sequence[Message], work: Work, sender: Sender) -> None:
+    def forward(self, batch: Sequence[Message], work: Work, sender: Sender) -> None:
         values = work.values.copy()
         for index, healed in work.healed.items():
             values[index] = healed
         set_aside = work.unreadable if self._settings.relay.unreadable == "dead_letter" else {}
-        keys, headers = list(map(Message.key, batch)), list(map(Message.headers, batch))
+        kind = type(batch[0])
+        keys, headers = list(map(kind.key, batch)), list(map(kind.headers, batch))
         large = self._limit // 2
         if not (set_aside or any(headers) or None in keys or None in values) and (
             max(map(len, values)) + max(map(len, keys)) <= large  # type: ignore[arg-type]

@@ -2,15 +2,21 @@
 
 from streamheal.errors import StreamhealError
 from streamheal.stream.cutover import replay_danger
+from streamheal.stream.openlineage.route import PATH, LineageRoute
 from streamheal.stream.passthrough import PREFIX, PassThrough
 from streamheal.stream.runtime import Runtime
 
 
 def preflight(runtime: Runtime) -> None:
-    """Opens the registry pass-through, waits for Kafka, and refuses a start that needs a cut-over."""
+    """Opens the optional routes, waits for Kafka, and refuses a start that needs a cut-over."""
     settings, health = runtime.settings, runtime.health
     if settings.http.registry_passthrough:  # first: DataHub may need it while Kafka is away
         runtime.http.routes[PREFIX] = PassThrough(settings)
+    lineage = settings.openlineage
+    if lineage.http.enabled and lineage.topic:  # it needs no table, and a client would drop an event on a 404
+        runtime.http.routes[PATH] = LineageRoute(
+            lineage.http, lineage.topic, runtime.clients, runtime.metrics
+        )
     health.insist(runtime.clients.cluster)
     if settings.relay.enabled and (danger := health.insist(lambda: replay_danger(settings, runtime.clients))):
         raise StreamhealError(f"{danger}. Stop DataHub's consumer and run `streamheal cutover`")

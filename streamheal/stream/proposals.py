@@ -18,11 +18,10 @@ from streamheal.stream.prefetch import Prefetch
 from streamheal.stream.sender import Send
 from streamheal.stream.work import Record, Work, count, place
 from streamheal.wire.aspects import dump_aspect, parse_aspect
-from streamheal.wire.envelope import Head, read_head, skim, splice, usual_frame, wanted_aspects
+from streamheal.wire.envelope import Head, read_head, splice
 from streamheal.wire.layout import Layout, Tail
 from streamheal.wire.registry import Registry
-
-__all__ = ["ProposalHealer", "Record", "Work", "place"]
+from streamheal.wire.skim import Skim
 
 log = logging.getLogger(__name__)
 
@@ -49,8 +48,7 @@ class ProposalHealer:
         self._registry = registry
         self._metrics = metrics
         self._throttle = Throttle(log)
-        self._known_frames: set[bytes] = set()
-        self._wanted = wanted_aspects(healer.locations, learner.aspects)
+        self._skim = Skim((), healer.locations, learner.aspects)
         self._layouts: dict[int, Layout] = {}
         self._now = 0
 
@@ -60,13 +58,14 @@ class ProposalHealer:
         if self._prefetch:
             self._prefetch.expect(work.values)
         self._now = int(time.time() * 1000)
-        for index in skim(work.values, self._known_frames, self._wanted):
-            self._guarded(index, batch[index], work)
+        for index in self._skim.wanted(work.values):
+            if not self._learner.knows(work.values[index] or b"", self._skim):
+                self._guarded(index, batch[index], work)
         return work
 
-    def count(self, work: Work) -> None:
+    def count(self, done: Sequence[Work]) -> None:
         """Call once the batch is delivered, so that one which comes again is not counted twice."""
-        count(work, self._metrics)
+        count(done, self._metrics)
 
     def forget(self) -> None:
         self._learner.forget()
@@ -119,7 +118,7 @@ class ProposalHealer:
 
     def _new_layout(self, schema_id: int) -> Layout:
         self._layouts[schema_id] = self._registry.layout(schema_id)
-        self._known_frames.add(usual_frame(schema_id))
+        self._skim = Skim(self._layouts, self._healer.locations, self._learner.aspects)
         return self._layouts[schema_id]
 
     def _whole(self, head: Head, name: str, aspect: bytes, tail: Tail, work: Work) -> Journaled | None:

@@ -1,6 +1,6 @@
 """The relay: takes a batch of proposals, heals each, and delivers them to the topic that DataHub reads."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import chain
 
 from confluent_kafka import Message
@@ -8,42 +8,49 @@ from confluent_kafka import Message
 from streamheal.stream.forwarder import Forwarder
 from streamheal.stream.live import LiveCatalog
 from streamheal.stream.loop import Start, Step
-from streamheal.stream.proposals import ProposalHealer, Work
 from streamheal.stream.runtime import Runtime
 from streamheal.stream.sender import Sender
+from streamheal.stream.work import Work
+
+_SLICE = 500
+"""A batch is healed and sent in slices, so that the broker takes one while the next is healed."""
 
 
 class Relay(Step):
-    def __init__(self, proposals: ProposalHealer, forwarder: Forwarder, catch_up: Callable[[], None]) -> None:
-        self._catch_up = catch_up
-        self._proposals = proposals
+    def __init__(self, runtime: Runtime, catalog: LiveCatalog, forwarder: Forwarder) -> None:
+        self._proposals = catalog.proposal_healer()
         self._forwarder = forwarder
-        self._work: Work | None = None
+        self._catch_up = catalog.catch_up
+        self._has_repair = runtime.settings.repair.enabled
+        self._done: list[Work] = []
 
     def start(self, starts: Sequence[Start], sender: Sender) -> None:
         if starts:  # with what their last owner learned and journaled
             self._catch_up()
 
     def process(self, batch: Sequence[Message], sender: Sender) -> None:
-        if not batch:
-            return
-        work = self._work = self._proposals.heal(batch)
-        if work.ledger:  # repair must be able to read the original spelling before it sees the write
-            sender.send_all(work.ledger)
-            sender.drain()
-        sender.send_all(work.facts)
-        self._forwarder.forward(batch, work, sender)
-        sender.send_all(chain.from_iterable(work.audit.values()))
+        with self._forwarder.delivering(sender):
+            for start in range(0, len(batch), _SLICE):
+                records = batch[start : start + _SLICE]
+                work = self._proposals.heal(records)
+                self._done.append(work)
+                sender.send_all(work.ledger)
+                if (
+                    work.ledger and self._has_repair
+                ):  # it must find the original spelling when it sees the write
+                    sender.drain()
+                self._forwarder.forward(records, work, sender)
+                sender.send_all(chain(work.facts, *work.audit.values()))
 
     def delivered(self) -> None:
-        if self._work is not None:
-            self._proposals.count(self._work)
+        if self._done:
+            self._proposals.count(self._done)
             self._forwarder.delivered()
-            self._work = None
+            self._done = []
 
     def forget(self) -> None:
         self._proposals.forget()
-        self._work = None
+        self._done = []
 
 
 def start_relay(runtime: Runtime, catalog: LiveCatalog) -> None:
@@ -52,5 +59,5 @@ def start_relay(runtime: Runtime, catalog: LiveCatalog) -> None:
     exactly_once = settings.kafka.delivery == "exactly_once"
     identity = f"{settings.kafka.group}-{runtime.state.identity}" if exactly_once else None
     sender = Sender(runtime.clients, transactional_id=identity, config=forwarder.producer_config)
-    relay = Relay(catalog.proposal_healer(), forwarder, catalog.catch_up)
+    relay = Relay(runtime, catalog, forwarder)
     runtime.loop("relay", relay, settings.topics.input, group=settings.kafka.group, sender=sender)

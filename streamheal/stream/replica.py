@@ -11,13 +11,13 @@ from streamheal.catalog.disk import DiskStore
 from streamheal.catalog.records import CatalogRecord
 from streamheal.catalog.store import MemoryStore, Store
 from streamheal.catalog.table import LAYOUT
+from streamheal.formats import Decoder
 from streamheal.logs import Throttle
 from streamheal.repair.ledger import LAYOUT as LEDGER_LAYOUT
 from streamheal.repair.ledger import Ledger
 from streamheal.settings import Settings
 from streamheal.stream.clients import Clients
 from streamheal.stream.follower import Follower
-from streamheal.stream.formats import Decoder
 from streamheal.stream.health import Health
 from streamheal.stream.topics import COMPACTED, ensure_topic
 from streamheal.stream.workers import Workers, session

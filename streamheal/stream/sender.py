@@ -152,8 +152,10 @@ class Sender:
         """Blocks until the broker has acknowledged everything, and raises if it refused anything."""
         started = time.monotonic()
         try:
-            while self._producer is not None and self._producer.flush(_STEP_SECONDS):
-                self.waiting(time.monotonic() - started)
+            # A success is not reported, so nothing wakes `flush` early: it would sleep 10 ms at a time.
+            while self._producer is not None and self._producer.flush(0.001):
+                if time.monotonic() - started > _STEP_SECONDS and self._producer.flush(_STEP_SECONDS):
+                    self.waiting(time.monotonic() - started)
         except KafkaException as error:
             self._failures.append((error.args[0], ""))
         self._raise_failures()

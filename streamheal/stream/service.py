@@ -1,5 +1,6 @@
 """`streamheal run`: starts the enabled parts in order, and keeps them until told to stop."""
 
+import gc
 import logging
 import threading
 from collections.abc import Callable, Sequence
@@ -29,6 +30,7 @@ def run_service(settings: Settings, stop: threading.Event, parts: Sequence[Part]
 
 def serve(runtime: Runtime, parts: Sequence[Part] = (), relay: Part = start_relay) -> None:
     """Runs the service with more `parts`, or with another engine for the relay."""
+    relax_collector()
     preflight(runtime)
     catalog = LiveCatalog(runtime)
     settings = runtime.settings
@@ -43,6 +45,12 @@ def serve(runtime: Runtime, parts: Sequence[Part] = (), relay: Part = start_rela
     runtime.health.waiting_for = None
     log.info("ready")
     watch(runtime, catalog)
+
+
+def relax_collector() -> None:
+    """A batch makes many objects and no cycles, so frequent collections would find nothing."""
+    gc.freeze()
+    gc.set_threshold(100_000)
 
 
 def _create_topics(runtime: Runtime, _: LiveCatalog) -> None:

@@ -1,7 +1,9 @@
 """What a batch of proposals calls for, as data."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Protocol
 
 from streamheal.heal import Resolution
@@ -27,7 +29,7 @@ class Work:
     healed: dict[int, bytes] = field(default_factory=dict)
     unreadable: dict[int, str] = field(default_factory=dict)
     ledger: list[Send] = field(default_factory=list)
-    """To be acknowledged before any record of the batch is sent."""
+    """To be sent before any record of the batch."""
     facts: list[Send] = field(default_factory=list)
     audit: dict[int, list[Send]] = field(default_factory=dict)
     """To be sent only for the records that go out healed."""
@@ -43,15 +45,15 @@ def place(record: Record) -> str:
     return f"{record.topic()}[{record.partition()}] at offset {record.offset()}"
 
 
-def count(work: Work, metrics: Metrics) -> None:
-    metrics.records.labels("forwarded").inc(len(work.values) - len(work.outcomes))
+def count(done: Sequence[Work], metrics: Metrics) -> None:
+    metrics.records.labels("forwarded").inc(sum(len(work.values) - len(work.outcomes) for work in done))
     for metric, labels in (
-        (metrics.records, work.outcomes.values()),
-        (metrics.unreadable, work.unreadable.values()),
-        (metrics.aspects, work.aspects),
-        (metrics.patch_skipped, work.skipped_patches),
-        (metrics.patch_removes, work.redirected),
+        (metrics.records, [work.outcomes.values() for work in done]),
+        (metrics.unreadable, [work.unreadable.values() for work in done]),
+        (metrics.aspects, [work.aspects for work in done]),
+        (metrics.patch_skipped, [work.skipped_patches for work in done]),
+        (metrics.patch_removes, [work.redirected for work in done]),
     ):
-        for label, n in Counter(labels).items():
+        for label, n in Counter(chain(*labels)).items():
             metric.labels(label).inc(n)
-    metrics.count_references(work.resolutions)
+    metrics.count_references(chain(*(work.resolutions for work in done)))

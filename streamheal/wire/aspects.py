@@ -5,7 +5,6 @@ from typing import Any
 
 import msgspec
 
-from streamheal.catalog.events import columns_of
 from streamheal.errors import UnreadableError
 
 # A float is kept as its text, so that none is rounded on the way through.
@@ -34,10 +33,9 @@ def parse_aspect(text: bytes | str) -> Any:
         raise UnreadableError("bad_json", "the aspect is nested too deeply") from None
 
 
-def field_paths(schema: bytes) -> tuple[str, ...]:
-    """The columns of a schemaMetadata aspect, read without building the rest of it."""
+def field_paths(schema: bytes) -> tuple[str, ...] | None:
+    """The columns of a schemaMetadata aspect, without building the rest. None for an unusual shape."""
     try:
         return tuple(map(_path_of, _decode_schema(schema).fields))
     except (msgspec.DecodeError, UnicodeError, RecursionError):
-        parsed = parse_aspect(schema)
-        return columns_of(parsed) if isinstance(parsed, dict) else ()
+        return None

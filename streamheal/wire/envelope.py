@@ -5,7 +5,6 @@ kept as bytes.
 """
 
 import re
-from collections.abc import Container, Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -20,9 +19,6 @@ _TYPE = FRAME_BYTES + 1
 
 # No key aspect, a change type, and the length of a short name.
 _USUAL_MIDDLE = re.compile(b"\0[\0\2\4\6\x08\x0a\x0c]\2[%s]" % re.escape(bytes(range(0, 128, 2))))
-
-Wanted = Mapping[bytes, bytes]
-"""By the name of an aspect, the encoded entityType that it is wanted for, or nothing for any."""
 
 
 class Head(Struct, frozen=True, gc=False):
@@ -53,54 +49,6 @@ def read_head(record: bytes | None) -> Head:
         raise UnreadableError("truncated", f"the record ends early, after {len(record)} bytes") from None
     except UnicodeDecodeError:
         raise UnreadableError("bad_avro", "a name in the record is not UTF-8") from None
-
-
-def skim(records: Sequence[bytes | None], frames: Container[bytes], wanted: Wanted) -> list[int]:
-    """The places of the records that need `read_head`: those that are wanted, or not of the usual shape.
-
-    Every record on the topic passes through here, which is why it repeats `read_head` without its calls.
-    The usual shape has one of `frames`, no audit header, a URN, no key aspect, an aspect that fits, and a
-    null at its end.
-    """
-    chosen = []
-    for index, record in enumerate(records):
-        try:
-            if record and record[:_TYPE] in frames and record[_TYPE] < 128 and not record[-1]:
-                at = _TYPE + 1 + (record[_TYPE] >> 1)
-                length = record[at + 1]
-                key = (
-                    at + 2 + (length >> 1)
-                    if length < 128
-                    else at + 3 + (length - 128 >> 1) + (record[at + 2] << 6)
-                )
-                end = key + 4 + (record[key + 3] >> 1)
-                if record[at] == record[key + 2] == record[end] == 2 and not record[key]:
-                    length = record[end + 1]
-                    if length > 127:
-                        length = length & 127 | record[end + 2] << 7
-                        if length > 16383:
-                            length = read_long(record, end + 1)[0] << 1
-                    kind = wanted.get(record[key + 4 : end])
-                    if end + (length >> 1) < len(record) and (
-                        kind is None or not record.startswith(kind, _TYPE)
-                    ):
-                        continue
-        except (IndexError, UnreadableError):
-            pass
-        chosen.append(index)
-    return chosen
-
-
-def wanted_aspects(of_any_entity: Iterable[str], of_datasets: Iterable[str]) -> Wanted:
-    return {
-        **{name.encode(): _encode_long(len("dataset")) + b"dataset" for name in of_datasets},
-        **{name.encode(): b"" for name in of_any_entity},
-    }
-
-
-def usual_frame(schema_id: int) -> bytes:
-    """How a record of the usual shape starts."""
-    return b"\0" + schema_id.to_bytes(4) + b"\0"
 
 
 def splice(record: bytes, head: Head, aspect: bytes) -> bytes:

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from streamheal.errors import UnreadableError
 from streamheal.wire.aspects import dump_aspect, parse_aspect
-from streamheal.wire.envelope import CHANGE_TYPES, read_head, skim, splice, usual_frame, wanted_aspects
+from streamheal.wire.envelope import CHANGE_TYPES, read_head, splice
 from streamheal.wire.layout import Layout
+from streamheal.wire.skim import Skim
 from tests.support import avro
 from tests.support.metadata import CHART, JOB, VIEW
 
@@ -42,7 +43,6 @@ proposals = st.fixed_dictionaries(
     }
 )
 schema_ids = st.sampled_from(sorted(avro.SCHEMAS))
-FRAMES = {usual_frame(avro.PROPOSAL)}
 LAYOUTS = {schema_id: Layout(schema_id, schema) for schema_id, schema in avro.SCHEMAS.items()}
 
 
@@ -74,27 +74,23 @@ def test_head_and_tail_are_what_apache_avro_reads(proposal, schema_id, usual):
     assert tail.headers == (decoded["headers"] or {})
 
 
-@given(proposals, st.booleans())
+@given(proposals, st.booleans(), st.sampled_from(["dataset", "chart"]), st.sampled_from([VIEW, CHART, None]))
 @settings(max_examples=300)
-def test_the_skim_never_misses_a_wanted_aspect(proposal, usual):
-    if usual:
-        proposal |= {"auditHeader": None, "entityKeyAspect": None}
-    proposal["aspectName"] = proposal["aspectName"] or "status"
-    assert skim([avro.frame(proposal)], FRAMES, wanted_aspects([proposal["aspectName"]], [])) == [0]
+def test_the_skim_never_misses_a_wanted_aspect(proposal, usual, kind, urn):
+    proposal |= {"auditHeader": None, "entityType": kind, "entityUrn": urn, "aspectName": "wanted"}
+    record = avro.frame({**proposal, "entityKeyAspect": None} if usual else proposal)
+    assert list(Skim([avro.PROPOSAL], ["wanted"], []).wanted([record])) == [0]
 
 
 @pytest.mark.parametrize("size", [100, 10_000, 2_000_000])
 def test_the_skim_passes_over_usual_records_that_are_not_wanted(size):
-    record = avro.record(VIEW, "status", bytes(size))
+    record = avro.record(VIEW, "status", "x" * size)
     cut, unknown = record[: len(record) - 30 - size // 3], avro.record(VIEW, "status", {}, schema_id=0)
-    described = [avro.record(urn, "subTypes", {}) for urn in (VIEW, CHART)]
-    assert skim([record, cut, None, b"", unknown, *described], FRAMES, wanted_aspects([], ["subTypes"])) == [
-        1,
-        2,
-        3,
-        4,
-        5,
-    ]
+    described = [avro.record(urn, "subTypes", "x" * size) for urn in (VIEW, CHART)]
+    skim = Skim([avro.PROPOSAL], ["stat"], ["subTypes"])
+    assert list(skim.wanted([record, cut, None, b"", unknown, *described])) == [1, 2, 3, 4, 5]
+    assert skim.dataset_aspect(described[0]).groups() == (VIEW.encode(), b"subTypes", b'"%s"' % (b"x" * size))
+    assert not any(map(skim.dataset_aspect, [record, described[1], described[0][:-9]]))
 
 
 def test_tails_that_differ_only_in_their_time_are_each_read_right():

@@ -12,6 +12,7 @@ from streamheal.intake.csv.jobs import COLUMN_EDGES, INPUTS, OUTPUTS, Edge, Tran
 from streamheal.intake.csv.options import PIPELINE
 from streamheal.intake.csv.spool import NewDataset
 from streamheal.intake.csv.stored import MARK, Stored
+from streamheal.names.pointers import pointer
 from streamheal.names.urns import parse_dataset
 
 Proposal = dict[str, Any]
@@ -51,7 +52,7 @@ def job_proposals(job: Transformation, stored: Stored | None, stale: Iterable[Ed
 
     foreign = stored.foreign if stored else ()
     adds = (_add(edge, _value(edge, stored is not None)) for edge in job.edges if edge not in foreign)
-    removes = ({"op": "remove", "path": _path(edge), "value": {}} for edge in stale)
+    removes = ({"op": "remove", "path": pointer(*edge), "value": {}} for edge in stale)
     yield from _patches(job.urn, "dataJobInputOutput", chain(adds, removes))
 
     if job.statements:
@@ -66,14 +67,7 @@ def _value(edge: Edge, marked: bool) -> dict[str, Any]:
 
 
 def _add(path: tuple[str, ...], value: object) -> dict[str, Any]:
-    return {"op": "add", "path": _path(path), "value": value}
-
-
-def _path(parts: tuple[str, ...]) -> str:
-    path = "/" + "/".join(parts)
-    if "~" not in path and path.count("/") == len(parts):
-        return path
-    return "".join("/" + part.replace("~", "~0").replace("/", "~1") for part in parts)
+    return {"op": "add", "path": pointer(*path), "value": value}
 
 
 def _patches(urn: str, name: str, operations: Iterable[dict[str, Any]]) -> Iterator[Proposal]:

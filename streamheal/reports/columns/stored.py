@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from streamheal.errors import UnreadableError
 from streamheal.heal.locations import FINE_GRAINED, LOCATIONS, Location, list_in
 from streamheal.heal.operations import operations_of
+from streamheal.names.pointers import unescape_step
 
 LINEAGE_ASPECTS = ("upstreamLineage", "dataJobInputOutput")
 NONE = "NONE"
@@ -59,7 +60,7 @@ class Stored:
             if not isinstance(operation, dict) or not isinstance(operation.get("path"), str):
                 raise UnreadableError("wrong_shape", "an operation of the patch has no path")
             steps = operation["path"].removeprefix("/").split("/")
-            name, *key = (step.replace("~1", "/").replace("~0", "~") for step in steps)
+            name, *key = map(unescape_step, steps)
             adds, value = operation.get("op") != "remove", operation.get("value")
             if not key:
                 self._set_list(name, list_in({name: value}, name) if adds and _is_list(name) else [])

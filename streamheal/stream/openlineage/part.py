@@ -7,7 +7,6 @@ from streamheal.errors import SettingsError
 from streamheal.heal import Healer
 from streamheal.settings import Settings
 from streamheal.stream.live import LiveCatalog
-from streamheal.stream.openlineage.route import PATH, LineageRoute
 from streamheal.stream.openlineage.runs import Runs
 from streamheal.stream.openlineage.step import OpenLineageStep
 from streamheal.stream.runtime import Runtime
@@ -38,9 +37,6 @@ class OpenLineagePart:
             runtime.metrics.openlineage_events.labels(outcome)
         ensure_topic(clients, settings.topics, self._topic, LARGE)
         clients.partitions(self._topic)
-        if settings.openlineage.http.enabled and PATH not in runtime.http.routes:
-            route = LineageRoute(settings.openlineage.http, self._topic, clients, runtime.metrics)
-            runtime.http.routes[PATH] = route
         group, sender = f"{settings.kafka.group}-openlineage", None
         if settings.shadow:
             group += "-shadow"  # the real group's offsets stay, so these events are written later

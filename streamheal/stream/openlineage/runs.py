@@ -14,8 +14,9 @@ from typing import Literal
 from msgspec import Struct
 
 from streamheal.catalog.store import Store
+from streamheal.formats import Decoder, encode
 from streamheal.stream.follower import Follower
-from streamheal.stream.formats import Decoder, encode, to_send
+from streamheal.stream.formats import to_send
 from streamheal.stream.runtime import Runtime
 from streamheal.stream.sender import Sender
 from streamheal.stream.topics import COMPACTED, ensure_topic

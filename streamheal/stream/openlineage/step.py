@@ -12,9 +12,9 @@ from streamheal.errors import StreamhealError, UnreadableError
 from streamheal.logs import Throttle
 from streamheal.stream.loop import Start, Step
 from streamheal.stream.openlineage.runs import Runs
-from streamheal.stream.proposals import place
 from streamheal.stream.runtime import Runtime
 from streamheal.stream.sender import Headers, Sender
+from streamheal.stream.work import place
 from streamheal.wire.aspects import dump_aspect
 from streamheal.wire.layout import Layout
 from streamheal.wire.openlineage.events import parse_event

@@ -7,6 +7,7 @@ matter, and they erase nothing that another writer or a person gave the job.
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from streamheal.names.pointers import pointer
 from streamheal.wire.openlineage.lineage import JobState, RunState
 
 SYSTEM_METADATA = {"runId": "streamheal-openlineage"}
@@ -89,8 +90,7 @@ def _edges(job: JobState) -> Iterator[dict[str, Any]]:
 
 
 def _add(value: Any, *path: str) -> dict[str, Any]:
-    pointer = "".join("/" + part.replace("~", "~0").replace("/", "~1") for part in path)
-    return {"op": "add", "path": pointer, "value": value}
+    return {"op": "add", "path": pointer(*path), "value": value}
 
 
 def _in_pieces(operations: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
