@@ -70,9 +70,10 @@ def _encoding(_context: click.Context, _: click.Parameter, given: str | None) ->
     help="The most proposals in one call to GMS, or between two waits for Kafka.",
 )
 @click.option(
-    "--prune",
-    is_flag=True,
-    help="Remove the edges that an earlier import gave the file's jobs and that the file no longer has.",
+    "--prune/--no-prune",
+    default=None,
+    help="Remove the edges that an earlier import gave the file's jobs and that the file no longer has. "
+    "On by default when GMS is the catalog or the destination.",
 )
 @click.option("--dry-run", is_flag=True, help="Check and count, but write nothing.")
 @click.option(
@@ -118,8 +119,6 @@ def command(
         raise click.UsageError("-o names the file that is being imported")
     if needs_gms and not settings.datahub.server:
         raise click.UsageError(f"{'--prune' if options.prune else '--to gms'} needs datahub.server to be set")
-    if options.prune and not options.fail_on_errors:
-        raise click.UsageError("--prune with --no-fail-on-errors would remove the edges of rows with errors")
     gms = Gms(settings.datahub) if needs_gms or (settings.datahub.server and not catalog_files) else None
     held_by = "--dry-run" if dry_run else "shadow" if settings.shadow and to != "file" else None
 
@@ -132,7 +131,8 @@ def command(
                 report.say(f"{held_by}: {proposals.count} proposals were not written")
             else:
                 _write(proposals, to, output, settings, batch_size)
-        report.say(f"{report.counts}, {proposals.pruned} pruned" if options.prune else str(report.counts))
+        pruned = f", {proposals.pruned} pruned" if proposals.pruned or options.prune else ""
+        report.say(f"{report.counts}{pruned}")
 
 
 def _write(

@@ -45,7 +45,11 @@ def prepare(
                 f"{sheet.name} has {errors}, so nothing was written. "
                 f"With --no-fail-on-errors: {report.counts}"
             )
-        yield Proposals(spool, report, gms, full=options.unknown == "full", prune=options.prune)
+        prune = gms is not None and options.prune is not False
+        if prune and report.counts.failed:  # there may be no telling which job a failed row is of
+            prune = False
+            report.say("warning: rows failed, so no edge of an earlier import is removed")
+        yield Proposals(spool, report, gms, full=options.unknown == "full", prune=prune)
 
 
 @contextmanager

@@ -12,4 +12,5 @@ class Options:
     unknown: Literal["skip", "partial", "full"]
     fail_on_errors: bool
     case_sensitive: bool
-    prune: bool
+    prune: bool | None
+    """None prunes if GMS is read anyway."""

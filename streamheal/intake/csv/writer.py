@@ -8,7 +8,8 @@ from typing import TextIO
 from streamheal.errors import StreamhealError
 from streamheal.gms.client import Gms
 from streamheal.intake.csv.batches import batches
-from streamheal.intake.csv.jobs import Transformation, add_up
+from streamheal.intake.csv.cells import shown
+from streamheal.intake.csv.jobs import Edge, Transformation, add_up
 from streamheal.intake.csv.proposals import Proposal, dataset_proposals, flow_proposal, job_proposals
 from streamheal.intake.csv.report import Report
 from streamheal.intake.csv.spool import Spool
@@ -46,10 +47,20 @@ class Proposals:
             if job.flow != flow:
                 flow = job.flow
                 yield flow_proposal(job)
-            # A skipped row may be the one that an edge stands on.
-            stale = sorted(stored.imported - job.edges.keys()) if stored and self._prune and job.whole else []
-            self.pruned += len(stale)
-            yield from job_proposals(job, stored, stale)
+            yield from job_proposals(job, stored, self._stale(job, stored) if stored and self._prune else ())
+
+    def _stale(self, job: Transformation, stored: Stored) -> list[Edge]:
+        """The imported edges to remove. Either way, the user is told of a job that has some."""
+        stale = sorted(stored.imported - job.edges.keys())
+        if not stale:
+            return []
+        edges = "1 edge" if len(stale) == 1 else f"{len(stale)} edges"
+        if not job.whole:  # a skipped row may be the one that an edge stands on
+            self._report.say(f"warning: {shown(job.urn)} has a skipped row, so it keeps {edges} from before")
+            return []
+        self._report.say(f"pruned: {shown(job.urn)} loses {edges} that the file no longer has")
+        self.pruned += len(stale)
+        return stale
 
     def _jobs(self) -> Iterator[tuple[Transformation, Stored | None]]:
         jobs = (job for job in starmap(add_up, self._spool.jobs()) if job.edges)

@@ -89,13 +89,16 @@ def test_another_writers_edge_and_job_type_are_left_as_they_are(to_gms, gms):
     assert gms.model.aspect(LOAD, "dataJobInfo")["type"] == {"string": "SPARK"}
 
 
-def test_prune_removes_only_what_an_import_added(to_gms, gms):
+def test_a_changed_row_replaces_only_what_an_import_added(to_gms, gms):
     theirs = [{"destinationUrn": ds("kafka:theirs")}, {"destinationUrn": B}]
     gms.model.write(
         LOAD, "dataJobInputOutput", {"inputDatasets": [], "outputDatasets": [], "inputDatasetEdges": theirs}
     )
     to_gms([row("hive:db/a"), row("hive:db/b"), row(ID, AMOUNT), row("hive:db/a", job="other")])
-    assert to_gms([row(TOTAL, AMOUNT)], "--prune").endswith("0 failed, 2 pruned\n")
+    assert to_gms([row(TOTAL, AMOUNT)]) == (
+        f"pruned: '{LOAD}' loses 2 edges that the file no longer has\n"
+        "1 linked, 1 healed, 0 created, 0 skipped, 0 failed, 2 pruned\n"
+    )
     assert edges(gms.model) == ([ds("kafka:theirs"), B, ORDERS], [RAW])
     assert column_edges(gms.model) == [(col(ORDERS, "Total"), col(RAW, "amount"))]
     assert edges(gms.model, LOAD.replace("load", "other")) == ([A], [RAW])
@@ -103,9 +106,26 @@ def test_prune_removes_only_what_an_import_added(to_gms, gms):
 
 def test_prune_spares_a_job_with_a_skipped_row(to_gms, gms):
     to_gms([row(), row("hive:db/a")])
-    assert to_gms([row(), row("hive:db/typo")], "--prune", "--unknown", "skip").endswith("0 pruned\n")
+    said = to_gms([row(), row("hive:db/typo")], "--unknown", "skip")
+    assert f"'{LOAD}' has a skipped row, so it keeps 1 edge from before" in said
     assert edges(gms.model)[0] == [ORDERS, A]
 
 
-def test_prune_cannot_go_on_past_errors(to_gms):
-    assert "would remove the edges of rows" in to_gms([row()], "--prune", "--no-fail-on-errors", code=2)
+def test_a_failed_row_keeps_its_edge(to_gms, gms):
+    to_gms([row(), row("hive:db/a")])
+    said = to_gms([row(), row("hive:db/a", job="")], "--no-fail-on-errors")
+    assert "rows failed, so no edge of an earlier import is removed" in said
+    assert edges(gms.model)[0] == [ORDERS, A]
+
+
+def test_no_prune_lets_two_files_add_to_one_job(to_gms, gms):
+    to_gms([row()])
+    to_gms([row("hive:db/a")], "--no-prune")
+    assert edges(gms.model)[0] == [ORDERS, A]
+
+
+def test_with_catalog_files_gms_is_read_only_under_prune(to_gms, gms, imported):
+    to_gms([row(), row("hive:db/a")])
+    settings = {"datahub": {"server": gms.url}}
+    assert edges(imported([row()], settings=settings, model=gms.model).model)[0] == [ORDERS, A]
+    assert edges(imported([row()], "--prune", settings=settings, model=gms.model).model)[0] == [ORDERS]
