@@ -82,7 +82,7 @@ class Ends:
         if asset.kind == COLUMN and (column := self._schemas.find(asset.urn)):
             return Found(*column, healed=column[1] != asset.urn)
         found = self._healer.resolve(asset.urn, pipeline=PIPELINE)
-        if found.reason is Reason.NEVER:
+        if never := found.reason is Reason.NEVER:
             found = self._exact.resolve(asset.urn)  # it stands as it is spelled, or not at all
         if found.dataset is None or found.reason is not None:
             why = self._why_unknown(found)
@@ -90,7 +90,7 @@ class Ends:
                 return self.find(tuple(normalize("NFC", cell) for cell in cells))
             if asset.kind == COLUMN or self._options.unknown == "skip":
                 return Missing(f"{shown(asset.urn)} {why}")
-            return New(self._new_urn(asset), asset)
+            return New(self._new_urn(asset, as_spelled=never), asset)
         if found.column:
             return Found(found.dataset, found.urn, found.urn != asset.urn)
         if len(self._datasets) >= _REMEMBERED:
@@ -120,7 +120,7 @@ class Ends:
             )
         raise CellError(("Identity", f"{shown(found.reference)} {fault}"))
 
-    def _new_urn(self, asset: Asset) -> str:
+    def _new_urn(self, asset: Asset, *, as_spelled: bool) -> str:
         """The URN that a later ingestion would give it."""
         urn = parse_dataset(asset.urn)
         assert urn is not None
@@ -134,5 +134,5 @@ class Ends:
             fault = length_fault(asset.urn)
         if fault:
             raise CellError(("Identity", fault))
-        lower = urn.platform in self._survey.lower_cased and not self._options.case_sensitive
+        lower = urn.platform in self._survey.lower_cased and not (as_spelled or self._options.case_sensitive)
         return asset.lowered if lower and asset.lowered else asset.urn

@@ -79,6 +79,10 @@ class Linker:
                 f"{shown(new.urn)} is created, and differs only by case from {', '.join(map(shown, twins))}"
             )
             self._report.note("warning", row, (f"{side} Identity", text))
+        _, connector, _, identity, _ = row.cells[_SIDES[side]]
+        if odd := self._references.odd_shape(connector, identity):
+            text = f"{shown(new.urn)} is created, but an ingestion may never complete it: {odd}"
+            self._report.note("warning", row, (f"{side} Identity", text))
         self._spool.add_dataset(NewDataset(new.urn, new.asset.kind, new.asset.name, new.asset.instance))
         self._counts.created += 1
         return Found(new.urn, "", healed=False)

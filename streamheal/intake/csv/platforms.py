@@ -55,7 +55,8 @@ def dataset_name(platform: str, identity: str) -> str | None:
         return (url[1] + identity[url.end() :] if url else identity).strip("/") or None
     if platform in _PATHS:
         return identity or None
-    parts = [part.strip() for part in identity.strip("/").split("/")]
+    dotted = "/" not in identity and identity.count(".") + 1 == NAME_PARTS.get(platform)
+    parts = [part.strip() for part in (identity.split(".") if dotted else identity.strip("/").split("/"))]
     if len(parts) == 3 and parts[0].lower() == _IMPLIED.get(platform):
         del parts[0]
     return ".".join(parts) if all(parts) else None

@@ -2,13 +2,14 @@
 
 import re
 from functools import lru_cache
+from unicodedata import normalize
 
 from msgspec import Struct
 
 from streamheal.intake.csv.cells import CellError, Fault, length_fault, name_fault, shown
 from streamheal.intake.csv.connections import DEFAULT, Connections
 from streamheal.intake.csv.header import squashed
-from streamheal.intake.csv.platforms import COLUMN, TYPE_NAMES, TYPES, dataset_name, split_column
+from streamheal.intake.csv.platforms import COLUMN, NAME_PARTS, TYPE_NAMES, TYPES, dataset_name, split_column
 from streamheal.names.urns import DatasetUrn, escape, field_urn, parse_dataset, parse_field
 
 _REMEMBERED = 4096
@@ -37,7 +38,7 @@ class Job(Struct, frozen=True, gc=False):
 
 
 class References:
-    """Each method raises CellError with every fault that it finds, under the last word of the column."""
+    """`asset` and `job` raise CellError with every fault that they find, under the column's last word."""
 
     def __init__(self, connections: Connections) -> None:
         self._env = connections.env
@@ -74,6 +75,14 @@ class References:
         lowered = urn if dataset.islower() else str(DatasetUrn(platform, prefix + dataset.lower(), place.env))
         return Asset(urn, kind, name, lowered, place.instance if place.mapped else None)
 
+    def odd_shape(self, connector: str, identity: str) -> str | None:
+        """Why the platform's connector would give no dataset this name. The cells must have no fault."""
+        if identity.startswith("urn:"):
+            return None
+        platform = self._platform(connector)
+        parts, usual = (dataset_name(platform, identity) or "").count(".") + 1, NAME_PARTS.get(platform)
+        return None if usual in (None, parts) else f"{platform} names have {usual} parts, not {parts}"
+
     def job(self, connector: str, connection: str, identity: str, name: str) -> Job:
         faults: list[Fault] = []
         if identity.startswith("urn:"):
@@ -84,7 +93,7 @@ class References:
         else:
             try:
                 flow, flow_name = self._flow(connector, connection)
-                job = Job(f"urn:li:dataJob:({flow},{escape(identity)})", name, flow_name)
+                job = Job(f"urn:li:dataJob:({flow},{escape(normalize('NFC', identity))})", name, flow_name)
             except CellError as error:
                 faults += error.faults
         faults += _name_faults(identity, name)
@@ -95,7 +104,7 @@ class References:
         return job
 
     def _make_flow(self, connector: str, connection: str) -> tuple[str, str]:
-        name = DEFAULT if connection.lower() in ("", DEFAULT) else connection
+        name = DEFAULT if connection.lower() in ("", DEFAULT) else normalize("NFC", connection)
         faults = [("Connection", fault)] if (fault := name_fault(name)) else []
         try:
             platform = self._platform(connector)

@@ -180,6 +180,26 @@ def test_a_name_that_may_never_be_healed_is_unknown(imported):
     assert "differs only by case" in result.stderr
 
 
+def test_a_name_that_may_never_be_healed_is_not_put_in_lower_case(imported):
+    result = imported([row(target="snowflake:DW/RAW/ORDERS")] * 2, settings={"heal": {"never": ["*ORDERS*"]}})
+    assert edges(result.model)[1] == [ds("snowflake:DW.RAW.ORDERS")]
+    assert result.counts == "2 linked, 0 healed, 1 created, 0 skipped, 0 failed"
+
+
+@pytest.mark.parametrize(
+    ("given", "warning"),
+    [
+        ("oracle:ORCL/HR/STAFF", "oracle names have 2 parts, not 3"),
+        ("snowflake:orders", "snowflake names have 3 parts, not 1"),
+        ("mysql:def/shop/orders", None),
+        ("kafka:a.b.c.d", None),
+    ],
+)
+def test_a_new_name_that_no_connector_would_write_gets_a_warning(imported, given, warning):
+    *warnings, _ = imported([row(given)] * 2).stderr.splitlines()
+    assert [line.rpartition(": ")[2] for line in warnings] == ([warning] if warning else [])
+
+
 def test_an_incomplete_catalog_links_exact_names_and_creates_nothing(attempt, monkeypatch):
     partial = table_of(CATALOG, assume_complete=False)
     monkeypatch.setattr("streamheal.cli.catalogs.load_catalog", lambda _: partial)

@@ -19,6 +19,8 @@ def source_of(result):
         ("postgres:a/b/c", "postgres:a.b.c"),
         ("PostgreSQL:/a / b/c/", "postgres:a.b.c"),
         ("SQL Server:a.b.c", "mssql:a.b.c"),
+        ("mssql:a . b. c", "mssql:a.b.c"),
+        ("mssql:a/b/No. 1", "mssql:a.b.No. 1"),
         ("mysql:def/shop/t", "mysql:shop.t"),
         ("athena:AwsDataCatalog/db/t", "athena:db.t"),
         ("kafka:orders.v1", "kafka:orders.v1"),
@@ -32,6 +34,16 @@ def source_of(result):
 )
 def test_an_identity_becomes_the_platforms_name(imported, given, name):
     assert source_of(imported([row(given)])) == ds(name)
+
+
+@pytest.mark.parametrize("given", ["mssql:erp//orders", "mssql:erp..orders"])
+def test_an_empty_part_is_an_error_with_slashes_or_dots(refused, given):
+    assert "lacks a part" in refused([row(given)])
+
+
+def test_a_job_is_the_same_however_its_accents_are_saved(imported):
+    rows = [row(job=name, Transformation_Connection=name) for name in ("caf\u00e9", "cafe\u0301")]
+    assert imported(rows).items == imported(rows[:1]).items
 
 
 def test_a_connector_is_spelled_as_the_catalog_spells_the_platform(imported):
