@@ -5,7 +5,6 @@ It is a cache of a topic, so it is never synced and never repaired: whatever loo
 
 import hashlib
 import logging
-import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -24,15 +23,16 @@ _MAP_SIZE = 1 << 38  # address space only; the file grows with its content
 _MAX_KEY = 480
 _CHECKSUM = b"\0checksum"
 _PAGE = 1000
+_FILES = ("data.mdb", "lock.mdb")
 
 
 class DiskStore:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        if folder.exists() and not _is_sound(folder):
+        damaged = any((folder / name).exists() for name in _FILES) and not _is_sound(folder)
+        if damaged:
             log.warning("%s is damaged, and is rebuilt from Kafka", folder)
-            _remove(folder)
-        self._env = _open(folder)
+        self._env = _open(folder, empty=damaged)
 
     def get(self, key: bytes) -> bytes | None:
         with self._env.begin() as txn:
@@ -72,8 +72,7 @@ class DiskStore:
 
     def clear(self) -> None:
         self._env.close()
-        _remove(self._folder)
-        self._env = _open(self._folder)
+        self._env = _open(self._folder, empty=True)
 
     def close(self) -> None:
         self._env.close()
@@ -83,16 +82,15 @@ def _shorten(key: bytes) -> bytes:
     return key[: _MAX_KEY - 32] + hashlib.sha256(key).digest()
 
 
-def _remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path)
-    else:
-        path.unlink()
-
-
-def _open(folder: Path) -> lmdb.Environment:
-    folder.mkdir(parents=True, exist_ok=True)
-    return lmdb.open(str(folder), map_size=_MAP_SIZE, sync=False, metasync=False, max_spare_txns=8)
+def _open(folder: Path, *, empty: bool = False) -> lmdb.Environment:
+    """Only LMDB's own files are ever removed: state_dir may name a folder that holds the user's too."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name in _FILES if empty else ():
+            (folder / name).unlink(missing_ok=True)
+        return lmdb.open(str(folder), map_size=_MAP_SIZE, sync=False, metasync=False, max_spare_txns=8)
+    except (OSError, lmdb.Error) as error:
+        raise StreamhealError(f"cannot use {folder} (state_dir): {error}") from None
 
 
 def _is_sound(folder: Path) -> bool:

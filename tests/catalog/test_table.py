@@ -7,6 +7,7 @@ from streamheal.catalog.disk import DiskStore
 from streamheal.catalog.events import entity_facets, event_facets, facts, in_flight_facets
 from streamheal.catalog.records import BLANK, FACETS, WRITERS, ChangelogMark, Fact, SnapshotMark
 from streamheal.catalog.rows import IN_FLIGHT_SECONDS
+from streamheal.errors import StreamhealError
 from streamheal.names.urns import fold
 from tests.support.metadata import ds, happen, schema
 
@@ -160,3 +161,15 @@ def test_a_damaged_store_is_emptied_and_a_sound_one_kept(tmp_path, damage):
         (tmp_path / "data.mdb").write_bytes(damage((tmp_path / "data.mdb").read_bytes()))
     table = Table(DiskStore(tmp_path))
     assert (table.size, len(list(table.datasets()))) == ((0, 0) if damage else (4, 4))
+
+
+def test_a_rebuild_removes_nothing_but_the_stores_own_files(tmp_path):
+    (tmp_path / "mine.json").write_text("kept")
+    (tmp_path / "data.mdb").write_text("damaged")
+    store = DiskStore(tmp_path)
+    store.write({b"key": b"value"})
+    store.clear()
+    assert store.get(b"key") is None
+    with pytest.raises(StreamhealError, match=r"mine.json \(state_dir\)"):
+        DiskStore(tmp_path / "mine.json")
+    assert (tmp_path / "mine.json").read_text() == "kept"
