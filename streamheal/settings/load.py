@@ -1,7 +1,9 @@
 """Reads the settings from a YAML file and the environment."""
 
 import os
+import re
 from collections.abc import Hashable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +45,22 @@ class _Loader(yaml.SafeLoader):
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
 
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        """Keeps text as typed, where YAML would make 83 of 0123, 750 of 12:30, or a date of 2024-01-31.
+
+        A setting that wants a number still reads one from it.
+        """
+        kind = node.tag.removeprefix("tag:yaml.org,2002:")
+        if isinstance(node, yaml.ScalarNode) and kind not in ("str", "null"):
+            if kind not in ("bool", "int", "float", "timestamp"):
+                raise yaml.MarkedYAMLError(None, None, "found a tag", node.start_mark)
+            with suppress(ValueError, LookupError, AttributeError):
+                value = super().construct_object(node, deep)
+                if kind == "bool" or (kind != "timestamp" and str(value) == node.value.replace("_", "")):
+                    return value
+            return node.value
+        return super().construct_object(node, deep)
+
 
 def _from_file(path: Path) -> dict[str, Any]:
     try:
@@ -57,7 +75,10 @@ def _from_file(path: Path) -> dict[str, Any]:
         # Not str(error): that quotes the line, which may hold a secret.
         mark = error.problem_mark
         place = f", line {mark.line + 1}, column {mark.column + 1}" if mark else ""
-        raise SettingsError(f"{path}{place}: {error.problem}") from None
+        # The name of an alias or a tag is most often a password that starts with * or !.
+        unquoted = re.match("found (undefined alias|undefined tag|a tag)", error.problem or "")
+        cause = "put quotes around a value that starts with * or !" if unquoted else error.problem
+        raise SettingsError(f"{path}{place}: {cause}") from None
     except yaml.YAMLError:
         raise SettingsError(f"{path}: not UTF-8 or UTF-16 text") from None
     except RecursionError:

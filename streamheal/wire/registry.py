@@ -103,6 +103,8 @@ class Registry:
             answer = response.json()
         except requests.RequestException as error:
             raise TryAgainError(f"{place} gave no answer: {type(error).__name__}") from None
+        except UnicodeError:  # its repr holds the secret
+            raise StreamhealError("kafka.schema_registry_auth holds a character outside Latin-1") from None
         except OSError as error:
             raise StreamhealError(f"kafka.schema_registry_auth: {error}") from None
         if not (isinstance(answer, dict) and expected in answer):

@@ -56,6 +56,11 @@ def test_a_mistyped_variable_is_refused(load, monkeypatch):
         ("datahub: {server: 'gms:8080', token: hunter2}", "datahub.server: must be a URL"),
         ("datahub: {token: [hunter2]}", "datahub.token"),
         ("datahub:\n  token: 'hunter2", "line 2"),
+        ("datahub:\n  token: *hunter2", "line 2, column 10: put quotes"),
+        ("datahub:\n  token: !hunter2", "line 2, column 10: put quotes"),
+        ("datahub:\n  token: !hunter2!x", "line 2, column 10: put quotes"),
+        ("http: {port: !!int x}", "http.port: Input should be a valid integer"),
+        ("topics: {audit_retention_days: inf}", "audit_retention_days: Input should be a finite number"),
         ("- a", "expected sections"),
     ],
 )
@@ -68,3 +73,14 @@ def test_an_error_names_the_setting_and_no_secret(load, text, message):
 def test_the_output_may_be_the_input_where_the_relay_is_off(load):
     settings = load("relay: {enabled: false}\ntopics: {output: MetadataChangeProposal_v1}")
     assert settings.topics.output == settings.topics.input
+
+
+@pytest.mark.parametrize("text", ["0123", "1.10", "12:30", "0x1F", "+7", "2024-01-31", "2024-13-45"])
+def test_text_that_looks_like_a_number_or_a_date_stays_as_typed(load, text):
+    settings = load(f"kafka:\n  group: {text}\n  client:\n    sasl.password: {text}")
+    assert (settings.kafka.group, settings.kafka.client) == (text, {"sasl.password": text})
+
+
+def test_a_number_may_be_spelled_in_the_usual_ways(load):
+    kafka = load("kafka: {batch_size: 0100, drain_seconds: 1.50, client: {linger.ms: 1_000}}").kafka
+    assert (kafka.batch_size, kafka.drain_seconds, kafka.client) == (100, 1.5, {"linger.ms": 1000})
