@@ -59,11 +59,14 @@ class FileHealer:
     def examine(self, proposal: Proposal, place: str) -> Healed | None:
         """What healing makes of a proposal, which stays as it is. None if it is not examined."""
         name = proposal.aspect_name or ""
-        if facets := in_flight_facets(proposal.change_type, name, proposal.aspect):
+        facets = in_flight_facets(proposal.change_type, name, proposal.aspect)
+        if facets and proposal.aspect is not None:  # DataHub refuses one that is missing or broken
             self._table.learn(proposal.entity, facets)
-        if name not in self._healer.locations or proposal.change_type == "DELETE":
+        if name not in self._healer.locations:
             return None
-        if self._healer.skips(proposal.pipeline, proposal.run):
+        if proposal.change_type == "DELETE" or self._healer.skips(proposal.pipeline, proposal.run):
+            if proposal.change_type != "PATCH":  # it replaces what was healed
+                self._origins.pop((proposal.entity, name), None)
             return None
         try:
             healed = (self._patch if proposal.change_type == "PATCH" else self._whole)(proposal, name)

@@ -9,7 +9,7 @@ from typing import Any, TextIO
 
 from streamheal.errors import StreamhealError
 from streamheal.names.urns import urn_from_key
-from streamheal.wire.jsonfile import read_items
+from streamheal.wire.jsonfile import is_too_deep, read_items
 
 _LEADING_CAPITALS = re.compile(r"^(ML|.)")
 
@@ -98,7 +98,10 @@ def _generic_aspect(generic: Any) -> Any:
     """The content of `{json}` or of `{value, contentType}`. None if it cannot be read."""
     generic = _object(generic)
     try:
-        return generic["json"] if "json" in generic else json.loads(generic["value"])
+        if "json" in generic:
+            return generic["json"]
+        content = json.loads(generic["value"])
+        return None if is_too_deep(content, generic["value"]) else content
     except (KeyError, TypeError, ValueError, RecursionError):
         return None
 

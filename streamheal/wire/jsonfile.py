@@ -73,8 +73,7 @@ class _Reader:
                 self._fail(f"an item is nested more than {MAX_DEPTH} deep", self._at)
             except ValueError:
                 self._fail("an item holds a number with too many digits", self._at)
-        opened = self._text.count("{", self._at, end) + self._text.count("[", self._at, end)
-        if opened > MAX_DEPTH and not isinstance(item, str) and _is_too_deep(item):
+        if is_too_deep(item, self._text[self._at : end]):
             self._fail(f"an item is nested more than {MAX_DEPTH} deep", self._at)
         self._items += 1
         place = f"{self._name}, line {self._line_of(self._at)}, item {self._items}"
@@ -121,7 +120,10 @@ class _Reader:
         )
 
 
-def _is_too_deep(item: Any) -> bool:
+def is_too_deep(item: Any, text: str) -> bool:
+    """`item` was parsed from `text`, whose brackets settle most cases."""
+    if isinstance(item, str) or text.count("{") + text.count("[") <= MAX_DEPTH:
+        return False
     level = [item]
     for _ in range(MAX_DEPTH):
         level = [

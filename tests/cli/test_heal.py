@@ -68,11 +68,12 @@ def test_an_unreadable_aspect_goes_on_as_it_came_with_a_warning(heal):
             "aspect": {"value": "{cut", "contentType": "application/json"},
         },
         item(VIEW, "upstreamLineage", {**lineage(MISCASED), "fineGrainedLineages": 1}),
+        {**item(VIEW, "upstreamLineage", None), "aspect": {"value": '{"a":' * 500 + "1" + "}" * 500}},
     ]
     result = heal(items)
     assert json.loads(result.stdout) == items
     assert "item 1: upstreamLineage is left as it is" in result.stderr
-    assert "unreadable: 2" in result.stderr
+    assert "unreadable: 3" in result.stderr
 
 
 def test_a_dataset_is_known_to_the_items_after_it_but_a_bare_key_is_not(heal):
@@ -115,3 +116,19 @@ def test_bad_settings_exit_with_2(heal, tmp_path):
     result = heal([], "--config", tmp_path / "c.yaml")
     assert result.exit_code == 2
     assert "'same_platfrom'; the nearest known one is 'same_platform'" in result.stderr
+
+
+def test_a_broken_schema_does_not_make_its_dataset_known(heal):
+    broken = {**item(ds("hive:New"), "schemaMetadata", None), "aspect": {"value": "{cut"}}
+    items = [broken, item(VIEW, "upstreamLineage", lineage(ds("hive:new")))]
+    assert json.loads(heal(items).stdout) == items
+
+
+def test_a_remove_does_not_follow_a_rewrite_that_a_skipped_pipeline_has_replaced(heal, tmp_path):
+    (tmp_path / "c.yaml").write_text("heal: {skip_pipelines: [legacy]}")
+    healed = item(VIEW, "upstreamLineage", lineage(MISCASED))
+    skipped = item(VIEW, "upstreamLineage", lineage(MISCASED, REAL), pipelineName="legacy")
+    remove = item(VIEW, "upstreamLineage", [{"op": "remove", "path": f"/upstreams/{MISCASED}"}], "PATCH")
+    for items, follows in (([healed, remove], True), ([healed, skipped, remove], False)):
+        last = json.loads(heal(items, "--config", tmp_path / "c.yaml").stdout)[-1]
+        assert (REAL in json.dumps(last)) == follows
