@@ -1,13 +1,30 @@
+import os
 import subprocess
 import sys
 
+# A slow exit gives any client that outlives the broker the time to complain.
+LINGERS = """
+import atexit, time
+from streamheal.cli.main import main
 
-def test_the_demo_shows_each_verdict_a_column_and_a_skipped_patch(tmp_path):
+atexit.register(time.sleep, 0.5)
+main()
+"""
+
+
+def test_the_demo_shows_each_verdict_a_column_and_a_skipped_patch(tmp_path, registry):
+    behind_proxy = {**os.environ, "http_proxy": registry.url, "no_proxy": "example.com"}
     result = subprocess.run(
-        [sys.executable, "-m", "streamheal", "demo"], cwd=tmp_path, capture_output=True, text=True
+        [sys.executable, "-c", LINGERS, "demo"],
+        cwd=tmp_path,
+        env=behind_proxy,
+        capture_output=True,
+        text=True,
     )
 
     assert result.returncode == 0, result.stderr
+    assert result.stderr == "Starting streamheal on an embedded Kafka broker...\n"
+    assert not registry.calls
     for line in (
         "A miscased table: NORMALIZED",
         "A table spelled right: EXACT",

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import os
 import tempfile
 import time
 from contextlib import closing
@@ -29,6 +30,7 @@ _COLOURS = {"EXACT": "green", "NORMALIZED": "cyan", "UNRESOLVED": "yellow"}
 
 
 def show() -> None:
+    os.environ["no_proxy"] = "*"  # the registry is on loopback, which no proxy reaches
     quiet = logging.getLogger("streamheal.demo")
     embedded = Producer({"test.mock.num.brokers": 1, "logger": quiet})
     broker = next(iter(embedded.list_topics(timeout=10).brokers.values()))
@@ -82,7 +84,8 @@ def _emit(settings: Settings, registry_url: str, proposals: list[story.Proposal]
     connection = {
         "bootstrap": settings.kafka.bootstrap,
         "schema_registry_url": registry_url,
-        "producer_config": {"log_level": 3},
+        # Closing the emitter leaves its producers connected, and they would complain when the broker goes.
+        "producer_config": {"log_level": 0},
     }
     with DatahubKafkaEmitter(KafkaEmitterConfig.model_validate({"connection": connection})) as emitter:
         for proposal in proposals:
