@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.1
 _STALL_SECONDS = 2
+_BUSY_SECONDS = 4
+"""A batch that takes longer polls as it goes, at the price of fetching again what came after it."""
 
 
 class Start(NamedTuple):
@@ -195,7 +197,7 @@ class Loop:
         ]
 
     def _waiting(self, seconds: float) -> None:
-        """Keeps the loop alive and in its group while the broker is slow."""
+        """Keeps the loop alive and in its group while the broker or the step is slow."""
         self._health.beat()
         if self._health.stop.is_set():
             self._stop_by = self._stop_by or time.monotonic() + self._clients.settings.drain_seconds
@@ -206,7 +208,7 @@ class Loop:
                 raise StoppingError
         if seconds > _STALL_SECONDS:
             self._throttle.warn("stall", "%s: waiting for the broker to acknowledge a batch", self.name)
-        if time.monotonic() - self._polled > _STALL_SECONDS and seconds > 0.2:
+        if time.monotonic() - self._polled > (_STALL_SECONDS if seconds > 0.2 else _BUSY_SECONDS):
             rebalances = self._rebalances
             self._idle(0)
             if rebalances != self._rebalances:

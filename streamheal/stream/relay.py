@@ -31,6 +31,8 @@ class Relay(Step):
     def process(self, batch: Sequence[Message], sender: Sender) -> None:
         with self._forwarder.delivering(sender):
             for start in range(0, len(batch), _SLICE):
+                if start:  # each slice may have waited for GMS
+                    sender.waiting(0)
                 records = batch[start : start + _SLICE]
                 work = self._proposals.heal(records)
                 self._done.append(work)

@@ -22,6 +22,17 @@ ProposalHealer.heal = lambda *_: threading.Event().wait()
 main()
 """
 
+SLOW = """
+import time
+from streamheal.cli.main import main
+from streamheal.stream import loop, relay
+from streamheal.stream.proposals import ProposalHealer
+
+relay._SLICE, loop._BUSY_SECONDS, heal = 1, 0.3, ProposalHealer.heal
+ProposalHealer.heal = lambda *arguments: time.sleep(0.1) or heal(*arguments)
+main()
+"""
+
 
 def proposal(references=1, padding=0):
     aspect = {
@@ -96,3 +107,13 @@ def test_a_stuck_loop_fails_healthz_and_an_idle_one_does_not(world):
     world.send(proposal(), VIEW)
     eventually(lambda: service.status("/healthz") == 503)
     assert "relay is stuck" in service.get("/healthz").text
+
+
+def test_a_batch_that_outlasts_max_poll_interval_keeps_its_partitions(world):
+    values = [avro.record(VIEW, "globalTags", {"n": n}) for n in range(35)]
+    world.send_all((VIEW, value) for value in values)
+    client = {"session.timeout.ms": 2000, "max.poll.interval.ms": 2000}
+    service = world.start([sys.executable, "-c", SLOW, "run"], kafka={"client": client}).ready()
+    eventually(lambda: service.metric("records_total"), 20)
+    assert [message.value() for message in world.read(at_least=35)] == values
+    assert "relay: could not commit" not in service.log
