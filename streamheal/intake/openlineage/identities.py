@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from streamheal.intake.openlineage.namespaces import Namespace, parse_namespace, segments
+from streamheal.intake.openlineage.namespaces import Namespace, parse_namespace, segments, without_secrets
 from streamheal.intake.openlineage.platforms import Platform, platform_of
 from streamheal.intake.openlineage.shapes import parts
 from streamheal.wire.openlineage.events import CatalogFacet, Dataset
@@ -18,7 +18,7 @@ class Identity(NamedTuple):
     name: str
     database: str | None = None
     url: str | None = None
-    """For storage: the whole path, with the event's own scheme."""
+    """For storage: the whole path, with the event's own scheme, and free of credentials."""
 
     def __str__(self) -> str:
         """The same for every spelling, and free of credentials."""
@@ -50,12 +50,14 @@ def plain_identity(namespace: str, name: str) -> Identity:
     scheme, separator, _ = name.partition("://")
     if separator and platform_of(scheme) is where.platform:  # some producers give the whole URL as the name
         return plain_identity(name, "")
-    where = where._replace(path=where.path + segments(name))
+    base = namespace.strip() if ":" in namespace else f"{where.platform.schemes[0]}://"
+    base = without_secrets(where.platform, base)
+    below = segments(name.partition("?")[0] if base.lower().startswith("http") else name)
+    where = where._replace(path=where.path + below)
     host = (
         () if where.platform.name == "abs" else tuple(each.partition(":")[0] for each in sorted(where.hosts))
     )
-    base = namespace.strip() if ":" in namespace else f"{where.platform.schemes[0]}://"
-    url = "/".join((base.removesuffix("/"), *segments(name)))
+    url = "/".join((base.removesuffix("/"), *below))
     return Identity(where.platform, (where,), "/".join(host + where.path), url=url)
 
 

@@ -5,10 +5,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from streamheal.heal import Healer, Reason
+from streamheal.heal.overrides import Context, Overrides
 from streamheal.intake.openlineage.identities import Identity
 from streamheal.intake.openlineage.sources import Home, Sources
 from streamheal.intake.openlineage.urns import dataset_urn, part
-from streamheal.names.urns import field_urn
+from streamheal.names.urns import field_urn, parse_dataset
 from streamheal.settings.openlineage import OpenLineageSettings
 from streamheal.wire.openlineage.lineage import LINKED, Link
 
@@ -29,6 +30,7 @@ class Linker:
 
     def __init__(self, healer: Healer, settings: OpenLineageSettings) -> None:
         self._healer = healer
+        self._overrides = Overrides(healer.settings)
         self._env = settings.env
         self._sources = Sources(settings)
         self._plan = lru_cache(maxsize=10_000)(self._make_plan)
@@ -61,7 +63,14 @@ class Linker:
         awaited = (
             identity.url and reason is Reason.NO_DATASET and self._healer.resolver.path_dataset(identity.url)
         )
-        return Link(label, awaited or plan.urns[-1], reason.value)
+        return Link(label, awaited or self._for_repair(plan.urns[-1], identity.url), reason.value)
+
+    def _for_repair(self, urn: str, url: str | None) -> str:
+        """Repair sees only the URN, so it is named by the whole URL where `heal.paths` tells them apart."""
+        plain, expressed = parse_dataset(urn), self._overrides.expressed
+        if url and plain and expressed(plain, None) != expressed(plain, Context(url=url)):
+            return dataset_urn(plain.platform, url, plain.env)
+        return urn
 
     def _make_plan(self, identity: Identity) -> _Plan:
         plans = {_urns(identity, home) for home in self._sources.homes(identity)}

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from streamheal.intake.openlineage.platforms import Platform, platform_of
 
-_ARN = re.compile(r"(?:arn:aws[a-z-]*|aws):([a-z-]+)(?::([^:/]*))?(?::([^:/]*))?(?:[:/].*)?", re.IGNORECASE)
+# Not S3's own, which has its bucket where the others have nothing that matters here.
+_ARN = re.compile(r"(?:arn:aws[a-z-]*|aws):(?!s3:)([a-z\d-]+)(?::([^:/]*))?(?::([^:/]*))?(?:[:/].*)?", re.I)
 # The scheme, then a driver or sub-protocols, as in postgresql+psycopg2:// and jdbc:oracle:thin:@.
 _URL = re.compile(
     r"(?:jdbc:(?:jtds:)?)?([^:/+]*)(?:\+\w*)?(?::(?:(?:[a-z]+:)+(?=//)|thin:|oci:)?|\Z)(.*)", re.I | re.S
@@ -14,6 +15,8 @@ _URL = re.compile(
 _DATABASE = re.compile(r"[;?&,/](?:databaseName|database|db)=([^;?&,]+)", re.IGNORECASE)
 _TNS = re.compile(r"HOST\s*=\s*([^()\s]+)\s*\)\s*\(\s*PORT\s*=\s*(\d+)", re.IGNORECASE)
 _ENDPOINT = re.compile(r"(\[[^\]]*\]|[^:]*)(?::(\d+))?")
+# An AWS secret key may hold slashes, so only a port tells host:port/a@b from key:sec/ret@bucket.
+_USER = re.compile(r"\A([^/]*//)(?:[^/]*|[^/:@\[]*:(?!\d+/)[^@]*)@")
 _AZURE = re.compile(r"https://([^/.]+\.(?:blob|dfs)\.core\.windows\.net)/?([^/]*)(.*)", re.I | re.S)
 
 
@@ -35,8 +38,7 @@ def parse_namespace(text: str) -> Namespace:
     if arn := _ARN.fullmatch(text):
         service, region, account = arn.groups("")
         return Namespace(platform_of(service.lower()), frozenset({region.lower()} - {""}), segments(account))
-    if text.lower().startswith(("http://", "https://")):
-        text = text.partition("?")[0]  # a signed URL has its secret there
+    text = _unsigned(text)
     if azure := _AZURE.fullmatch(text):
         text = f"abfss://{azure[2]}@{azure[1]}{azure[3]}"
     url = _URL.fullmatch(text)
@@ -45,11 +47,22 @@ def parse_namespace(text: str) -> Namespace:
     return _storage(platform, rest) if platform.storage else _server(platform, rest)
 
 
+def without_secrets(platform: Platform, url: str) -> str:
+    """For a storage URL. What stands before Azure's `@` is the container."""
+    return _unsigned(url if platform.name == "abs" else _USER.sub(r"\1", url))
+
+
 def segments(path: str) -> tuple[str, ...]:
     return tuple(filter(None, path.split("/")))
 
 
+def _unsigned(text: str) -> str:
+    """A signed URL has its secret in the query."""
+    return text.partition("?")[0] if text.lower().startswith(("http://", "https://")) else text
+
+
 def _storage(platform: Platform, rest: str) -> Namespace:
+    rest = without_secrets(platform, rest)
     authority, _, path = rest[2:].partition("/") if rest.startswith("//") else ("", "", rest)
     user, _, host = authority.rpartition("@")
     if platform.name == "abs":

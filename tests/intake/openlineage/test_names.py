@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.metadata import ds
+from tests.support.metadata import ds, healer_of
 from tests.support.openlineage import dataset, link
 
 GLUE = "arn:aws:glue:us-east-1:123456789012"
@@ -215,6 +215,7 @@ DAY = "date=2026-04-01"
         (f"{B}/raw/other_table/ingestion_date=*", f"{B}/raw/sales/ingestion_{DAY}", False),
         ("s3://other-bucket/data/events.parquet", f"{B}/events.parquet", False),
         ("s3n://my-bucket/data/*.parquet", f"{B}/events.parquet", False),
+        (f"{B}/*", "s3a://my-bucket/data/events.parquet", False),
         (f"{B}/*", "file://my-bucket/data/events.parquet", False),
         (f"{B}/*", "dbfs://my-bucket/data/events.parquet", False),
         (f"{ADLS}/*", "wasbs://lake@acct.dfs.core.windows.net/t", False),
@@ -230,8 +231,17 @@ def test_a_path_links_if_an_expression_covers_it(expression, url, links):
     paths = [{"expression": expression, "dataset": ds("s3:lake/table")}]
     found = link(dataset("/".join(namespace), name), ["s3:lake/table"], paths=paths)
     assert (found.urn == ds("s3:lake/table"), found.result) == (links, "linked" if links else "no_dataset")
+    # Repair, which sees only the URN, must not make the link that was refused here.
+    assert bool(healer_of(["s3:lake/table"], paths=paths).resolve(found.urn).dataset) == links
 
 
 def test_a_covered_path_points_at_its_dataset_even_before_that_is_ingested():
     paths = [{"expression": "s3a://b/t/*", "dataset": ds("s3:b/t")}]
     assert link(dataset("s3a://b", f"t/{DAY}"), paths=paths)[1:] == (ds("s3:b/t"), "no_dataset")
+
+
+def test_a_path_refused_for_its_scheme_heals_once_an_expression_has_that_scheme():
+    s3, s3a = ({"expression": f"{scheme}://b/t/*", "dataset": ds("s3:b/t")} for scheme in ("s3", "s3a"))
+    found = link(dataset("s3a://b", f"t/{DAY}"), paths=[s3])
+    assert found[1:] == (ds(f"s3:s3a://b/t/{DAY}"), "no_dataset")
+    assert healer_of(["s3:b/t"], paths=[s3, s3a]).resolve(found.urn).dataset == ds("s3:b/t")

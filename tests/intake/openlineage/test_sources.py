@@ -190,12 +190,38 @@ def test_a_source_may_claim_a_namespace_for_another_platform(namespace):
         "jdbc:teradata://h/USER=me,PASSWORD=hunter2",
         "s3a://key:hunter2@b",
         "s3a://key:hunter2/x@b",
+        "s3a://key:x/hunter2@b",
+        "s3a://key:/hunter2/@b",
+        "s3a://hunter2@b",
         "https://h/file?token=hunter2",
     ],
 )
 def test_credentials_in_a_namespace_reach_neither_a_urn_nor_a_message(namespace):
     sources = [{"platform": platform, "namespace": "elsewhere"} for platform in ("postgres", "mssql", "s3")]
-    assert "hunter2" not in repr([link(dataset(namespace, "s.t"), [], each) for each in ([], sources)])
+    paths = [{"expression": "s3://b/*", "dataset": ds("s3:b")}]
+    found = [link(dataset(namespace, "s.t"), [], each, paths=paths) for each in ([], sources)]
+    assert "hunter2" not in repr(found)
+
+
+@pytest.mark.parametrize(
+    ("namespace", "name", "short"),
+    [
+        ("s3a://key:sec/ret@b", "t", "s3:b/t"),
+        ("hdfs://nn:8020/user/me@REALM", "t", "hdfs:nn/user/me@REALM/t"),
+        ("https://h", "/f.csv?token=secret", "https:h/f.csv"),
+        ("https://acct.blob.core.windows.net", "/c/f.csv?sig=secret", "abs:c/f.csv"),
+        ("s3://b", "what?.csv", "s3:b/what?.csv"),
+    ],
+)
+def test_a_path_loses_its_credentials_and_nothing_else(namespace, name, short):
+    assert link(dataset(namespace, name), [short])[1:] == (ds(short), "linked")
+
+
+def test_an_arn_of_a_service_with_a_digit_keeps_its_account():
+    ours, theirs = (f"arn:aws:s3tables:us-east-1:{account}" for account in (1, 2))
+    sources = [{"platform": "iceberg", "namespace": ours}]
+    tables = [dataset("s3://b", "x", (arn, "ns.t"), framework="iceberg") for arn in (ours, theirs)]
+    assert [link(each, ["iceberg:ns.t"], sources).result for each in tables] == ["linked", "unknown_source"]
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from openlineage.client.facet_v2 import column_lineage_dataset as columns
 
 from streamheal.stream.openlineage.runs import Runs
 from tests.support import avro
-from tests.support.datahub import DataHubModel
+from tests.support.datahub import DataHubModel, on_kafka
 from tests.support.metadata import col, ds
 from tests.support.openlineage import JOB, NOON, PRODUCER, RUN, RUN_ID, dataset, event, lineage_of, status_of
 from tests.support.world import eventually
@@ -74,6 +74,26 @@ def test_the_real_client_delivers_over_http_and_kafka_and_healed_proposals_come_
     assert "'kafka/b/missing'" in service.log
     assert "sesame" not in service.log
     assert service.stop() == 0
+
+
+def test_repair_heals_what_did_not_link_and_leaves_what_was_refused(world, replica):
+    source, written, lake = ds("postgres:db.s.a"), ds("postgres:db.s.out"), ds("s3:b/t")
+    read = [dataset("postgres://h", "DB.S.A"), dataset("s3a://b", "t/x"), dataset("mysql://theirs", "db.t")]
+    output = dataset("postgres://h", "DB.S.OUT", columns={"TOTAL": ("postgres://h", "DB.S.A", "ID")})
+    settings = {
+        "repair": {"enabled": True},
+        "heal": {"downstream": True, "paths": [{"expression": "s3://b/t/*", "dataset": lake}]},
+        "openlineage": {"sources": [{"platform": "mysql", "namespace": "mysql://ours"}]},
+    }
+    with on_kafka(DataHubModel(), world) as model, replica(**settings):
+        send(world, event("COMPLETE", read, [output]))
+        eventually(lambda: lineage_of(model)[2])
+        for arrival in ([lake], [ds("mysql:db.t")], [source, "id"], [written, "total"]):
+            model.ingest(*arrival)
+        inputs = [ds("openlineage:mysql/theirs/db.t"), source, ds("s3:s3a://b/t/x")]
+        edges = [(col(source, "id"), col(written, "total"))]
+        eventually(lambda: lineage_of(model) == (inputs, [written], edges))
+        eventually(lambda: model.aspect(RUN, "dataProcessInstanceInput") == {"inputs": inputs})
 
 
 def test_two_replicas_that_share_the_events_of_each_run_agree_on_all_of_them(world, replica):
