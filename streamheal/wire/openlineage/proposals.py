@@ -45,7 +45,8 @@ def job_proposals(job: JobState) -> Iterator[Proposal]:
     if job.description:
         info.append(_add(job.description[1], "description"))
     yield Proposal(job.urn, "dataJobInfo", info, "PATCH")
-    for patch in _in_pieces(_edges(job)):
+    # Apart, since a GMS that cannot patch column lineage refuses the whole patch.
+    for patch in (*_in_pieces(_edges(job)), *_in_pieces(_column_edges(job))):
         yield Proposal(job.urn, "dataJobInputOutput", patch, "PATCH")
 
 
@@ -85,6 +86,9 @@ def _edges(job: JobState) -> Iterator[dict[str, Any]]:
     for field, urns in (("inputDatasetEdges", job.inputs), ("outputDatasetEdges", job.outputs)):
         for urn in sorted(urns):
             yield _add({"destinationUrn": urn}, field, urn)
+
+
+def _column_edges(job: JobState) -> Iterator[dict[str, Any]]:
     for transform, downstream, upstream in sorted(job.columns):
         yield _add({"confidenceScore": 1.0}, "fineGrainedLineages", transform, downstream, "NONE", upstream)
 

@@ -171,6 +171,18 @@ def test_slashes_and_tildes_survive_a_patch_and_free_text_is_no_part_of_its_key(
     assert entry["downstreams"] == [col("s3:b/~out/x", "a/b")]
 
 
+def test_table_edges_do_not_share_a_patch_with_columns_which_an_older_gms_refuses():
+    output = dataset(PG, "db.s.out", columns={"total": (PG, "db.s.a", "id")})
+    items = [
+        each for each in proposals(event(inputs=[A], outputs=[output])) if "Output" in each["aspectName"]
+    ]
+    patches = [each["aspect"]["json"] for each in items if each["changeType"] == "PATCH"]
+    assert [{operation["path"].split("/")[1] for operation in patch} for patch in patches] == [
+        {"inputDatasetEdges", "outputDatasetEdges"},
+        {"fineGrainedLineages"},
+    ]
+
+
 def test_a_very_wide_job_is_written_whole_in_patches_that_kafka_takes():
     inputs = [dataset("s3://b", f"{'x' * 300}/{n}") for n in range(2000)]
     items = proposals(event(inputs=inputs))
