@@ -37,8 +37,12 @@ class LineageRoute:
         self._clients = clients
         self._events = metrics.openlineage_events
         self._throttle = Throttle(log)
-        # One event to a batch: the broker refuses a batch whole, and only the large event is to blame.
-        self._config = {"message.timeout.ms": _ACK_SECONDS * 1000, "linger.ms": 0, "batch.num.messages": 1}
+        self._config = {
+            "message.timeout.ms": _ACK_SECONDS * 1000,
+            "linger.ms": 0,
+            "batch.num.messages": 1,  # the broker refuses a batch whole, and only the large event is to blame
+            "allow.auto.create.topics": False,  # the broker's defaults: 1 MB, and maybe a single replica
+        }
         self._producer = clients.producer(self._config)
 
     def __call__(self, request: Request) -> Response:

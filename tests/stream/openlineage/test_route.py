@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 
 import pytest
 import requests
+from confluent_kafka import Producer
 
 from scripts.local_kafka import free_port
 from streamheal.cli.commands.run import parts
@@ -79,6 +80,15 @@ def test_with_no_acknowledgement_from_kafka_the_answer_is_503(monkeypatch):
     monkeypatch.setattr(route, "_ACK_SECONDS", 1)
     with endpoint(f"127.0.0.1:{free_port()}") as post:
         assert post(BODY).status_code == 503
+
+
+def test_an_early_event_does_not_create_the_topic_with_the_brokers_defaults(monkeypatch):
+    monkeypatch.setattr(route, "_ACK_SECONDS", 1)
+    eager = Producer({"test.mock.num.brokers": 1, "log_level": 0})  # it creates any topic that is asked for
+    (broker,) = eager.list_topics(timeout=30).brokers.values()
+    with endpoint(f"{broker.host}:{broker.port}") as post:
+        assert post(BODY).status_code == 503
+    assert eager.list_topics(timeout=30).topics == {}
 
 
 def test_the_topic_may_not_be_one_that_streamheal_uses_for_something_else():
