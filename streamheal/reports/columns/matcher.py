@@ -1,6 +1,7 @@
 """The seven strategies, and how they choose the upstream columns of one dataset."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
@@ -36,6 +37,9 @@ STRATEGIES = (
     Strategy("normalized", "medium", 0.8, same_name=True),
     Strategy("levenshtein", "low", 0.3),
 )
+_LEVEL = {each.name: each.level for each in STRATEGIES}
+_BY_NAME = [each for each in STRATEGIES if each is not SQL_ALIAS]
+_FIRM = [each for each in _BY_NAME if each.level != "low"]
 
 
 class Matcher:
@@ -50,25 +54,37 @@ class Matcher:
         self._upstreams = {schema.dataset: schema for schema in upstreams}
         self._sql = sql
         self._settings = settings
-        accepted = LEVELS[: LEVELS.index(settings.confidence) + 1]
-        # Parsed SQL answers for a column as a whole, and so before any name is compared.
-        self._by_name = [each for each in STRATEGIES if each.level in accepted and each is not SQL_ALIAS]
+        self._accepted = LEVELS[: LEVELS.index(settings.confidence) + 1]
 
     def match(self, name: str) -> list[Link]:
+        """Parsed SQL answers for a column as a whole, and so before any name is compared."""
         column = Column(self._target.dataset, name)
         sources = self._sql.sources(name)
+        firm = self._by_name(column, sources, _FIRM)
         links = [_from_sql(source, column) for source in sorted(sources or ())]
+        if "low" in self._accepted:  # it adds to what medium finds, and takes nothing away
+            loose = (
+                link for link in self._by_name(column, sources, _BY_NAME) if _LEVEL[link.strategy] == "low"
+            )
+            links += [replace(link, tied=True) if firm else link for link in loose]
+        # A rival is one at any level: `ID` in a second upstream makes `id` in the first a tie at high too.
+        return links + [link for link in firm if _LEVEL[link.strategy] in self._accepted]
+
+    def _by_name(
+        self, column: Column, sources: set[Column] | None, strategies: Sequence[Strategy]
+    ) -> list[Link]:
         remaining = dict.fromkeys(
             each for each in self._upstreams if sources is None or each not in self._sql.named
         )
         found: list[tuple[str, Strategy, list[Hit]]] = []
-        for strategy in self._by_name:
+        for strategy in strategies:
             if strategy.same_name or not (found or sources is not None):
                 for dataset in list(remaining):
-                    if hits := self._hits(strategy, dataset, name):
+                    if hits := self._hits(strategy, dataset, column.name):
                         found.append((dataset, strategy, hits))
                         del remaining[dataset]
         contested = len(found) > 1 or sources is not None
+        links = []
         for dataset, strategy, hits in found:
             tied = len(hits) > 1 or bool(sources) or (contested and dataset not in self._copies)
             links += [
@@ -127,8 +143,11 @@ class Matcher:
         """The upstreams that look like the dataset as a whole, as the tables of a union do.
 
         Each has most of its columns, and all those that any upstream has. The tables of a join share a key
-        or an `updated_at`, but each brings columns of its own.
+        or an `updated_at`, but each brings columns of its own. A likeness is only a guess at a union, so
+        `high` takes none.
         """
+        if self._settings.confidence == "high":
+            return set()
         own = {name.lower() for name in self._target.names}
         shared = {dataset: own & set(map(str.lower, each.names)) for dataset, each in self._upstreams.items()}
         inherited = set().union(*shared.values())

@@ -56,7 +56,15 @@ def test_the_first_strategy_that_matches_wins(matcher):
     }
     for start, (name, strategy) in enumerate(ladder.items()):
         made = matcher({"a": list(ladder)[start:]}, ["user_id"], "{{ f(uid) }} as user_id", confidence="low")
-        assert found(made, "user_id") == {f"a.{name}": strategy}
+        beside = {f"a.{name}": f"{strategy} tied", "a.UserId": "normalized"}
+        assert found(made, "user_id") == (
+            beside if strategy in ("suffix", "prefix") else {f"a.{name}": strategy}
+        )
+
+
+def test_low_takes_nothing_away_from_medium(matcher):
+    made = matcher({"a": ["ID"], "b": ["ORDER_ID"]}, ["order_id"], confidence="low")
+    assert found(made, "order_id") == {"a.ID": "prefix tied", "b.ORDER_ID": "normalized"}
 
 
 @pytest.mark.parametrize(
@@ -142,6 +150,16 @@ def test_a_name_in_both_tables_of_a_join_is_a_tie_but_not_in_those_of_a_union(ma
     assert found(join, "id") == {"a.id": "exact tied", "b.id": "exact tied"}
     assert found(join, "y") == {"b.y": "exact"}
     assert found(union, "id") == {"a.id": "exact", "b.ID": "normalized"}
+
+
+def test_high_does_not_guess_a_union(matcher):
+    made = matcher({"a": ["id", "x"], "b": ["id", "x"]}, ["id", "x"], confidence="high")
+    assert found(made, "id") == {"a.id": "exact tied", "b.id": "exact tied"}
+
+
+def test_a_rival_in_another_case_makes_a_tie_at_high_too(matcher):
+    made = matcher({"a": ["id", "x"], "b": ["ID", "y"]}, ["id", "x", "y"], confidence="high")
+    assert found(made, "id") == {"a.id": "exact tied"}
 
 
 def test_a_good_match_in_one_table_ends_the_guessing_in_the_others(matcher):

@@ -35,6 +35,18 @@ CASES = [
     ),
     ("snowflake", "select z * 2 as x, x + 1 as y from b, (select id as i from a)", "b.z", "b.z"),
     ("snowflake", "select f.value:k as x, b.y from a, b, lateral flatten(input => a.s) f", "a.s", "b.y"),
+    (
+        "snowflake",
+        "select id x, s y from a union select * from bare union select z, y from b",
+        "a.id b.z",
+        "a.s b.y",
+    ),
+    (
+        "snowflake",
+        "with u as (select * from b union all (select * from bare)) select z x, u.id y from u, a",
+        "b.z",
+        "b.id",
+    ),
     ("snowflake", "select c.x, c.y from a, b, bare c", "", ""),
     (
         "snowflake",
@@ -99,6 +111,12 @@ def test_a_struct_that_is_selected_whole_brings_its_fields(matcher):
 
 def test_a_star_over_an_unknown_table_leaves_the_column_to_its_name(matcher):
     assert sources(matcher(UPSTREAMS, ["x"], "select * from a, elsewhere"), "x") == "a.x"
+
+
+def test_a_table_without_a_schema_does_not_hide_the_rest_of_a_union(matcher):
+    sql = "select * from a union all select * from bare union all select * from b"
+    made = matcher({"a": ["x"], "b": ["z"], "bare": []}, ["x"], sql, confidence="high")
+    assert [(short(link.upstream), link.tied) for link in made.match("x")] == [("a.x", False), ("b.z", False)]
 
 
 def test_an_upstream_that_the_sql_does_not_name_is_only_a_suggestion_beside_its_answer(matcher):

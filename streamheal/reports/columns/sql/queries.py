@@ -39,6 +39,7 @@ class Tables:
         """The name and the sources of each output, in order."""
         bound = self._bind(query)
         _drop_filters(query)
+        _skip_unknown_branches(query, bound)
         columns: dict[str, object] = {
             label: dict.fromkeys((path.partition(".")[0] for path in paths), "unknown")
             for label, paths in bound.items()
@@ -106,6 +107,26 @@ def _drop_filters(query: exp.Query) -> None:
     for node in list(query.find_all(exp.Select, exp.Join)):
         for clause in ("on", "where", "group", "having", "qualify", "order"):
             node.set(clause, None)
+
+
+def _skip_unknown_branches(query: exp.Query, bound: dict[str, Outputs]) -> None:
+    """In a union, a `*` over tables without a schema would hide what the other branches say.
+
+    The first branch takes its place, which keeps the union's shape and adds no source.
+    """
+    for union in list(query.find_all(exp.Union)):
+        branch = union.expression.unnest()
+        tables = [bound.get(table.name) for table in branch.find_all(exp.Table)]
+        if (
+            isinstance(branch, exp.Select)
+            and branch.is_star
+            and tables
+            and all(each == {} for each in tables)
+        ):
+            first = union
+            while isinstance(first, exp.SetOperation):
+                first = first.this.unnest()
+            union.set("expression", first.copy())
 
 
 def _labelled(query: exp.Query) -> list[tuple[str, str]]:
