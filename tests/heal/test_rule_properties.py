@@ -6,11 +6,15 @@ from collections import Counter
 from streamheal.catalog import Table
 from streamheal.catalog.events import event_facets, facts
 from streamheal.heal import Healer
+from streamheal.heal.casing import Columns
+from streamheal.heal.results import Reason
+from streamheal.heal.rewriter import Rewriter
 from streamheal.names.rules import RULES
 from streamheal.settings import HealSettings
+from streamheal.settings.heal import RewriteRule
 from streamheal.wire.catalog_files import load_catalog
 from streamheal.wire.files import read_metadata
-from tests.support.metadata import JOB, col, ds, fine, healer_of, lineage, schema
+from tests.support.metadata import JOB, VIEW, col, ds, fine, happen, healer_of, lineage, schema
 
 NAMES = {
     "s3": ["b/t", "b/t", "b/t/", "/b//t", "s3://b/t", "b/t/dt=1", "b/f.csv", "b/f_csv", "b/x/y"],
@@ -97,6 +101,67 @@ def test_healing_twice_equals_healing_once_and_ends_at_what_exists():
                     assert (live[each.table].described, live[each.dataset].described) == (False, True)
     assert len(seen) == len(RULES) + 3
     assert min(seen.values()) > 20
+
+
+class WithoutShortcuts(Rewriter):
+    def _resolve(self, urn, location):
+        found = (self._resolver.column if location.columns else self._resolver.dataset)(urn, self._pipeline)
+        if found.platform == self._skipped_platform and not location.downstream:
+            found = found.withheld(Reason.SAME_PLATFORM)
+        elif found.verdict == "NORMALIZED":
+            found = self._guard(found, location)
+        self.resolutions.append(found)
+        return found
+
+    def _fine_grained(self, entries, location):
+        return [self._any_entry(entry, location) for entry in entries]
+
+
+class WithoutPlainIndex(Columns):
+    def __init__(self, paths):
+        super().__init__(paths)
+        self.plain = {}
+
+
+def test_the_fast_paths_give_what_the_general_ones_do(monkeypatch):
+    odd = ["AB", "a,b", "a%2Cb", "A%2cB", "a\u241fb", "İ", "i̇", "ΑΣ", "ας", "s.ab", "S.AB", "[ab]"]
+    piped = RewriteRule(platform="glue", pipeline="p", to_platform="hive")
+    seen = Counter()
+    for rng, events, settings in worlds(200):
+        table, paths = table_after(events), rng.sample(COLUMNS + odd, 6)
+        tables = [dataset(rng) for _ in range(4)]
+        for urn in tables[1:]:
+            happen(table, urn, "schemaMetadata", schema(*rng.sample(paths, 3)), time=100)
+        changes = {"stamp_match_type": rng.random() < 0.7}
+        changes |= {"rewrites": (*settings.rewrites, piped)} if rng.random() < 0.3 else {}
+        settings = settings.model_copy(update=changes)
+        tables += [dataset(rng) for _ in range(2)]
+        urns = [
+            col(rng.choice(tables), rng.choice([str, str.upper, str.lower])(rng.choice(paths)))
+            for _ in range(10)
+        ]
+        stamps = [{}, {}, {}, {"matchType": "NORMALIZED"}, {"matchType": None}]
+        entries = [fine(urn, to=rng.choice(urns), **rng.choice(stamps)) for urn in urns]
+        given = lineage(*tables) | {"fineGrainedLineages": entries}
+        undone = [(each.before, each.after) for each in heal_all(table, settings, given, JOB, ())[0].rewrites]
+        case = (table, settings, given, rng.choice([VIEW, *tables]), rng.choice([(), (), undone[::2]]))
+
+        fast = heal_all(*case)
+        with monkeypatch.context() as patched:
+            patched.setattr("streamheal.heal.healer.Rewriter", WithoutShortcuts)
+            patched.setattr("streamheal.heal.resolver.Columns", WithoutPlainIndex)
+            assert heal_all(*case) == fast
+        seen.update(each.rule or each.reason for each in fast[0].resolutions if each.column)
+    assert min(seen[each] for each in ("case", "paths+case", "undone", "self_loop", "never", None)) > 0
+
+
+def heal_all(table, settings, aspect, entity, undone):
+    """With one healer, so that the later passes meet what the first one remembered."""
+    healer = Healer(table, settings)
+    return [
+        healer.heal(entity, "upstreamLineage", aspect, pipeline=pipeline, undone=undone)
+        for pipeline in (None, "p", None)
+    ]
 
 
 def test_a_result_changes_only_when_one_of_its_keys_is_published():
