@@ -92,10 +92,8 @@ class Stored:
             scores: dict[tuple[str, ...], float] = {}
             for entry in entries:
                 self._add_links(entry)
-            for (
-                link,
-                score,
-            ) in self.links.items():  # entries that share a key become one, with the lowest score
+            # Entries that share a key become one, with the lowest score.
+            for link, score in self.links.items():
                 self.survives_patch &= scores.setdefault(link[:3], score) == score
         elif location := _TABLE_LISTS.get(name):
             self.tables = {key: query for key, query in self.tables.items() if key[0] is not location}
