@@ -3,7 +3,7 @@
 import re
 
 from streamheal.catalog import Dataset, Table
-from streamheal.catalog.events import IN_FLIGHT_ASPECTS, VALUED_ASPECTS, in_flight_facets
+from streamheal.catalog.events import IN_FLIGHT_ASPECTS, in_flight_facets
 from streamheal.stream.formats import to_send
 from streamheal.stream.sender import Send
 from streamheal.wire.aspects import field_paths, parse_aspect
@@ -50,6 +50,6 @@ class Learner:
         if head.entity_type != "dataset" or head.aspect is None:
             return []
         name = head.aspect_name or ""
-        aspect = parse_aspect(head.aspect) if name in VALUED_ASPECTS else None
+        aspect = parse_aspect(head.aspect)  # DataHub refuses a broken one, so it must teach nothing
         facts = self._table.learn(head.entity, in_flight_facets(head.change_type, name, aspect))
         return [to_send(self._topic, fact) for fact in facts]

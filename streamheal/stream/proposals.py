@@ -49,6 +49,8 @@ class ProposalHealer:
         self._metrics = metrics
         self._throttle = Throttle(log)
         self._skim = Skim((), healer.locations, learner.aspects)
+        # The skim passes over some damage outside lineage, which matters only where damage is set aside.
+        self._skims = settings.relay.unreadable == "forward"
         self._layouts: dict[int, Layout] = {}
         self._now = 0
 
@@ -90,12 +92,10 @@ class ProposalHealer:
         value = work.values[index] or b""
         layout = self._layouts.get(head.schema_id) or self._new_layout(head.schema_id)
         name = head.aspect_name or ""
+        tail = layout.read_tail(value, head)  # first, so that a cut record teaches nothing
         if name in self._learner.aspects:
-            if value[-1]:  # a record that does not end in a null may be cut, and then teaches nothing
-                layout.read_tail(value, head)
             work.facts += self._learner.learn(head)
             return
-        tail = layout.read_tail(value, head)
         if name not in self._healer.locations or head.aspect is None or head.change_type == "DELETE":
             return
         heal = self._patch if head.change_type == "PATCH" else self._whole
@@ -118,7 +118,8 @@ class ProposalHealer:
 
     def _new_layout(self, schema_id: int) -> Layout:
         self._layouts[schema_id] = self._registry.layout(schema_id)
-        self._skim = Skim(self._layouts, self._healer.locations, self._learner.aspects)
+        if self._skims:
+            self._skim = Skim(self._layouts, self._healer.locations, self._learner.aspects)
         return self._layouts[schema_id]
 
     def _whole(self, head: Head, name: str, aspect: bytes, tail: Tail, work: Work) -> Journaled | None:
