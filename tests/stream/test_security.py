@@ -2,6 +2,7 @@
 
 import base64
 import json
+import shutil
 import ssl
 import subprocess
 import time
@@ -42,6 +43,8 @@ def token(config):
 
 @pytest.fixture(scope="module")
 def pem(tmp_path_factory):
+    if not shutil.which("openssl"):
+        unavailable("needs openssl, to make a certificate")
     folder = tmp_path_factory.mktemp("tls")
     for command in (
         "req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=test "
