@@ -1,5 +1,6 @@
 """Builds a table from metadata files, reading them as the changelog would be read."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from itertools import count, islice
 from pathlib import Path
@@ -10,6 +11,8 @@ from streamheal.catalog.records import Fact
 from streamheal.names.urns import DATASET_PREFIX
 from streamheal.wire.files import read_metadata
 
+log = logging.getLogger(__name__)
+
 _BATCH = 10_000
 
 
@@ -19,6 +22,8 @@ def load_catalog(paths: Iterable[Path]) -> Table:
     found = _facts(paths)
     while batch := list(islice(found, _BATCH)):
         table.apply(batch)
+    if not table.size:
+        log.warning("the catalog files hold 0 datasets")
     return table
 
 

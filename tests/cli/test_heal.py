@@ -132,3 +132,9 @@ def test_a_remove_does_not_follow_a_rewrite_that_a_skipped_pipeline_has_replaced
     for items, follows in (([healed, remove], True), ([healed, skipped, remove], False)):
         last = json.loads(heal(items, "--config", tmp_path / "c.yaml").stdout)[-1]
         assert (REAL in json.dumps(last)) == follows
+
+
+def test_an_empty_catalog_gets_a_warning(heal, tmp_path):
+    assert "0 datasets" not in heal([]).stderr
+    (tmp_path / "catalog.json").write_text("")
+    assert "0 datasets" in heal([]).stderr
