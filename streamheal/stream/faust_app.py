@@ -7,7 +7,7 @@ acknowledgements are off, and the agent commits each batch itself once the broke
 import asyncio
 import logging
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, cast
 
@@ -57,7 +57,8 @@ class _Agent:
         self._sender.waiting = self._waiting
         self._thread = ThreadPoolExecutor(1, "relay")  # healing and sending block, and Faust's loop must not
         self._busy = asyncio.Lock()
-        self._next: dict[TP, int] = {}
+        self._is_stale: Callable[[], bool] = lambda: False
+        self._next: dict[TP, tuple[int, int]] = {}  # an offset holds only for its generation of the group
         self._failure: Exception | None = None
 
     async def run(self, options: dict[str, Any]) -> None:
@@ -96,24 +97,36 @@ class _Agent:
                     self._failure = error
 
     async def _finish(self, messages: list[Any], app: Any) -> None:
-        self._next |= {message.tp: message.offset for message in reversed(messages)}
+        """A rebalance gives the batch up, or it could land after what a new owner has sent since.
+
+        After each rebalance Faust fetches again from the committed offsets.
+        """
+        generation = app.consumer_generation_id
+        messages = [message for message in messages if message.generation_id == generation]
+        if not messages:
+            return
+        self._is_stale = lambda: app.consumer_generation_id != generation
+        self._next |= {message.tp: (generation, message.offset) for message in reversed(messages)}
         batch = cast(list[Message], [_Record(message) for message in messages])
-        generation = messages[-1].generation_id
         await asyncio.get_running_loop().run_in_executor(self._thread, self._deliver, batch, generation)
+        if self._is_stale():
+            return
         reached = {message.tp: message.offset + 1 for message in messages}
-        self._next |= reached
+        self._next |= {tp: (generation, offset) for tp, offset in reached.items()}
         if await app.consumer._commit(reached):  # the public `commit` knows only acknowledged offsets
             self._runtime.metrics.last_commit.labels("relay").set_to_current_time()
 
     def _deliver(self, batch: Sequence[Message], generation: int) -> None:
+        """Returns once the batch is delivered, or stale."""
+
         def attempt() -> None:
             try:
                 if generation != self._generation:  # a rebalance: another replica may have had these entities
                     self._relay.forget()
                     self._catch_up()
                     self._generation = generation
-                self._relay.process(batch, self._sender)
-                self._sender.drain()
+                if not self._is_stale():
+                    self._relay.process(batch, self._sender)
             except TryAgainError:
                 self._runtime.metrics.retries.labels("relay").inc()
                 self._sender.abandon()
@@ -129,11 +142,17 @@ class _Agent:
         self._runtime.health.beat()
         if self._runtime.health.stop.is_set() and seconds > self._runtime.settings.kafka.drain_seconds:
             raise StoppingError
+        if self._is_stale():
+            raise TryAgainError("the group rebalanced with work in flight")
         give_up_eventually(seconds)
 
     def _report_lag(self, app: Any) -> None:
-        ours = self._next.keys() & app.consumer.assignment()
-        lag = sum(max(0, (app.consumer.highwater(tp) or 0) - self._next[tp]) for tp in ours)
+        ours = app.consumer.assignment()
+        lag = sum(
+            max(0, (app.consumer.highwater(tp) or 0) - offset)
+            for tp, (generation, offset) in self._next.items()
+            if tp in ours and generation == app.consumer_generation_id
+        )
         self._runtime.metrics.lag.labels("relay").set(lag)
 
 

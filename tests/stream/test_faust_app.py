@@ -1,11 +1,11 @@
 import os
 import sys
-from itertools import islice
 
 import pytest
 
 from tests.support import avro
 from tests.support.metadata import VIEW, ds, lineage, upstreams_of
+from tests.support.registry import BuiltInRegistry
 from tests.support.world import eventually
 
 pytest.importorskip("faust")
@@ -24,8 +24,8 @@ main()
 """
 
 
-def numbered(count):
-    return [(b"%d" % (n % 7), avro.record(VIEW, "status", {"n": n})) for n in range(count)]
+def numbered(count, start=0):
+    return [(b"%d" % (n % 7), avro.record(VIEW, "status", {"n": n})) for n in range(start, start + count)]
 
 
 def assert_all_arrive_in_order(world, sent):
@@ -85,10 +85,10 @@ def test_an_agent_that_raises_stops_it_and_loses_nothing(world):
 
 
 def test_a_rebalance_and_kill_9_lose_nothing(world):
-    supply, sent = iter(numbered(30_000)), []
+    sent = []
 
     def feed(count):
-        sent.extend(pairs := list(islice(supply, count)))
+        sent.extend(pairs := numbered(count, len(sent)))
         world.send_all(pairs)
 
     first = world.start(FAUST, kafka={"batch_size": 5}).ready()
@@ -101,6 +101,27 @@ def test_a_rebalance_and_kill_9_lose_nothing(world):
 
     assert world.committed() < len(sent)
     assert_all_arrive_in_order(world, sent)
+
+
+def test_a_batch_held_through_a_rebalance_is_not_sent_after_the_new_owners_records(world):
+    def feed(n):
+        for partition in (0, 1):
+            sent.append((b"%d" % partition, avro.record(VIEW, "status", {"n": n})))
+            world.send_all(sent[-1:], partition=partition)
+
+    sent = []
+    feed(0)
+    with BuiltInRegistry() as away:
+        away.fault = lambda call: (503, {})
+        held = world.start(FAUST, kafka={"schema_registry_url": away.url})
+        eventually(lambda: held.status("/readyz") == 200 and held.metric("retries_total", loop="relay"))
+        feed(1)
+        world.start(FAUST, state_dir=str(world.folder / "second"))
+        eventually(lambda: world.committed() >= 2)
+        away.fault = lambda call: None
+        eventually(lambda: world.committed() == 4)
+    arrived = [(message.key(), message.value()) for message in world.read()]
+    assert sorted(arrived, key=lambda pair: pair[0]) == sorted(sent, key=lambda pair: pair[0])
 
 
 @pytest.mark.parametrize(
