@@ -48,6 +48,13 @@ def cut_over(settings: Settings, clients: Clients, *, force: bool, dry_run: bool
         )
     exists = topics.output in clients.cluster().topics
     if ours == starts and exists and offsets_of(clients, datahub, topics.output) and not force:
+        # The two groups also end level where both have been reading the input topic.
+        if unread := _first_unread(settings, clients):
+            raise StreamhealError(
+                f"the groups are level on {topics.input}, but {unread}. If DataHub has read {topics.input} "
+                "since the last cut-over, it has applied those proposals already: add --force to skip them. "
+                "If not, the cut-over is done"
+            )
         return []
     if not exists and not dry_run:
         ensure_topic(clients, topics, topics.output, LARGE, len(starts))
@@ -68,14 +75,21 @@ def roll_back(settings: Settings, clients: Clients, *, force: bool, dry_run: boo
             f"{datahub} is already ahead of {group} on {topics.input}, so this would repeat proposals. "
             "Add --force to do that"
         )
-    if not force and topics.output in clients.cluster().topics:
-        read = _within(clients, topics.output, offsets_of(clients, datahub, topics.output))
-        if unread := next(records_from(clients, topics.output, read), None):
-            raise StreamhealError(
-                f"{datahub} has not read {topics.output}[{unread.partition()}] from {unread.offset()} on. "
-                "Let DataHub's consumer finish that topic first; --force gives those proposals up"
-            )
+    if not force and (unread := _first_unread(settings, clients)):
+        raise StreamhealError(
+            f"{unread}. Let DataHub's consumer finish that topic first; --force gives those proposals up"
+        )
     return _apply(clients, [Move(datahub, topics.input, starts)], dry_run)
+
+
+def _first_unread(settings: Settings, clients: Clients) -> str | None:
+    """Says where DataHub has left something unread on the output topic, if it has."""
+    topic, datahub = settings.topics.output, settings.datahub.consumer_group
+    if topic in clients.cluster().topics:
+        read = _within(clients, topic, offsets_of(clients, datahub, topic))
+        for record in records_from(clients, topic, read):
+            return f"{datahub} has not read {topic}[{record.partition()}] from {record.offset()} on"
+    return None
 
 
 def _positions(settings: Settings, clients: Clients) -> tuple[Offsets, Offsets]:

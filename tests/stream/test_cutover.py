@@ -74,9 +74,12 @@ def test_a_dry_run_changes_nothing_and_a_second_cut_over_skips_nothing(world, da
     assert (world.committed(), world.partitions("output")) == (0, [])
 
     assert f"{world.topics['input']}[1] at offset 0" in cutover().stdout
-    produce(world, range(3), "output")
     assert "Already cut over" in cutover().stderr
+    produce(world, range(3), "output")  # as when both groups have read on to the same place
+    level = cutover()
+    assert level.exit_code == 1 and "add --force to skip them" in level.stderr
     assert (world.committed(), world.committed("output", datahub.group)) == (12, 0)
+    assert (cutover("--force").exit_code, world.committed("output", datahub.group)) == (0, 3)
 
 
 def test_it_refuses_while_either_side_runs_or_where_it_would_rewind(world, datahub, cutover):
