@@ -88,11 +88,15 @@ def test_a_mistyped_topic_a_short_retention_and_another_registry_are_found(world
     assert f"correct topics.input: there is a topic {world.topics['input']}." in problems["topics"]
 
 
-def test_a_pending_cut_over_fails(world, check):
+def test_a_pending_cut_over_fails_unless_the_relay_is_off(world, check):
     datahub = DataHubConsumer(world)
     world.propose(VIEW, "status", {"n": 0})
     datahub.apply("input", until=1, reset="earliest")
     assert "`streamheal cutover`" in check(world, **datahub.settings)["cutover"]
+
+    waiting = {**datahub.settings, "relay": {"enabled": False}}
+    assert not check(world, **waiting).keys() & {"cutover", "topics"}
+    assert "topics.output" in check(world, **waiting, repair={"enabled": True})["topics"]
 
 
 def test_an_old_gms_a_bad_token_and_a_locked_registry_are_found(world, gms, check):

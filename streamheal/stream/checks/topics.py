@@ -12,9 +12,11 @@ _DAY_MS = 86_400_000
 
 def topics(setup: Setup) -> Iterator[Finding]:
     present = setup.clients.cluster().topics
-    needed = setup.reads
-    if not setup.settings.relay.enabled:  # then it is DataHub's own
-        needed["topics.output"] = setup.settings.topics.output
+    settings, needed, made = setup.settings, setup.reads, setup.writes
+    if not settings.relay.enabled:  # only the relay creates it; before a cut-over nothing needs it yet
+        output = made.pop("topics.output")
+        if settings.repair.enabled or settings.openlineage.topic:
+            needed["topics.output"] = output
     missing = {setting: topic for setting, topic in needed.items() if topic not in present}
     for setting, topic in missing.items():
         nearest = get_close_matches(
@@ -25,7 +27,7 @@ def topics(setup: Setup) -> Iterator[Finding]:
             f"Create it, or correct {setting}" + (f": there is a topic {nearest[0]}." if nearest else "."),
         )
     if not missing:
-        to_make = ", ".join(topic for topic in setup.writes.values() if topic not in present)
+        to_make = ", ".join(topic for topic in made.values() if topic not in present)
         yield ok(f"found {', '.join(needed.values())}" + (f"; will create {to_make}" if to_make else ""))
     for topic in setup.writes.values():
         if topic in present and not setup.config(topic):
