@@ -13,6 +13,7 @@
     streamheal_retries_total{loop="relay"}: "0x144 3x6"
     streamheal_snapshots_total{result="failed"}: "0x100 1x50"
     streamheal_unreadable_total{reason="bad_json"}: "4x150"
+    streamheal_changelog_unreadable_total{reason="truncated"}: "1x150"
     streamheal_dead_letters_total{reason="too_large"}: "2x150"
     streamheal_references_total{verdict="EXACT"}: "0+20x119 2400+2000x30"
     streamheal_references_total{verdict="NORMALIZED"}: "0+40x119 4800+4000x30"
@@ -75,10 +76,11 @@
     streamheal_ready{}: "1x10"
     streamheal_unreadable_total{reason="bad_json"}: "0x5 1x5"
     streamheal_changelog_unreadable_total{reason="truncated"}: "1+1x10"
+    streamheal_changelog_unreadable_total{reason="bad_avro"}: "_x5 1x5"
     streamheal_dead_letters_total{reason="too_large"}: "_x5 1x5"
     streamheal_exceptions_total{}: "0x5 1x5"
   fires:
-    StreamhealUnreadableRecords: [{reason: bad_json}, {reason: truncated}]
+    StreamhealUnreadableRecords: [{reason: bad_json}, {reason: truncated}, {reason: bad_avro}]
     StreamhealDeadLetters: [{reason: too_large}]
     StreamhealHealingErrors: [{}]
 

@@ -113,7 +113,8 @@ def test_a_mistyped_value_is_refused_by_name(path, value, named):
 
 def test_no_secret_reaches_the_config_map():
     schema = Settings.model_json_schema()
-    paths = [*secret_settings(schema, schema["$defs"]), "config/kafka/client/sasl.password"]
+    client = ("sasl.password", "SASL_PASSWORD", "sasl.jaas.config")
+    paths = [*secret_settings(schema, schema["$defs"]), *(f"config/kafka/client/{key}" for key in client)]
     assert "config/datahub/token" in paths
     for values in [
         *(nested(path, "s3cret") for path in paths),
@@ -132,6 +133,13 @@ def test_exactly_once_runs_as_a_stateful_set_but_not_on_faust():
     )
     assert ("Deployment", "streamheal") not in objects
     assert "exactly_once" in refusal({**values, "engine": "faust"})
+
+
+def test_with_the_relay_off_for_a_cut_over_the_pods_do_not_start_faust_which_would_refuse():
+    objects = render(engine="faust", config={"relay": {"enabled": False}})
+    assert (
+        objects["Deployment", "streamheal"]["spec"]["template"]["spec"]["containers"][0]["args"][0] == "run"
+    )
 
 
 def test_the_pod_is_locked_down_follows_its_settings_and_has_time_to_drain():

@@ -73,17 +73,22 @@ groups:
           summary: Snapshots of GMS keep failing.
           runbook_url: docs/operations.md#streamhealsnapshotfailing
 
+      # Each `unless` sees a series that starts at 1, which has no increase.
       - alert: StreamhealUnreadableRecords
         expr: |
           sum by (namespace, job, reason) (increase(streamheal_unreadable_total{job="streamheal"}[15m])) > 0
           or
-          sum by (namespace, job, reason) (increase(streamheal_changelog_unreadable_total{job="streamheal"}[15m])) > 0
+          sum by (namespace, job, reason) (
+            increase(streamheal_changelog_unreadable_total{job="streamheal"}[15m]) > 0
+            or
+            (streamheal_changelog_unreadable_total{job="streamheal"} > 0
+             unless streamheal_changelog_unreadable_total{job="streamheal"} offset 15m)
+          )
         labels: {severity: warning}
         annotations:
           summary: Records cannot be read.
           runbook_url: docs/operations.md#streamhealunreadablerecords
 
-      # The second half sees a series that starts at 1, which has no increase.
       - alert: StreamhealDeadLetters
         expr: |
           sum by (namespace, job, reason) (

@@ -43,7 +43,7 @@ labels:
 {{- $config := .Values.config }}
 {{- $_ := required "config.kafka.bootstrap is required" $config.kafka.bootstrap }}
 {{- $_ := required "config.kafka.schema_registry_url is required" $config.kafka.schema_registry_url }}
-{{- with regexFind `"([\w.]*[._])?(password|passphrase|token|secret|key[._]pem)":[^n]` (toJson $config) }}
+{{- with regexFind `(?i)"([\w.]*[._])?(password|passphrase|token|secret|key[._]pem|(jaas|oauthbearer)[._]config)":[^n]` (toJson $config) }}
 {{- fail (printf "config holds the secret %s, which would land in a ConfigMap: give it in secretEnv" (regexFind `"[^"]+"` .)) }}
 {{- end }}
 {{- with regexFind `"(schema_registry_url|server)":"\w+://[^/"]*@` (toJson $config) }}

@@ -57,7 +57,9 @@ spec:
           image: "{{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}"
           imagePullPolicy: {{ .pullPolicy }}
           {{- end }}
-          args: [{{ ternary "faust" "run" (eq .Values.engine "faust") }}, --config, /etc/streamheal/config.yaml]
+          {{- /* Faust is only the relay's engine, and a cut-over or a roll-back turns the relay off. */}}
+          {{- $faust := and (eq .Values.engine "faust") (dig "relay" "enabled" true .Values.config) }}
+          args: [{{ ternary "faust" "run" $faust }}, --config, /etc/streamheal/config.yaml]
           {{- if or .Values.secretEnv .Values.extraEnv }}
           env:
             {{- range $name, $reference := .Values.secretEnv }}
