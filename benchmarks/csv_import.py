@@ -59,7 +59,7 @@ def measure(count, rows_per_job, clock):
     with tempfile.TemporaryDirectory() as name:
         sheet, catalog, output = (Path(name, file) for file in ("lineage.csv", "catalog.json", "out.json"))
         with catalog.open("w") as out:
-            write_metadata(catalog_items(count // ROWS_PER_DATASET), out, indent=None)
+            write_metadata(catalog_items(count // ROWS_PER_DATASET), out, compact=True)
         with sheet.open("w", newline="") as out:
             writer = csv.writer(out)
             writer.writerow((*COLUMNS, "Description", "SQL", "Owner"))

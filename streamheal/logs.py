@@ -60,3 +60,7 @@ def configure(level: str, style: str) -> None:
     handler.setFormatter(_Json() if style == "json" else text)
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("streamheal").setLevel(level.upper())
+
+
+def is_json() -> bool:
+    return any(isinstance(handler.formatter, _Json) for handler in logging.root.handlers)

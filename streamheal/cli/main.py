@@ -2,6 +2,7 @@
 
 import importlib
 import io
+import logging
 import pkgutil
 import sys
 
@@ -9,7 +10,7 @@ import click
 
 from streamheal.cli import commands
 from streamheal.errors import SettingsError, StreamhealError
-from streamheal.logs import redact
+from streamheal.logs import is_json, redact
 
 
 class _Commands(click.Group):
@@ -28,7 +29,10 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except StreamhealError as error:
-            click.echo(f"streamheal: {redact(str(error))}", file=sys.stderr)
+            if is_json():
+                logging.getLogger("streamheal").critical("%s", error)
+            else:
+                click.echo(f"streamheal: {redact(str(error))}", file=sys.stderr)
             ctx.exit(2 if isinstance(error, SettingsError) else 1)
 
 

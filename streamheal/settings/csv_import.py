@@ -1,25 +1,9 @@
 """Settings for importing lineage from CSV files."""
 
-from typing import Annotated
 
-from pydantic import AfterValidator, Field, field_validator
+from pydantic import Field, field_validator
 
-from streamheal.settings.section import Section
-
-ENVIRONMENTS = frozenset(
-    {"CERT", "CORP", "DEV", "EI", "NON_PROD", "PRD", "PRE", "PROD", "QA"}
-    | {"RVW", "SANDBOX", "SBX", "SIT", "STG", "TEST", "TST", "UAT"}
-)
-"""DataHub's FabricType. It refuses a dataset in any other environment."""
-
-
-def _environment(env: str) -> str:
-    if env.upper() not in ENVIRONMENTS:
-        raise ValueError(f"must be one of DataHub's environments: {', '.join(sorted(ENVIRONMENTS))}")
-    return env.upper()
-
-
-Environment = Annotated[str, AfterValidator(_environment)]
+from streamheal.settings.section import Environment, Section
 
 
 class Connection(Section):

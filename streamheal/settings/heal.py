@@ -1,5 +1,6 @@
 """Settings that decide which references are healed, and how."""
 
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
@@ -137,3 +138,13 @@ class HealSettings(Section):
         if self.resolve_all_platforms or not self.upstream_platforms:
             return None
         return frozenset(entry.platform for entry in self.upstream_platforms)
+
+    def unreferenced(self, seen: Collection[str | None]) -> str | None:
+        """A warning, if references were seen and none was to one of the listed platforms."""
+        missing = sorted({entry.platform for entry in self.upstream_platforms}.difference(seen))
+        if not (seen and missing):
+            return None
+        return (
+            f"no reference so far names {', '.join(missing)} of heal.upstream_platforms: "
+            "check the spelling, case included"
+        )

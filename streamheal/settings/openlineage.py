@@ -1,35 +1,11 @@
 """Settings for OpenLineage events."""
 
-from typing import Annotated, Literal, Self
+from typing import Self
 
-from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_validator
+from pydantic import Field, SecretStr, field_validator, model_validator
 
 from streamheal.settings.kafka import TopicName
-from streamheal.settings.section import Section
-
-# DataHub's FabricType. GMS refuses a whole aspect for one URN with any other environment.
-Environment = Annotated[
-    Literal[
-        "PROD",
-        "PRD",
-        "PRE",
-        "STG",
-        "UAT",
-        "QA",
-        "TEST",
-        "TST",
-        "SIT",
-        "DEV",
-        "EI",
-        "NON_PROD",
-        "CORP",
-        "RVW",
-        "SBX",
-        "SANDBOX",
-        "CERT",
-    ],
-    BeforeValidator(lambda env: str(env).upper()),
-]
+from streamheal.settings.section import Environment, Section
 
 
 class Source(Section):

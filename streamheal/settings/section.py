@@ -40,3 +40,18 @@ def _http_url(url: str) -> str:
 
 
 HttpUrl = Annotated[str, AfterValidator(_http_url)]
+
+ENVIRONMENTS = frozenset(
+    {"CERT", "CORP", "DEV", "EI", "NON_PROD", "PRD", "PRE", "PROD", "QA"}
+    | {"RVW", "SANDBOX", "SBX", "SIT", "STG", "TEST", "TST", "UAT"}
+)
+"""DataHub's FabricType. It refuses a dataset in any other environment."""
+
+
+def _environment(env: str) -> str:
+    if env.upper() not in ENVIRONMENTS:
+        raise ValueError(f"must be one of DataHub's environments: {', '.join(sorted(ENVIRONMENTS))}")
+    return env.upper()
+
+
+Environment = Annotated[str, AfterValidator(_environment)]

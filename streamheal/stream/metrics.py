@@ -117,11 +117,7 @@ class Metrics:
                 self.rewrites.labels("column" if column else "dataset", rule).inc(n)
             if reason is Reason.SCHEMA_LOOKUP_FAILED:
                 self.schema_failures.inc(n)
-            if (
-                platform
-                and reason is not Reason.OUT_OF_SCOPE
-                and len(self.platforms_seen) < 10 * MAX_PLATFORMS
-            ):
+            if platform and len(self.platforms_seen) < 10 * MAX_PLATFORMS:
                 self.platforms_seen.add(platform)
 
     def _platform_label(self, platform: str) -> str:

@@ -5,6 +5,7 @@ from streamheal.stream.cutover import replay_danger
 from streamheal.stream.openlineage.route import PATH, LineageRoute
 from streamheal.stream.passthrough import PREFIX, PassThrough
 from streamheal.stream.runtime import Runtime
+from streamheal.stream.topics import LARGE, ensure_topic
 
 
 def preflight(runtime: Runtime) -> None:
@@ -18,5 +19,7 @@ def preflight(runtime: Runtime) -> None:
             lineage.http, lineage.topic, runtime.clients, runtime.metrics
         )
     health.insist(runtime.clients.cluster)
+    if lineage.http.enabled and (topic := lineage.topic):  # the route needs it before the table is read
+        health.insist(lambda: ensure_topic(runtime.clients, settings.topics, topic, LARGE))
     if settings.relay.enabled and (danger := health.insist(lambda: replay_danger(settings, runtime.clients))):
         raise StreamhealError(f"{danger}. Stop DataHub's consumer and run `streamheal cutover`")

@@ -38,11 +38,5 @@ def watch(runtime: Runtime, catalog: LiveCatalog) -> None:
 
 
 def _warn_of_unreferenced(runtime: Runtime, throttle: Throttle) -> None:
-    seen = runtime.metrics.platforms_seen
-    listed = {entry.platform for entry in runtime.settings.heal.upstream_platforms}
-    if seen and (missing := listed - seen):
-        throttle.warn(
-            "unreferenced",
-            "no reference so far names %s of heal.upstream_platforms: check the spelling, case included",
-            ", ".join(sorted(missing)),
-        )
+    if warning := runtime.settings.heal.unreferenced(runtime.metrics.platforms_seen.copy()):
+        throttle.warn("unreferenced", "%s", warning)

@@ -26,6 +26,7 @@ class Summary:
     unreadable: int = 0
     verdicts: Counter[Verdict] = field(default_factory=Counter)
     no_verdict: Counter[str] = field(default_factory=Counter)
+    platforms: set[str | None] = field(default_factory=set)
 
     def __str__(self) -> str:
         reasons = ", ".join(f"{reason} {n}" for reason, n in self.no_verdict.most_common())
@@ -41,7 +42,6 @@ class FileHealer:
     """Give it the items in order: a dataset that one describes is known to the next."""
 
     def __init__(self, healer: Healer, table: Table) -> None:
-        self._remembers = False  # only what `heal` writes needs its origins
         self._origins: dict[tuple[str, str], list[Rewrite]] = {}
         self._healer = healer
         self._table = table
@@ -49,14 +49,13 @@ class FileHealer:
         self.summary = Summary()
 
     def heal(self, item: Item) -> dict[str, Any]:
-        self._remembers = True
         self.summary.items += 1
         for proposal in item.proposals:
-            if (healed := self.examine(proposal, item.place)) and healed.changed:
+            if (healed := self._examine(proposal, item.place)) and healed.changed:
                 proposal.aspect = healed.aspect
         return item.json
 
-    def examine(self, proposal: Proposal, place: str) -> Healed | None:
+    def _examine(self, proposal: Proposal, place: str) -> Healed | None:
         """What healing makes of a proposal, which stays as it is. None if it is not examined."""
         name = proposal.aspect_name or ""
         facets = in_flight_facets(proposal.change_type, name, proposal.aspect)
@@ -82,7 +81,7 @@ class FileHealer:
     def _whole(self, proposal: Proposal, name: str) -> Healed:
         healed = self._healer.heal(proposal.entity, name, proposal.aspect, pipeline=proposal.pipeline)
         self._origins.pop((proposal.entity, name), None)
-        if self._remembers and healed.rewrites:
+        if healed.rewrites:
             origins = Origins(origins_of(name, proposal.aspect, healed))
             self._origins[proposal.entity, name] = list(origins.complete(references(name, healed.aspect)))
         return healed
@@ -100,7 +99,7 @@ class FileHealer:
             adds=heals,
             pipeline=proposal.pipeline,
         )
-        if self._remembers and (heals or (proposal.entity, name) in self._origins):
+        if heals or (proposal.entity, name) in self._origins:
             self._origins[proposal.entity, name] = list(origins)
         self.summary.patches_skipped += not heals
         return patch.healed if heals or patch.healed.changed else None
@@ -109,6 +108,7 @@ class FileHealer:
         self.summary.aspects += 1
         self.summary.changed += healed.changed
         for resolution in healed.resolutions:
+            self.summary.platforms.add(resolution.platform)
             if resolution.verdict:
                 self.summary.verdicts[resolution.verdict] += 1
             else:

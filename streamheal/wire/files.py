@@ -9,6 +9,7 @@ from typing import Any, TextIO
 
 from streamheal.errors import StreamhealError
 from streamheal.names.urns import urn_from_key
+from streamheal.wire.aspects import dump_aspect
 from streamheal.wire.jsonfile import is_too_deep, read_items
 
 _LEADING_CAPITALS = re.compile(r"^(ML|.)")
@@ -68,14 +69,19 @@ def read_metadata(path: Path) -> Iterator[Item]:
             )
 
 
-def write_metadata(items: Iterable[dict[str, Any]], out: TextIO, *, indent: int | None = 4) -> None:
-    """Writes one JSON array, as DataHub's file sink does."""
+def write_metadata(items: Iterable[dict[str, Any]], out: TextIO, *, compact: bool = False) -> None:
+    """Writes one JSON array, in ASCII, as DataHub's file sink does. `compact` is one item on each line."""
     separator = "[\n"
     for item in items:
         out.write(separator)
-        out.write(json.dumps(item, indent=indent))
+        out.write(_line(item) if compact else json.dumps(item, indent=4))
         separator = ",\n"
     out.write("[]\n" if separator == "[\n" else "\n]\n")
+
+
+def _line(item: dict[str, Any]) -> str:
+    text = dump_aspect(item).decode()  # several times faster than `json`, but it does not escape
+    return text if text.isascii() else json.dumps(item, separators=(",", ":"))
 
 
 def _proposal(item: dict[str, Any]) -> Proposal:

@@ -138,3 +138,18 @@ def test_an_empty_catalog_gets_a_warning(heal, tmp_path):
     assert "0 datasets" not in heal([]).stderr
     (tmp_path / "catalog.json").write_text("")
     assert "0 datasets" in heal([]).stderr
+
+
+def test_a_listed_platform_that_nothing_names_is_warned_of(streamheal, tmp_path):
+    file, config = tmp_path / "bi.json", tmp_path / "config.yaml"
+    file.write_text(json.dumps([item(VIEW, "upstreamLineage", lineage(ds("snowflake:t")))]))
+    config.write_text("heal: {upstream_platforms: [{platform: Snowflake}]}")
+    assert "names Snowflake of" in streamheal("heal", file, "--catalog", file, "--config", config).stderr
+
+
+def test_with_json_logs_the_last_error_is_json_too(streamheal, tmp_path):
+    file, config = tmp_path / "bi.json", tmp_path / "config.yaml"
+    file.write_text("[")
+    config.write_text("log: {format: json}")
+    result = streamheal("heal", file, "--catalog", file, "--config", config)
+    assert (result.exit_code, json.loads(result.stderr)["level"]) == (1, "critical")

@@ -161,6 +161,7 @@ class World:
         connection = {
             "bootstrap": self.broker.bootstrap,
             "schema_registry_url": registry_url or self.registry.url,
+            "producer_config": {"log_level": 0},  # it outlives the broker
         }
         routes = {"MetadataChangeProposal": self.topics[role]}
         return DatahubKafkaEmitter(KafkaEmitterConfig(connection=connection, topic_routes=routes))

@@ -21,4 +21,6 @@ def command(file: Path, catalog_files: tuple[Path, ...], output: Path | None, co
     healer = FileHealer(catalog.healer(), catalog.table)
     with whole_output(output) as out:
         write_metadata(map(healer.heal, read_metadata(file)), out)
+    if warning := catalog.settings.unreferenced(healer.summary.platforms):
+        click.echo(f"warning: {warning}", err=True)
     click.echo(healer.summary, err=True)

@@ -138,7 +138,8 @@ def command(
 def _write(
     proposals: Iterable[dict[str, Any]], to: str, output: Path | None, settings: "Settings", batch_size: int
 ) -> None:
-    from streamheal.intake.csv.writer import send, write_file
+    from streamheal.intake.csv.writer import send
+    from streamheal.wire.files import write_metadata
 
     if to == "gms":
         from streamheal.gms.client import Gms
@@ -153,4 +154,4 @@ def _write(
         from streamheal.cli.output import whole_output
 
         with whole_output(output) as out:
-            write_file(proposals, out)
+            write_metadata(proposals, out, compact=True)

@@ -16,7 +16,7 @@ from streamheal.intake.csv.schemas import Schemas
 from streamheal.intake.csv.survey import Survey
 from streamheal.names.urns import fold, parse_dataset
 from streamheal.settings import HealSettings
-from streamheal.settings.csv_import import ENVIRONMENTS
+from streamheal.settings.section import ENVIRONMENTS
 
 _AFTER_EVERY_EVENT = 1 << 62
 _REMEMBERED = 300_000

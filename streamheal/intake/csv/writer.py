@@ -1,9 +1,7 @@
 """The second half of an import: turns the spool into proposals, and sends them."""
 
-import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice, starmap
-from typing import TextIO
 
 from streamheal.errors import StreamhealError
 from streamheal.gms.client import Gms
@@ -14,7 +12,6 @@ from streamheal.intake.csv.proposals import Proposal, dataset_proposals, flow_pr
 from streamheal.intake.csv.report import Report
 from streamheal.intake.csv.spool import Spool
 from streamheal.intake.csv.stored import ASPECTS, Stored, sort_edges
-from streamheal.wire.aspects import dump_aspect
 
 _JOBS_PER_READ = 200
 _BATCH_BYTES = 4 << 20
@@ -70,17 +67,6 @@ class Proposals:
         while some := list(islice(jobs, _JOBS_PER_READ)):
             found = self._gms.read([job.urn for job in some], ASPECTS)
             yield from ((job, sort_edges(found[job.urn].aspects if job.urn in found else {})) for job in some)
-
-
-def write_file(proposals: Iterable[Proposal], out: TextIO) -> None:
-    """A metadata file with one item on each line, in ASCII. `json` alone would take a tenth of the import."""
-    out.write("[")
-    separator = "\n"
-    for proposal in proposals:
-        text = dump_aspect(proposal).decode()
-        out.write(separator + (text if text.isascii() else json.dumps(proposal, separators=(",", ":"))))
-        separator = ",\n"
-    out.write("\n]\n")
 
 
 def send(proposals: Iterable[Proposal], write: Callable[[Sequence[Proposal]], None], batch_size: int) -> None:

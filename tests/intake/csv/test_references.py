@@ -3,7 +3,7 @@ from datahub.emitter.mce_builder import make_data_job_urn, make_dataset_urn_with
 from datahub.metadata.schema_classes import FabricTypeClass
 
 from streamheal.intake.csv.header import COLUMNS
-from streamheal.settings.csv_import import ENVIRONMENTS
+from streamheal.settings.section import ENVIRONMENTS
 from tests.support.metadata import JOB, col, ds
 from tests.support.sheets import LOAD, ORDERS, RAW, column, column_edges, edges, end, row
 

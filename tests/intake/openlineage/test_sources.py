@@ -227,7 +227,7 @@ def test_an_arn_of_a_service_with_a_digit_keeps_its_account():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"sources": [{"platform": "hive", "env": "production"}]}, "'PROD'"),
+        ({"sources": [{"platform": "hive", "env": "production"}]}, "environments: "),
         ({"sources": [{"namespace": "hive://h"}]}, "platform"),
         ({"http": {"enabled": True, "token": "t"}}, "needs openlineage.topic"),
         ({"topic": "t", "http": {"enabled": True, "token": " "}}, "needs openlineage.http.token"),
