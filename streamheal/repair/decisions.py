@@ -13,7 +13,6 @@ from streamheal.repair.plans import Plan, plan
 from streamheal.repair.records import Attempt, Stored
 from streamheal.settings import Settings
 
-_KEPT_ATTEMPTS = 3
 _LOOK_AGAIN_SECONDS = 30
 
 
@@ -75,7 +74,7 @@ class Decider:
     def _with_attempt(self, stored: Stored, found: Plan, now: float) -> Stored:
         last = stored.attempts[-1] if stored.attempts else None
         tries = last.tries + 1 if last and last.digest == found.digest else 1
-        others = [attempt for attempt in stored.attempts if attempt.digest != found.digest]
+        others = [attempt for attempt in stored.under_way if attempt.digest != found.digest]
         attempts = [*others, Attempt(found.digest, found.origins, stored.version, now, tries)]
         calm = last is None or now - last.at > 2 * self._max_backoff
-        return replace(stored, attempts=attempts[-_KEPT_ATTEMPTS:], rounds=0 if calm else stored.rounds)
+        return replace(stored, attempts=attempts, rounds=0 if calm else stored.rounds)

@@ -58,13 +58,13 @@ class Journal:
             added = list(Origins(added).complete(references(name, healed.aspect)))
         if not added:
             return Journaled(healed, self.replaced(entity, name, metadata))
-        return Journaled(healed, self._note(about, [self._write(metadata, Edit(True, added=added))]))
+        return Journaled(healed, self._note_whole(about, metadata, Edit(True, added=added)))
 
     def replaced(self, entity: str, name: str, metadata: dict[str, Any]) -> Pair | None:
         """Notes a whole aspect that goes on as it came, so that no older origin is taken for its own."""
         about = subject(entity, name)
         if self._is_watched(about):
-            return self._note(about, [self._write(metadata, _REPLACED)])
+            return self._note_whole(about, metadata, _REPLACED)
         return self._note(about, []) if self._ledger.has("relayed", about) else None
 
     def concerns(self, entity: str, name: str) -> bool:
@@ -116,8 +116,8 @@ class Journal:
             writes = [write for write in writes if write.at > stored.relayed_until]
         if stored is not None and stored.aspect is not None:
             origins = Origins(stored.origins).complete(references(stored.aspect_name, stored.aspect))
-            for attempt in stored.attempts:
-                for rewrite in attempt.origins if attempt.version == stored.version else ():
+            for attempt in stored.under_way:
+                for rewrite in attempt.origins:
                     origins.add(rewrite)
         for write in writes:
             origins = write.edit.apply(origins)
@@ -129,6 +129,15 @@ class Journal:
     def _write(self, metadata: dict[str, Any], edit: Edit) -> Write:
         self._last_at = max(self._last_at + 1, int(self._clock() * 1_000_000))
         return Write(self._last_at, mark_of(metadata), edit)
+
+    def _note_whole(self, about: str, metadata: dict[str, Any], edit: Edit) -> Pair:
+        """Earlier writes are dropped, unless repair would take the event of one for this write's."""
+        write = self._write(metadata, edit)
+        earlier = self._ledger.writes(about) if self._repair else []
+        if not any(each.mark == write.mark for each in earlier):
+            return self._note(about, [write])
+        seen_until = stored.relayed_until if (stored := self._ledger.stored(about)) else 0
+        return self._note(about, [*(each for each in earlier if each.at > seen_until), write][-_MAX_PENDING:])
 
     def _note(self, about: str, writes: list[Write]) -> Pair:
         record = pair("relayed", about, Relayed(writes) if writes else None)

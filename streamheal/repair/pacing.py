@@ -9,6 +9,8 @@ from streamheal.repair.records import Stored
 
 MAX_TRIES = 5
 """For one repair, until someone else writes the aspect."""
+MAX_UNDER_WAY = 8
+"""Different repairs of one version. Any of them may land, so the origins of each are kept."""
 _RETRY_SECONDS = 10
 
 
@@ -16,6 +18,8 @@ def not_before(stored: Stored, edges: str, cap: float) -> float:
     """When the repair with the digest `edges` may be sent."""
     if not stored.attempts:
         return 0
+    if sum(attempt.digest != edges for attempt in stored.under_way) >= MAX_UNDER_WAY:
+        return math.inf
     last = stored.attempts[-1]
     if last.digest == edges and last.tries >= MAX_TRIES:
         return math.inf

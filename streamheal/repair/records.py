@@ -11,8 +11,10 @@ from streamheal.heal import Rewrite
 from streamheal.heal.edits import Edit
 
 Part = Literal["relayed", "stored", "scanned", "undone"]
-Mark = tuple[str | None, int]
-"""The runId and lastObserved of a write, which GMS keeps."""
+Mark = tuple[str, int]
+"""The runId and lastObserved of a write, which GMS keeps. For a lastObserved of 0 it puts its own time."""
+
+_NO_RUN = "no-run-id-provided"  # what GMS puts for none
 
 
 def subject(entity: str, aspect_name: str) -> str:
@@ -20,16 +22,21 @@ def subject(entity: str, aspect_name: str) -> str:
     return f"{aspect_name}|{entity}"
 
 
-def mark_of(system_metadata: dict[str, Any]) -> Mark | None:
-    observed = system_metadata.get("lastObserved")
-    return (system_metadata.get("runId"), observed) if observed else None
+def mark_of(system_metadata: dict[str, Any]) -> Mark:
+    return system_metadata.get("runId") or _NO_RUN, system_metadata.get("lastObserved") or 0
+
+
+def version_of(system_metadata: dict[str, Any]) -> int:
+    """0 if it is not told."""
+    version = str(system_metadata.get("version"))
+    return int(version) if version.isdecimal() and len(version) < 20 else 0
 
 
 class Write(Struct, frozen=True, gc=False):
     """One proposal that the relay passed on, `at` epoch microseconds."""
 
     at: int
-    mark: Mark | None
+    mark: Mark
     edit: Edit
 
 
@@ -85,6 +92,11 @@ class Stored(Struct, frozen=True, kw_only=True, tag_field="kind", tag="stored"):
     @property
     def version(self) -> str:
         return str(self.system_metadata.get("version") or 1)
+
+    @property
+    def under_way(self) -> list[Attempt]:
+        """The repairs that GMS may yet take. It takes the first that reaches it."""
+        return [attempt for attempt in self.attempts if attempt.version == self.version]
 
 
 class Undone(Struct, frozen=True, tag_field="kind", tag="undone"):

@@ -143,6 +143,8 @@ class Repairer:
         about, now = stored.subject, self._clock()
         if stored.aspect is None and not changed and now - stored.time / 1000 > _FORGET_DELETED_SECONDS:
             turn.ledger.update([pair("stored", about, None), pair("scanned", about, None)])
+            if (writes := self._ledger.writes(about)) and writes[-1].at // 1000 <= stored.time:
+                turn.ledger.update([pair("relayed", about, None)])
         decision = self._decider.decide(
             stored, self._ledger.undone(about), now, room=self._bucket.allows(now)
         )

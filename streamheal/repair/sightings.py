@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from streamheal.heal import Verdict
 from streamheal.heal.locations import MATCH_TYPE
 from streamheal.heal.origins import Origins, Slot, digest, orphan, references, source, target
-from streamheal.repair.records import Stored, Write, mark_of, subject
+from streamheal.repair.records import Attempt, Stored, Write, mark_of, subject, version_of
 
 _SKEW_MS = 60_000
 _KEPT_METADATA = (
@@ -37,6 +37,9 @@ class Sighting(Struct, frozen=True, kw_only=True):
     offset: int | None
     writer: str | None = None
     """`repair` or `undo`, if the write was streamheal's own."""
+    restated: bool = False
+    created: int = 0
+    """When GMS says that it made the write, if it does."""
 
     @property
     def subject(self) -> str:
@@ -44,7 +47,17 @@ class Sighting(Struct, frozen=True, kw_only=True):
 
 
 def is_stale(known: Stored, seen: Sighting) -> bool:
-    if known.offset is not None and seen.offset is not None and known.partition == seen.partition:
+    """Whether `known` already holds this write or a later one."""
+    old, new = version_of(known.system_metadata), version_of(seen.system_metadata)
+    # GMS tells of a write after it has made it, so two may swap places. A rollback has a new `created`.
+    if 0 < new < old and (seen.restated or 0 < seen.created <= known.unmodified_since):
+        return True
+    if known.offset is None:  # a read, dated by our clock: around that moment, only versions can tell
+        read_at = min(known.time, known.unmodified_since)
+        if old and new and old != new and abs(seen.time - read_at) <= _SKEW_MS:
+            return new < old
+        return seen.time < read_at
+    if seen.offset is not None and known.partition == seen.partition:
         return seen.offset <= known.offset and seen.time <= known.time  # offsets restart with a new topic
     return seen.time < known.time
 
@@ -55,7 +68,7 @@ def observe(known: Stored | None, writes: Sequence[Write], seen: Sighting) -> St
         entity=seen.entity,
         aspect_name=seen.aspect_name,
         aspect=seen.aspect,
-        system_metadata={name: value for name in _KEPT_METADATA if (value := seen.system_metadata.get(name))},
+        system_metadata=_metadata(known, seen),
         time=max(seen.time, known.time if known else 0),
         unmodified_since=seen.unmodified_since,
         partition=seen.partition,
@@ -66,46 +79,87 @@ def observe(known: Stored | None, writes: Sequence[Write], seen: Sighting) -> St
         return now
     present = references(seen.aspect_name, seen.aspect)
     known = known or replace(now, aspect=None, system_metadata={})
-    landed = [] if seen.writer else _landed(writes, known.relayed_until, seen, present)
-    same_write = not landed and mark_of(known.system_metadata) == mark_of(seen.system_metadata)
     now = replace(now, attempts=known.attempts, rounds=known.rounds, shadowed=known.shadowed)
-    if seen.writer == "repair" or same_write:
-        edges = digest(present)
-        for attempt in known.attempts:
-            if attempt.digest == edges and (seen.writer == "repair" or now.version != known.version):
-                return replace(now, origins=attempt.origins)
-    if same_write and now.version == known.version and known.aspect == seen.aspect:
-        return replace(now, origins=known.origins)  # restated
+    landed = [] if seen.writer else _landed(writes, known.relayed_until, seen, present)
+    attempt = _own_repair(known, seen, present)
+    if attempt and not (landed and landed[-1].at < attempt.at * 1e6):  # of two that fit, GMS had the earlier
+        return replace(now, origins=Origins(attempt.origins).worth_keeping(present))
+    unchanged = now.version == known.version and known.aspect == seen.aspect
+    same_write = mark_of(known.system_metadata) == mark_of(now.system_metadata)
+    if unchanged and not landed and (same_write or not version_of(seen.system_metadata)):
+        return replace(now, origins=known.origins)  # restated: a producer's write would have its version
     origins = _after_relay(known, landed, present) if landed else _after_direct_write(known, seen, present)
     now = replace(now, origins=origins.worth_keeping(present))
     if seen.writer == "repair":  # GMS stored something else than was sent, which the tries must outlast
         return now
+    now = replace(now, relayed_until=landed[-1].at if landed else now.relayed_until)
+    if unchanged and known.under_way:
+        # GMS gave this write no new version, so it will still take a repair that was sent before.
+        return replace(
+            now, attempts=[_carried_over(each, known, origins, present) for each in known.under_way]
+        )
     repaired = [
         each for attempt in known.attempts[-1:] for each in attempt.origins if each.before != each.after
     ]
     fights = not seen.writer and any(source(each) in present for each in repaired)
     return replace(
         now,
-        relayed_until=landed[-1].at if landed else now.relayed_until,
         attempts=[replace(attempt, version=None, tries=0) for attempt in known.attempts],
         rounds=known.rounds + (known.attempts[-1].tries > 0) if fights else 0,
     )
 
 
+def _metadata(known: Stored | None, seen: Sighting) -> dict[str, Any]:
+    told = {name: value for name in _KEPT_METADATA if (value := seen.system_metadata.get(name))}
+    if known is None or known.aspect != seen.aspect or "version" in told:
+        return told
+    return {**(told or known.system_metadata), "version": known.version}  # the same aspect keeps its version
+
+
+def _own_repair(known: Stored, seen: Sighting, present: Collection[Slot]) -> Attempt | None:
+    """The repair that is seen. A read has no header to tell it by, and an event may lack it."""
+    if seen.writer == "repair":
+        attempts = known.attempts
+    elif seen.writer or mark_of(seen.system_metadata)[1] > mark_of(known.system_metadata)[1]:
+        return None
+    else:
+        attempts = known.under_way
+    edges = digest(present) if attempts else None
+    found = next((attempt for attempt in attempts if attempt.digest == edges), None)
+    same_run = mark_of(seen.system_metadata) == mark_of(known.system_metadata)
+    if found is None and attempts and seen.offset is None and same_run:
+        return attempts[-1]  # with no service to follow the changelog, an undo has taken part of it back
+    return found
+
+
+def _carried_over(attempt: Attempt, known: Stored, origins: Origins, present: Collection[Slot]) -> Attempt:
+    """The repair as it stands if the same edges now have `origins`: each follows its edge when that moves."""
+    old, new = Origins(known.origins).complete(present), origins.complete(present)
+    if {(source(each), each.after) for each in old} == {(source(each), each.after) for each in new}:
+        return replace(attempt, tries=0)
+    planned = Origins(attempt.origins)
+    moved = Origins(
+        replace(each, after=place, merged=None)
+        for was in old
+        if was.before
+        for place in [each.after for each in planned.targets(source(was))] or [was.before]
+        for each in new.sources(target(was))
+    )
+    return replace(attempt, origins=list(moved), tries=0)
+
+
+def _fits(write: Write, seen: Sighting, present: Collection[Slot]) -> bool:
+    """A producer may give every write one mark, or no time, so the edges must be there too."""
+    run, observed = mark_of(seen.system_metadata)
+    in_time = write.mark[1] == observed if write.mark[1] else write.at // 1000 <= seen.time + _SKEW_MS
+    marked = (write.mark[0] == run and in_time) or not observed
+    return marked and all(target(each) in present for each in write.edit.added)
+
+
 def _landed(writes: Sequence[Write], after: int, seen: Sighting, present: Collection[Slot]) -> list[Write]:
     """The relay's writes up to the one that was seen. GMS keeps their order, so the others came before."""
     pending = [write for write in writes if write.at > after]
-    mark = mark_of(seen.system_metadata)
-    fitting = [
-        index
-        for index, write in enumerate(pending)
-        if (
-            write.mark == mark
-            if write.mark
-            else write.at // 1000 <= seen.time + _SKEW_MS
-            and all(target(each) in present for each in write.edit.added)
-        )
-    ]
+    fitting = [index for index, write in enumerate(pending) if _fits(write, seen, present)]
     if seen.offset is None:  # a read shows the last of many writes, and that one may have come another way
         return pending[: fitting[-1] + 1] if fitting else [w for w in pending if w.at // 1000 <= seen.time]
     return pending[: fitting[0] + 1] if fitting else []
@@ -114,7 +168,12 @@ def _landed(writes: Sequence[Write], after: int, seen: Sighting, present: Collec
 def _after_relay(known: Stored, landed: list[Write], present: Collection[Slot]) -> Origins:
     origins = Origins(known.origins)
     if known.aspect is not None:
-        origins.complete(references(known.aspect_name, known.aspect))
+        before = references(known.aspect_name, known.aspect)
+        origins.complete(before)
+        for attempt in known.under_way:  # an edge that only a repair explains: its event was lost
+            for each in attempt.origins:
+                if target(each) in present and target(each) not in before:
+                    origins.add(each)
     for write in landed[:-1]:
         origins = write.edit.apply(origins)
     edit = landed[-1].edit

@@ -12,6 +12,7 @@ WRITER_HEADER = "X-Streamheal"
 """Changelog events inherit it. Its value is `repair` or `undo`."""
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_LAST_MS = 253_402_300_799_999  # the end of 9999, which a time in the wrong unit is past
 
 
 def conditional_write(
@@ -32,7 +33,7 @@ def conditional_write(
         raise StreamhealError(
             "this DataHub's proposals have no headers, so it cannot take a conditional write"
         )
-    since = (_EPOCH + timedelta(milliseconds=unmodified_since)).isoformat(timespec="milliseconds")
+    since = _EPOCH + timedelta(milliseconds=min(unmodified_since, _LAST_MS))
     return layout.write(
         entity_type(entity) or "",
         entity,
@@ -41,7 +42,7 @@ def conditional_write(
         system_metadata={name: value for name, value in system_metadata.items() if name != "version"},
         headers={
             "If-Version-Match": str(system_metadata.get("version") or 1),
-            "If-Unmodified-Since": since.replace("+00:00", "Z"),
+            "If-Unmodified-Since": since.isoformat(timespec="milliseconds").replace("+00:00", "Z"),
             WRITER_HEADER: writer,
         },
     )

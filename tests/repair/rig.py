@@ -38,7 +38,8 @@ class Rig:
         self.gms.on_event = lambda urn, record, time: self.changelog.append((record, time))
         self.changelog, self.output, self.ledger_topic = [], deque(), {}
         self.materialized = self.repaired = self.runs = 0
-        self.sent, self.audited, self.last_run = [], [], {}
+        self.sent, self.audited, self.changed_by = [], [], {}
+        self.mark = lambda: {"runId": f"run-{self.runs}", "lastObserved": int(self.tick() * 1000)}
         self.table = Table(assume_complete=True, clock=lambda: self.now)
         self.restart(**settings)
 
@@ -68,7 +69,7 @@ class Rig:
     def write(self, aspect, entity=VIEW, *, relayed=False, name=LINEAGE):
         """A producer's write: a list is a patch."""
         self.runs += 1
-        metadata = {"runId": f"run-{self.runs}", "lastObserved": int(self.tick() * 1000)}
+        metadata = self.mark()
         change = "PATCH" if isinstance(aspect, list) else "UPSERT"
         if not relayed:
             self._land(entity, name, aspect, aspect, change, metadata)
@@ -139,8 +140,10 @@ class Rig:
 
     def _land(self, entity, name, intended, healed, change, metadata):
         self.intended.write(entity, name, intended, change)
+        before, offset = self.gms.aspect(entity, name), len(self.changelog)
         self.gms.write(entity, name, healed, change, metadata)
-        self.last_run[entity] = metadata["runId"]
+        if self.gms.aspect(entity, name) != before:
+            self.changed_by[entity] = offset
 
     def _send(self, repair):
         stored = repair.stored
@@ -155,10 +158,9 @@ class Rig:
         )
 
         def land():
+            newest = self.changed_by[stored.entity]
             if self.gms.consume(record):
-                assert stored.system_metadata["runId"] == self.last_run[stored.entity], (
-                    "a newer write was lost"
-                )
+                assert stored.offset >= newest, "a newer write was lost"
 
         self.sent.append(record)
         self.output.append(land)

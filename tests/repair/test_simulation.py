@@ -12,9 +12,15 @@ from tests.repair.rig import LINEAGE, Rig
 from tests.support.metadata import col, ds, fine, upstream
 from tests.support.patches import built
 
-SEEDS = int(os.environ.get("STREAMHEAL_TEST_SEEDS", 100))
+SEEDS = int(os.environ.get("STREAMHEAL_TEST_SEEDS", 60))
 TABLES = [[ds(f"s3:{name}") for name in names] for names in (("b/t", "B/T", "B/t"), ("u", "U"))]
 COLUMNS = ("id", "ID", "Id")
+# What producers put in systemMetadata. Those of acryl-datahub give each write a mark of its own.
+MARKS = {
+    "own": None,
+    "none": dict,
+    "constant": lambda: {"runId": None, "lastObserved": 7},
+}
 
 # Repair alone cannot see a remove, nor tell a patch that adds an exact spelling from the healed edge that
 # is already there. So the producer that patches past the relay only adds, and keeps to one spelling.
@@ -22,9 +28,11 @@ RELAYED, EITHER_WAY, DIRECT = (ds(f"looker:{name}") for name in ("relayed", "eit
 
 
 class Story:
-    def __init__(self, seed, patches):
+    def __init__(self, seed, patches, marks, headers):
         self.rng = random.Random(seed)
         self.rig = Rig(heal={"patches": patches, "stamp_match_type": seed % 2 == 0})
+        self.rig.gms.tells_headers = headers
+        self.rig.mark = MARKS[marks] or self.rig.mark
         self.fixed = [self.rng.choice(spellings) for spellings in TABLES]
         self.added = []  # how to remove each edge that RELAYED has
 
@@ -113,11 +121,15 @@ class Story:
         rig.settle(3600)
 
 
-@pytest.mark.parametrize("patches", ["skip", "heal"])
-def test_every_order_ends_with_the_edges_that_the_original_references_give(patches):
+@pytest.mark.timeout(240 + SEEDS)
+@pytest.mark.parametrize(
+    ("patches", "marks", "headers"),
+    [("skip", "own", True), ("heal", "own", False), ("skip", "constant", True), ("heal", "none", True)],
+)
+def test_every_order_ends_with_the_edges_that_the_original_references_give(patches, marks, headers):
     repairs = refusals = 0
     for seed in range(SEEDS):
-        story = Story(seed, patches)
+        story = Story(seed, patches, marks, headers)
         story.play()
         rig = story.rig
         for entity in (RELAYED, EITHER_WAY, DIRECT):

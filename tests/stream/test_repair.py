@@ -173,8 +173,10 @@ def test_a_scan_is_dry_by_default_resumes_and_leaves_what_waits_to_the_service(w
         assert "would be repaired: 5 (5 references), waiting: 1" in dry.stderr
         assert (world.read(), world.partitions("ledger")) == ([], [])
 
-        gms.fault = lambda call: call.query.get("scrollId") == views[1] and (401, {})
-        assert streamheal(*scan, "--apply").exit_code == 1
+        second_page = {"scrollId": views[1], "systemMetadata": "true"}  # of lineage, not of the catalog
+        gms.fault = lambda call: call.query.items() >= second_page.items() and (401, {})
+        cut_short = streamheal(*scan, "--apply")
+        assert (cut_short.exit_code, "401" in cut_short.stderr) == (1, True), cut_short.stderr
         gms.fault = lambda call: None
         resumed = streamheal(*scan, "--apply")
         assert "going on from" in resumed.stderr
@@ -189,3 +191,27 @@ def test_a_scan_is_dry_by_default_resumes_and_leaves_what_waits_to_the_service(w
         datahub.ingest(BROKEN)
         eventually(lambda: datahub.aspect(CHART, "chartInfo")["inputs"][0]["string"] == later)
         points_at(datahub, BROKEN, entity=views[0])
+
+
+def test_a_scan_leaves_what_is_newer_than_its_catalog_and_is_undone_bit_by_bit(world, gms, streamheal):
+    newer, other = ds("looker:newer"), ds("s3:OTHER")
+    gms.model.ingest(REAL)
+    gms.model.ingest(ds("s3:other"))
+    gms.model.write(VIEW, LINEAGE, lineage(BROKEN, other))
+    gms.model.write(newer, LINEAGE, lineage())
+    config = "--config", world.config(**REPAIR_ONLY, datahub={"server": gms.url})
+
+    def write_during_the_scan(call):
+        if call.query.get("systemMetadata") == "true" and "scroll" in call.path:
+            gms.model.ingest(BROKEN)
+            gms.model.write(newer, LINEAGE, lineage(BROKEN))
+
+    gms.fault = write_during_the_scan
+    with on_kafka(gms.model, world) as datahub:
+        scan = streamheal("repair", "scan", "--apply", *config)
+        assert {json.loads(line)["entity"] for line in scan.stdout.splitlines()} == {VIEW}
+        assert "left alone: 1" in scan.stderr
+        points_at(datahub, REAL, ds("s3:other"))
+        for platform, expected in ("s3", [REAL, other]), ("snowflake", [BROKEN, other]):
+            assert "undone: 1" in streamheal("undo", "--platform", platform, "--apply", *config).stderr
+            points_at(datahub, *expected)

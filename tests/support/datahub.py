@@ -20,6 +20,7 @@ class DataHubModel:
     def __init__(self):
         self.entities = {}
         self.refused = []
+        self.tells_headers = True
         self.on_event = lambda urn, record, timestamp: None
         self.now = lambda: int(time.time() * 1000)
         self.lock = threading.RLock()
@@ -59,7 +60,7 @@ class DataHubModel:
             aspect = apply_patch(name, old, aspect) if change_type == "PATCH" else aspect
             same = aspect == old
             version = before["version"] if same else str(max(0, int(before["version"])) + 1)
-            given = {key: value for key, value in (system_metadata or {}).items() if value is not None}
+            given = {key: value for key, value in (system_metadata or {}).items() if value}
             metadata = {
                 "runId": "no-run-id-provided",
                 "lastObserved": self.now(),
@@ -68,8 +69,9 @@ class DataHubModel:
             }
             created = urn not in self.entities
             self.entities.setdefault(urn, {})[name] = aspect, metadata
-            if not same or name in LOCATIONS:
+            if not same:  # neither condition can tell of a write that changes nothing
                 self._modified[urn, name] = self.now()
+            if not same or name in LOCATIONS:
                 self._tell(urn, name, aspect, "RESTATE" if same else "UPSERT", metadata, headers)
             if created:
                 self._create(urn)
@@ -109,6 +111,7 @@ class DataHubModel:
             )
 
     def _tell(self, urn, name, aspect, change_type, metadata, headers):
+        headers = headers if self.tells_headers else None
         record = avro.record(
             urn, name, aspect, change_type, schema_id=avro.CHANGELOG, systemMetadata=metadata, headers=headers
         )

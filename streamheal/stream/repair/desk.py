@@ -14,7 +14,7 @@ from streamheal.repair.audit import Actor
 from streamheal.repair.decisions import Repair
 from streamheal.repair.ledger import Ledger
 from streamheal.repair.pacing import Bucket
-from streamheal.repair.records import Stored, subject
+from streamheal.repair.records import Stored, subject, version_of
 from streamheal.repair.sightings import Sighting, observe
 from streamheal.settings import Settings
 from streamheal.stream.clients import Clients
@@ -59,8 +59,8 @@ class Desk:
         )
         if known is None:
             return observe(None, self.ledger.writes(about), seen)
-        overtaken = known.time >= asked_at and int(known.version) > int(
-            seen.system_metadata.get("version") or 1
+        overtaken = known.time >= asked_at and (
+            version_of(known.system_metadata) > max(1, version_of(seen.system_metadata))
         )
         stored = known if overtaken else observe(known, self.ledger.writes(about), seen)
         return replace(stored, time=max(asked_at, known.time + 1))  # the newer one counts

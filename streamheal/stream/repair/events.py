@@ -39,6 +39,8 @@ def sightings(
             partition=partition,
             offset=offset,
             writer=tail.headers.get(WRITER_HEADER),
+            restated=head.change_type == "RESTATE",
+            created=tail.created,
         )
         for each in names
     ]

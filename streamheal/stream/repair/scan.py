@@ -16,6 +16,7 @@ from streamheal.heal.locations import locations_in_scope
 from streamheal.names.urns import DATASET_PREFIX
 from streamheal.repair.decisions import Decider, Repair
 from streamheal.repair.ledger import pair
+from streamheal.repair.records import Stored, mark_of
 from streamheal.settings import Settings
 from streamheal.stream.repair.bookmark import Bookmark
 from streamheal.stream.repair.desk import Desk, open_desk
@@ -23,6 +24,7 @@ from streamheal.stream.repair.desk import Desk, open_desk
 log = logging.getLogger(__name__)
 
 _PAGE_SIZE = 200  # at the rate limit, a page must be done before the scroll expires
+_SKEW_SECONDS = 60
 
 _ANY_DATASET = f"{DATASET_PREFIX}streamheal,probe,PROD)"
 _ALWAYS_THERE = ("dataset", "dataJob", "chart", "dashboard")
@@ -38,7 +40,7 @@ class Scanned:
     aspects: int = 0
     waiting: int = 0
     left_alone: int = 0
-    """Unreadable, too large, or repaired a moment ago."""
+    """Unreadable, too large, repaired a moment ago, or written since the scan began."""
     repairs: list[Repair] = field(default_factory=list)
 
 
@@ -48,6 +50,7 @@ def scan(
     """With a `bookmark` it writes, and moves the bookmark after each page. Without, it is a dry run."""
     gms = Gms(settings.datahub)
     gms.read([_ANY_DATASET], ["datasetKey"])  # a bad token must not pass for an unknown type of entity
+    catalog_time = time.time()
     healer = make_healer()
     decider = Decider(healer, healer, settings, has_gms=True)
     in_scope = locations_in_scope(downstream=settings.heal.downstream)
@@ -59,7 +62,7 @@ def scan(
                 continue
             for entities, total, date in _pages(gms, kind, aspects, after):
                 page = Scanned(kind, total, len(entities))
-                ledger = _decide(desk, decider, entities, date, page)
+                ledger = _decide(desk, decider, entities, date, catalog_time, page)
                 page.left_alone += desk.deliver(ledger, page.repairs)
                 yield page
                 if bookmark and entities:
@@ -90,7 +93,15 @@ def _pages(gms: Gms, kind: str, aspects: list[str], after: str) -> Iterator[tupl
         log.warning("skipping the entity type %s, which this DataHub may not have: %s", kind, error)
 
 
-def _decide(desk: Desk, decider: Decider, entities: list[Entity], date: int, page: Scanned) -> list[Pair]:
+def _written_since(stored: Stored, since: float, now: float) -> bool:
+    """Then it may name a dataset that the scan's copy of the catalog lacks."""
+    times = [stored.relayed_until / 1e6, mark_of(stored.system_metadata)[1] / 1e3]
+    return any(since <= each <= now + _SKEW_SECONDS for each in times + [a.at for a in stored.attempts])
+
+
+def _decide(
+    desk: Desk, decider: Decider, entities: list[Entity], date: int, catalog_time: float, page: Scanned
+) -> list[Pair]:
     desk.catch_up()
     ledger = []
     for entity, name in [(each, name) for each in entities for name in each.aspects]:
@@ -101,7 +112,8 @@ def _decide(desk: Desk, decider: Decider, entities: list[Entity], date: int, pag
             log.warning("cannot repair %s of %s: %s", name, entity.urn, error)
             page.left_alone += 1
             continue
-        decision = decider.decide(stored, desk.ledger.undone(stored.subject), time.time())
+        now, undone = time.time(), desk.ledger.undone(stored.subject)
+        decision = decider.decide(stored, undone, now, room=not _written_since(stored, catalog_time, now))
         record = pair("scanned", stored.subject, decision.stored)
         page.waiting += decision.stored.waiting
         if len(record[1] or b"") > MAX_RECORD_BYTES - (1 << 20):
