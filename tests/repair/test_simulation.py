@@ -33,6 +33,7 @@ class Story:
         self.rig = Rig(heal={"patches": patches, "stamp_match_type": seed % 2 == 0})
         self.rig.gms.tells_headers = headers
         self.rig.mark = MARKS[marks] or self.rig.mark
+        self.share_relayed = 0.5 if marks == "own" else seed // 2 % 2  # only a mark tells the two ways apart
         self.fixed = [self.rng.choice(spellings) for spellings in TABLES]
         self.added = []  # how to remove each edge that RELAYED has
 
@@ -79,7 +80,9 @@ class Story:
                 fine(*(edge.upstreams[0] for edge in edges), to=col(entity, "out"), query=edges[0].query)
             ]
         self.rig.write(
-            aspect, entity, relayed=entity == RELAYED or (entity == EITHER_WAY and self.rng.random() < 0.5)
+            aspect,
+            entity,
+            relayed=entity == RELAYED or (entity == EITHER_WAY and self.rng.random() < self.share_relayed),
         )
 
     def patch(self):
