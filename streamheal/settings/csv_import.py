@@ -1,6 +1,5 @@
 """Settings for importing lineage from CSV files."""
 
-
 from pydantic import Field, field_validator
 
 from streamheal.settings.section import Environment, Section
