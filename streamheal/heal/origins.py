@@ -107,8 +107,9 @@ def digest(slots: Iterable[Slot]) -> str:
 
 def origins_of(name: str, given: Any, healed: Healed) -> list[Rewrite]:
     """The rewrites of `healed`, and which of their targets the aspect as `given` names as well."""
-    targets = {rewrite.after for rewrite in healed.rewrites}
-    if targets.isdisjoint([each.reference for each in healed.resolutions]):
+    if len(healed.rewrites) == len(healed.resolutions):  # a producer usually misspells all or nothing
+        return healed.rewrites
+    if {each.after for each in healed.rewrites}.isdisjoint([each.reference for each in healed.resolutions]):
         return healed.rewrites
     written = references(name, given)
     replaced = {target(rewrite) for rewrite in healed.rewrites if rewrite.merged is None}

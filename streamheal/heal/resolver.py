@@ -69,12 +69,21 @@ class Resolver:
         table = self._datasets.resolve(parent, context)
         schema = table.dataset and (self._memo.schemas.get(table.dataset) or self._schema(table.dataset))
         if schema and self._by_case and (name := schema.plain.get(path.lower())):  # as most references are
-            if name == path:
-                return replace(table, reference=reference, urn=field_urn(table.urn, path), column=True)
-            if table.rule in (None, "case"):
-                urn = field_urn(table.urn, name)
-                return replace(
-                    table, reference=reference, urn=urn, column=True, verdict=_NORMALIZED, rule="case"
+            verdict, rule = (table.verdict, table.rule) if name == path else (_NORMALIZED, "case")
+            if table.rule in (None, rule):
+                urn = field_urn(table.urn, name) if rule else reference
+                return Resolution(
+                    reference,
+                    urn,
+                    verdict,
+                    table.reason,
+                    rule,
+                    table.platform,
+                    table.table,
+                    table.dataset,
+                    True,
+                    table.keys,
+                    table.unanswered,
                 )
         found = replace(table, reference=reference, urn=field_urn(table.urn, path), column=True)
         if table.dataset is None:

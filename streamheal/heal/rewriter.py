@@ -103,23 +103,33 @@ class Rewriter:
         return self._replace(entries, found, location, "", marked) if heals else marked
 
     def _fine_grained(self, entries: list[Any], location: Location) -> list[Any]:
-        name, stamps = location.name, self._stamp and not location.downstream
+        if location.downstream or self._undone:
+            return [self._any_entry(entry, location) for entry in entries]
+        name, stamp, known = location.name, self._stamp, self._resolver.known_columns
         healed = []
         for entry in entries:
-            urns = entry.get(name) if isinstance(entry, dict) else None
-            if not (isinstance(urns, list) and len(urns) == 1) or location.downstream or MATCH_TYPE in entry:
+            # Most of all references are the one upstream of an entry, where there is nothing to merge.
+            urns = entry.get(name) if type(entry) is dict else None
+            if type(urns) is not list or len(urns) != 1 or type(urns[0]) is not str or MATCH_TYPE in entry:
                 healed.append(self._any_entry(entry, location))
                 continue
-            # Most of all references are the one upstream of an entry, and there is nothing to merge.
-            found = self._resolve(urns[0], location)
-            if found.verdict is _NORMALIZED:
+            found = known.get(urns[0]) or self._resolver.column(urns[0], self._pipeline)
+            if found.platform == self._skipped_platform or found.dataset == self._entity:
+                found = self._resolve(urns[0], location)  # which may withhold it
+            else:
+                self.resolutions.append(found)
+            verdict = found.verdict
+            if verdict is _NORMALIZED:
                 self.rewrites.append(
-                    Rewrite(location.path, scope_of(entry), found.reference, found.urn, found.rule or "")
+                    Rewrite(location.path, scope_of(entry), urns[0], found.urn, found.rule or "")
                 )
-                entry = {**entry, name: [found.urn]}
-            healed.append(
-                {**entry, MATCH_TYPE: _STAMPS[found.verdict]} if stamps and found.verdict else entry
-            )
+                entry = entry.copy()
+                entry[name] = [found.urn]
+            elif stamp and verdict:
+                entry = entry.copy()
+            if stamp and verdict:
+                entry[MATCH_TYPE] = _STAMPS[verdict]
+            healed.append(entry)
         return healed
 
     def _any_entry(self, entry: Any, location: Location) -> Any:

@@ -124,7 +124,7 @@ class Journal:
         return writes, origins
 
     def _is_watched(self, about: str) -> bool:
-        return self._repair or self._ledger.has("stored", about) or self._ledger.has("scanned", about)
+        return self._repair or self._ledger.is_tracked(about)
 
     def _write(self, metadata: dict[str, Any], edit: Edit) -> Write:
         self._last_at = max(self._last_at + 1, int(self._clock() * 1_000_000))
@@ -133,8 +133,8 @@ class Journal:
     def _note_whole(self, about: str, metadata: dict[str, Any], edit: Edit) -> Pair:
         """Earlier writes are dropped, unless repair would take the event of one for this write's."""
         write = self._write(metadata, edit)
-        earlier = self._ledger.writes(about) if self._repair else []
-        if not any(each.mark == write.mark for each in earlier):
+        earlier = self._ledger.writes(about) if self._repair else None
+        if not (earlier and any(each.mark == write.mark for each in earlier)):
             return self._note(about, [write])
         seen_until = stored.relayed_until if (stored := self._ledger.stored(about)) else 0
         return self._note(about, [*(each for each in earlier if each.at > seen_until), write][-_MAX_PENDING:])

@@ -67,6 +67,10 @@ class Ledger:
     def has(self, part: Part, subject: str) -> bool:
         return self._raw(part, subject) is not None
 
+    def is_tracked(self, subject: str) -> bool:
+        """Whether repair or a scan has seen it."""
+        return len(self._parts) > 1 and (self.has("stored", subject) or self.has("scanned", subject))
+
     def dependents(self, key: str) -> Iterator[str]:
         """The subjects whose references depend on a key of the table."""
         return (subject.decode() for subject in self._store.values(_INDEX + _hash(key)))

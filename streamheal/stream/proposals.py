@@ -110,11 +110,11 @@ class ProposalHealer:
         )
         if healed.changed and not self._shadow:
             work.healed[index] = splice(value, head, dump_aspect(healed.aspect))
-        if healed.rewrites or done.redirected:
-            removals = [
-                Rewrite(each.field, each.scope, each.after, "", REMOVED) for each in done.redirected or ()
-            ]
+        if done.redirected:
+            removals = [Rewrite(each.field, each.scope, each.after, "", REMOVED) for each in done.redirected]
             work.audit[index] = self._audit(record, head, tail, [*healed.rewrites, *removals])
+        elif healed.rewrites:
+            work.audit[index] = self._audit(record, head, tail, healed.rewrites)
 
     def _new_layout(self, schema_id: int) -> Layout:
         self._layouts[schema_id] = self._registry.layout(schema_id)
