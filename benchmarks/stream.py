@@ -19,9 +19,11 @@ from benchmarks.timing import check, medians, show
 from benchmarks.workload import Proposal, Workload, is_right
 from tests.support.world import Service, World, eventually
 
-COPY, RELAY, FAUST = "bare copy loop", "streamheal", "streamheal on Faust"
+PLAIN, COPY = "copy loop, plain", "copy loop, tuned"
+RELAY, FAUST = "streamheal", "streamheal on Faust"
 _COMMANDS = {
-    COPY: [sys.executable, "-m", "benchmarks.copy_loop"],
+    PLAIN: [sys.executable, "-m", "benchmarks.copy_loop", "plain"],
+    COPY: [sys.executable, "-m", "benchmarks.copy_loop", "tuned"],
     RELAY: [sys.executable, "-m", "streamheal", "run"],
     FAUST: [sys.executable, "-m", "streamheal", "faust"],
 }
@@ -38,7 +40,7 @@ def _start(
         {role: f"{name}-{role}" for role in ("output", "catalog", "ledger", "audit")}, input=source
     )
     world.create("output", PARTITIONS, {"max.message.bytes": "5242880", **(output or {})})
-    if side != COPY:
+    if side in (RELAY, FAUST):
         fill_catalog(world, given.catalog.items())
     return world.start(_COMMANDS[side], **SETTINGS, kafka={"group": name}, state_dir=str(world.folder / name))
 
@@ -58,7 +60,7 @@ def _rate(world: World, side: str, given: Workload, source: str, proposals: Sequ
     check(len(messages) == len(proposals), f"{side} repeated records")
     for each in proposals:
         output = by_key[each.key].pop()
-        check(output == each.value if side == COPY else is_right(each, output), side)
+        check(output == each.value if side in (PLAIN, COPY) else is_right(each, output), side)
     times = [message.timestamp()[1] for message in messages]
     world.delete("output")
     return len(messages) * 1000 / (max(times) - min(times))
@@ -71,7 +73,7 @@ def throughput(repeats: int, folder: Path | None) -> None:
     with cluster() as world:
         sides = {}
         for role, names, share in (
-            ("all", (COPY, RELAY), proposals),
+            ("all", (PLAIN, COPY, RELAY), proposals),
             ("few", (FAUST,), proposals[:_FAUST_RECORDS]),
         ):
             source = world.topics["input"] = f"{world.group}-{role}"
@@ -82,7 +84,9 @@ def throughput(repeats: int, folder: Path | None) -> None:
             sides[side]()
         rates = medians(sides, repeats)
     for side, rate in rates.items():
-        show(side, f"{rate:,.0f} records/s, {rate / rates[COPY]:.0%} of the copy loop")
+        show(side, f"{rate:,.0f} records/s")
+    for side in (PLAIN, COPY):
+        show(f"streamheal / {side}", f"{rates[RELAY] / rates[side]:.0%}")
 
 
 def _delays(world: World, side: str, given: Workload, seconds: int = 12) -> list[float]:
