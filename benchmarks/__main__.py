@@ -17,6 +17,7 @@ BENCHMARKS = {
         stream.throughput,
         aspects.repeated,
         aspects.distinct,
+        aspects.rules,
         aspects.wide,
         stream.latency,
         startup.startup,

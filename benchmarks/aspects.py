@@ -4,6 +4,7 @@ import random
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from itertools import count, islice
 from pathlib import Path
 from typing import Any
@@ -134,14 +135,10 @@ def bench_on(catalog: Iterator[tuple[str, tuple[str, ...]]]) -> Iterator[Bench]:
 def _against_the_processor(bench: Bench, given: Workload, repeats: int) -> None:
     proposals = [each for each in given.proposals if each.expected is not None]
     sides = {"DataHub's processor": Processor(given).rate, "streamheal": lambda: bench.rate(proposals)}
-    if given.generated:  # on real files, other rules may rightly heal more
-        sides["streamheal, all rules"] = lambda: bench.rate(proposals, RULES)
     rates = medians(sides, repeats)
     for name, rate in rates.items():
         show(name, f"{rate:,.0f} aspects/s")
     show("streamheal / processor", f"{rates['streamheal'] / rates[next(iter(sides))]:.1f} times")
-    if given.generated:
-        show("all rules / case alone", f"{rates['streamheal, all rules'] / rates['streamheal']:.0%}")
 
 
 def repeated(repeats: int, folder: Path | None) -> None:
@@ -156,6 +153,20 @@ def distinct(repeats: int, folder: Path | None) -> None:
     given = workload.never_repeating(20_000, 1_000_000)
     with bench_on((table_urn(n), COLUMNS) for n in range(1_000_000)) as bench:
         _against_the_processor(bench, given, repeats)
+
+
+def rules(repeats: int, folder: Path | None) -> None:
+    """All rules against `case` alone, where a tenth of the references are unresolved and so try each"""
+    for name, given in (
+        ("references seen about ten times", workload.repeating(20_000, unresolved=True)),
+        ("references that never repeat", workload.never_repeating(20_000, 1_000_000, unresolved=True)),
+    ):
+        with bench_on(iter(given.catalog.items())) as bench:
+            rate = partial(bench.rate, given.proposals)
+            rates = medians({"case": rate, "all": partial(rate, RULES)}, repeats)
+        show(
+            name, f"{rates['all']:,.0f} / {rates['case']:,.0f} aspects/s, {rates['all'] / rates['case']:.0%}"
+        )
 
 
 def wide(repeats: int, folder: Path | None) -> None:

@@ -3,7 +3,7 @@
 import json
 import random
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -52,7 +52,6 @@ class Proposal(NamedTuple):
 class Workload:
     catalog: Mapping[str, tuple[str, ...]]
     proposals: list[Proposal]
-    generated: bool = True
 
 
 def table_urn(number: int) -> str:
@@ -79,15 +78,22 @@ def proposal(
     return Proposal(urn.encode(), value, None if right is None else frozenset(references(name, right)))
 
 
-def lineage(rng: random.Random, number: int, tables: Iterator[int], columns: int | None = None) -> Proposal:
-    """1.3 tables and 4.2 columns on average."""
+def lineage(
+    rng: random.Random,
+    number: int,
+    tables: Iterator[int],
+    columns: int | None = None,
+    missing: Container[int] = (),
+) -> Proposal:
+    """1.3 tables and 4.2 columns on average. The `missing` tables are not in the catalog."""
     view = ds(f"looker:model_{number % 40}.view.report_{number:08d}")
     given: dict[str, Any] = {"upstreams": [], "fineGrainedLineages": []}
     right: dict[str, Any] = {"upstreams": [], "fineGrainedLineages": []}
     counts = [rng.randrange(2, 5) + (rng.random() < 0.23) for _ in range(1 + (rng.random() < 0.3))]
     for count in counts if columns is None else [len(COLUMNS)] * (columns // len(COLUMNS)):
-        real = table_urn(next(tables))
-        spell = str.lower if rng.random() < DAMAGE else str
+        table = next(tables)
+        real = table_urn(table)
+        spell = str.lower if rng.random() < DAMAGE and table not in missing else str
         for aspect, case in ((given, spell), (right, str)):
             urn = real.replace(real.split(",")[1], case(real.split(",")[1]))
             aspect["upstreams"].append(upstream(urn))
@@ -97,21 +103,28 @@ def lineage(rng: random.Random, number: int, tables: Iterator[int], columns: int
     return proposal(number, view, "upstreamLineage", given, right=right)
 
 
-def repeating(count: int) -> Workload:
-    """Lineage alone, each record distinct, and each reference seen about ten times."""
-    rng, size = random.Random(1), count // 17
-    tables = iter(lambda: rng.randrange(size), None)
+def _lineage_of(
+    rng: random.Random, count: int, numbers: Sequence[int], tables: Iterator[int], unresolved: bool
+) -> Workload:
+    """With `unresolved`, the catalog lacks every tenth table."""
+    missing = set(numbers[::10] if unresolved else ())
     return Workload(
-        {table_urn(n): COLUMNS for n in range(size)}, [lineage(rng, n, tables) for n in range(count)]
+        {table_urn(n): COLUMNS for n in numbers if n not in missing},
+        [lineage(rng, n, tables, missing=missing) for n in range(count)],
     )
 
 
-def never_repeating(count: int, datasets: int) -> Workload:
+def repeating(count: int, *, unresolved: bool = False) -> Workload:
+    """Lineage alone, each record distinct, and each reference seen about ten times."""
+    rng, size = random.Random(1), count // 17
+    return _lineage_of(rng, count, range(size), iter(lambda: rng.randrange(size), None), unresolved)
+
+
+def never_repeating(count: int, datasets: int, *, unresolved: bool = False) -> Workload:
     """Its `catalog` holds only the tables that it names, of the first `datasets`."""
     rng = random.Random(2)
     chosen = rng.sample(range(datasets), 2 * count)
-    tables = iter(chosen)
-    return Workload({table_urn(n): COLUMNS for n in chosen}, [lineage(rng, n, tables) for n in range(count)])
+    return _lineage_of(rng, count, chosen, iter(chosen), unresolved)
 
 
 def mixed(count: int) -> Workload:
@@ -172,9 +185,7 @@ def from_folder(folder: Path) -> Workload:
                 )
             right = healer.heal(found.entity, name, aspect).aspect
         proposals.append(proposal(len(proposals), found.entity, name, aspect, found.change_type, right))
-    return Workload(
-        {dataset.urn: dataset.columns for dataset in table.datasets() if dataset.live}, proposals, False
-    )
+    return Workload({dataset.urn: dataset.columns for dataset in table.datasets() if dataset.live}, proposals)
 
 
 def is_right(given: Proposal, output: bytes) -> bool:
