@@ -1,7 +1,8 @@
-"""Writes the made-up metadata files in this folder with DataHub's own classes: `python examples/make.py`."""
+"""Writes the made-up metadata, with DataHub's own classes, and the events: `python examples/make.py`."""
 
 import json
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 from datahub.emitter.mce_builder import make_dataset_urn, make_schema_field_urn
@@ -51,6 +52,15 @@ AIRFLOW = {
 }
 DBT = {"daily_sales": ["snowflake:shop.sales.orders", "snowflake:SHOP.SALES.REFUNDS"]}
 
+# For `columns` and `openlineage`. Each table of the chain is made from the one before it.
+CHAIN = {
+    "hive:raw.payments": "id amount CustomerId",
+    "hive:staging.payments": "id amount customer_id",
+    "hive:mart.revenue": "customer_id revenue",
+}
+REVENUE_SQL = "select customer_id, sum(amount) as revenue from staging.payments group by customer_id"
+SHOP = {**CHAIN, "snowflake:db.sales.orders": "", "glue:sales.totals": ""}
+
 
 def urn(short):
     name, _, env = short.partition("@")
@@ -62,14 +72,18 @@ def proposal(entity, aspect, pipeline=None):
     return MetadataChangeProposalWrapper(entityUrn=entity, aspect=aspect, systemMetadata=written)
 
 
-def warehouse():
+def datasets(tables):
     text = model.SchemaFieldDataTypeClass(model.StringTypeClass())
-    for short, columns in WAREHOUSE.items():
+    for short, columns in tables.items():
         yield proposal(urn(short), model.DatasetPropertiesClass())
         if fields := [model.SchemaFieldClass(name, text, "text") for name in columns.split()]:
             platform = f"urn:li:dataPlatform:{short.split(':')[0]}"
             schema = model.SchemaMetadataClass(short, platform, 0, "", model.OtherSchemaClass(""), fields)
             yield proposal(urn(short), schema)
+
+
+def warehouse():
+    yield from datasets(WAREHOUSE)
     for short in SOFT_DELETED:
         yield proposal(urn(short), model.StatusClass(removed=True))
 
@@ -103,6 +117,28 @@ def bi():
         yield from patch.build()
 
 
+def shop():
+    yield from datasets(SHOP)
+    for source, target in pairwise(map(urn, CHAIN)):
+        yield proposal(target, model.UpstreamLineageClass([model.UpstreamClass(source, "TRANSFORMED")]))
+    yield proposal(urn("hive:mart.revenue"), model.ViewPropertiesClass(False, REVENUE_SQL, "SQL"))
+
+
+def events():
+    run = {
+        "producer": "https://github.com/OpenLineage/OpenLineage/tree/1.33.0/integration/spark",
+        "run": {"runId": "0190e00b-80a0-7000-8000-000000000001"},
+        "job": {"namespace": "etl", "name": "daily.totals"},
+    }
+    inputs = [
+        {"namespace": "snowflake://myorg-prod", "name": "DB.SALES.ORDERS"},
+        {"namespace": "kafka://broker", "name": "refunds"},
+    ]
+    outputs = [{"namespace": "arn:aws:glue:us-east-1:123456789012", "name": "table/sales/totals"}]
+    yield {"eventType": "START", "eventTime": "2025-03-01T02:00:00Z", **run, "inputs": inputs}
+    yield {"eventType": "COMPLETE", "eventTime": "2025-03-01T02:05:00Z", **run, "outputs": outputs}
+
+
 def as_item(made):
     """What DataHub's file sink writes."""
     if isinstance(made, MetadataChangeProposalWrapper):
@@ -112,6 +148,7 @@ def as_item(made):
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1] if sys.argv[1:] else Path(__file__).parent)
-    for make in (warehouse, bi):
+    for make in (warehouse, bi, shop):
         lines = ",\n".join(json.dumps(as_item(each), separators=(",", ":")) for each in make())
         (folder / f"{make.__name__}.json").write_text(f"[\n{lines}\n]\n")
+    (folder / "events.jsonl").write_text("".join(f"{json.dumps(each)}\n" for each in events()))

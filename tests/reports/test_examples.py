@@ -14,20 +14,24 @@ from streamheal.reports.causes import CAUSES
 
 ROOT = Path(__file__).parents[2]
 MANUAL = (ROOT / "docs" / "reports.md").read_text()
+PAGES = MANUAL + "".join((ROOT / "docs" / name).read_text() for name in ("columns.md", "openlineage.md"))
 
 
 def test_the_examples_are_what_their_script_writes_and_datahub_reads_them(tmp_path):
     subprocess.run([sys.executable, ROOT / "examples" / "make.py", tmp_path], check=True)
-    for name in ("warehouse.json", "bi.json"):
+    for name in ("warehouse.json", "bi.json", "shop.json", "events.jsonl"):
         assert (ROOT / "examples" / name).read_text() == (tmp_path / name).read_text()
+    for name in ("warehouse.json", "bi.json", "shop.json"):
         assert all(each.validate() for each in read_metadata_file(tmp_path / name))
 
 
-@pytest.mark.parametrize("session", re.findall(r"```console\n\$ streamheal (.*?)```", MANUAL, re.DOTALL))
-def test_a_command_in_the_manual_prints_what_the_manual_shows(streamheal, monkeypatch, session):
-    monkeypatch.chdir(ROOT)
+@pytest.mark.parametrize("session", re.findall(r"```console\n\$ streamheal (.*?)```", PAGES, re.DOTALL))
+def test_a_command_in_the_manual_prints_what_the_manual_shows(streamheal, monkeypatch, tmp_path, session):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    monkeypatch.chdir(tmp_path)
     command, _, shown = session.replace("\\\n", "").partition("\n")
-    printed = streamheal(*shlex.split(command)).stdout
+    result = streamheal(*shlex.split(command))
+    printed = result.stderr if " -o " in command else result.stdout
     assert re.fullmatch(".*".join(map(re.escape, shown.split("...\n"))), printed, re.DOTALL), printed
 
 
