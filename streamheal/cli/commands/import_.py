@@ -54,7 +54,9 @@ def _encoding(_context: click.Context, _: click.Parameter, given: str | None) ->
 )
 @click.option("--case-sensitive", is_flag=True, help="Take names that differ by case for different assets.")
 @click.option("--separator", callback=_separator, help="One character, or `tab`. Detected by default.")
-@click.option("--encoding", callback=_encoding, help="Needed unless it is UTF-8, UTF-16 or Windows-1252.")
+@click.option(
+    "--encoding", callback=_encoding, help="Needed unless it is UTF-8, UTF-16, UTF-32 or Windows-1252."
+)
 @click.option(
     "--to",
     type=click.Choice(["file", "kafka", "gms"]),

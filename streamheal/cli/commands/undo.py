@@ -26,7 +26,7 @@ def _epoch_ms(context: click.Context, option: click.Parameter, text: str | None)
 
 @click.command("undo")
 @click.option("--rule", "rules", multiple=True, help="Rewrites that this rule had a part in.")
-@click.option("--platform", "platforms", multiple=True, help="Rewrites of references to this platform.")
+@click.option("--platform", "platforms", multiple=True, help="Rewrites from or to this platform.")
 @click.option("--run", "runs", multiple=True, help="Rewrites of what this runId wrote.")
 @click.option("--entity", "entities", multiple=True, metavar="URN", help="Rewrites in this entity's lineage.")
 @click.option("--since", callback=_epoch_ms, metavar="TIME", help="ISO 8601 (UTC by default), or an age: 2h.")
