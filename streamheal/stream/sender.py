@@ -23,7 +23,7 @@ ANY_PARTITION = -1
 _STEP_SECONDS = 0.25
 _PATIENCE_SECONDS = 30
 
-_TOO_LARGE = {KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE}
+TOO_LARGE = {KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE}
 _FENCED = {KafkaError._FENCED, KafkaError.PRODUCER_FENCED, KafkaError.INVALID_PRODUCER_EPOCH}
 _HOPELESS = _FENCED | {
     KafkaError._FATAL,
@@ -212,7 +212,7 @@ class Sender:
 
 
 def _reaction(error: KafkaError, topic: str) -> StreamhealError:
-    if error.code() in _TOO_LARGE:
+    if error.code() in TOO_LARGE:
         return TooLargeError(topic)
     if error.code() in _FENCED:
         return StreamhealError(

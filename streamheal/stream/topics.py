@@ -18,20 +18,20 @@ from streamheal.stream.sender import Sender
 log = logging.getLogger(__name__)
 
 ORIGIN_KEY = b"origin|"
-_DAY_MS = 86_400_000
+DAY_MS = 86_400_000
 _KAFKA_DEFAULT_BYTES = 1_000_000
 
 LARGE = {"max.message.bytes": str(MAX_RECORD_BYTES)}
 COMPACTED = {
     **LARGE,
     "cleanup.policy": "compact",
-    "delete.retention.ms": str(7 * _DAY_MS),
+    "delete.retention.ms": str(7 * DAY_MS),
     "segment.bytes": str(128 << 20),  # the open segment is never compacted, and a cold start reads it all
 }
 
 
 def audit_config(topics: Topics) -> dict[str, str]:
-    return {**LARGE, "retention.ms": str(int(topics.audit_retention_days * _DAY_MS))}
+    return {**LARGE, "retention.ms": str(int(topics.audit_retention_days * DAY_MS))}
 
 
 def ensure_topic(

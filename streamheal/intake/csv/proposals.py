@@ -12,7 +12,7 @@ from streamheal.intake.csv.jobs import COLUMN_EDGES, INPUTS, OUTPUTS, Edge, Tran
 from streamheal.intake.csv.options import PIPELINE
 from streamheal.intake.csv.spool import NewDataset
 from streamheal.intake.csv.stored import MARK, Stored
-from streamheal.names.pointers import pointer
+from streamheal.names.pointers import addition, pointer
 from streamheal.names.urns import parse_dataset
 
 Proposal = dict[str, Any]
@@ -42,16 +42,16 @@ def flow_proposal(job: Transformation) -> Proposal:
 
 def job_proposals(job: Transformation, stored: Stored | None, stale: Iterable[Edge]) -> Iterator[Proposal]:
     """`stored` is None where DataHub was not asked. Then no edge is marked, since it may be another's too."""
-    info = [_add(("name",), job.name), _add(("flowUrn",), job.flow)]
+    info = [addition(job.name, "name"), addition(job.flow, "flowUrn")]
     if stored is None or not stored.has_info:
-        info.append(_add(("type",), {"string": "COMMAND"}))  # required, and the SDK's own default
+        info.append(addition({"string": "COMMAND"}, "type"))  # required, and the SDK's own default
     if job.description:
-        info.append(_add(("description",), job.description))
-    info += [_add(("customProperties", name), value) for name, value in job.properties.items()]
+        info.append(addition(job.description, "description"))
+    info += [addition(value, "customProperties", name) for name, value in job.properties.items()]
     yield from _patches(job.urn, "dataJobInfo", info)
 
     foreign = stored.foreign if stored else ()
-    adds = (_add(edge, _value(edge, stored is not None)) for edge in job.edges if edge not in foreign)
+    adds = (addition(_value(edge, stored is not None), *edge) for edge in job.edges if edge not in foreign)
     removes = ({"op": "remove", "path": pointer(*edge), "value": {}} for edge in stale)
     yield from _patches(job.urn, "dataJobInputOutput", chain(adds, removes))
 
@@ -64,10 +64,6 @@ def _value(edge: Edge, marked: bool) -> dict[str, Any]:
     if edge[0] in (INPUTS, OUTPUTS):
         return {"destinationUrn": edge[1], "properties": MARK} if marked else {"destinationUrn": edge[1]}
     return {"confidenceScore": 1.0} if edge[0] == COLUMN_EDGES else {}
-
-
-def _add(path: tuple[str, ...], value: object) -> dict[str, Any]:
-    return {"op": "add", "path": pointer(*path), "value": value}
 
 
 def _patches(urn: str, name: str, operations: Iterable[dict[str, Any]]) -> Iterator[Proposal]:

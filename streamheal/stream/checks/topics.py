@@ -5,9 +5,9 @@ from difflib import get_close_matches
 
 from streamheal.stream.checks.findings import COMPACTED, Finding, Setup, fail, ok, warn
 from streamheal.stream.groups import offsets_of
+from streamheal.stream.topics import DAY_MS
 
 DATAHUB_RECORD_BYTES = 5 << 20
-_DAY_MS = 86_400_000
 
 
 def topics(setup: Setup) -> Iterator[Finding]:
@@ -93,8 +93,8 @@ def changelog_retention(setup: Setup) -> Iterator[Finding]:
             "Set datahub.server, so that streamheal takes a snapshot.",
         )
     retention = int(setup.config(topic).get("retention.ms", -1))
-    if 0 <= retention < _DAY_MS:
+    if 0 <= retention < DAY_MS:
         yield warn(
             f"{topic} keeps events for {retention / 3_600_000:.1f} hours, so a longer outage loses some",
-            f"Set retention.ms on {topic} to at least {_DAY_MS}.",
+            f"Set retention.ms on {topic} to at least {DAY_MS}.",
         )

@@ -16,6 +16,7 @@ from streamheal.settings.openlineage import Endpoint
 from streamheal.stream.clients import Clients
 from streamheal.stream.http import RefusalError, Request, Response
 from streamheal.stream.metrics import Metrics
+from streamheal.stream.sender import TOO_LARGE
 from streamheal.wire.openlineage.events import parse_event
 
 log = logging.getLogger(__name__)
@@ -24,7 +25,6 @@ PATH = "/api/v1/lineage"
 
 # Under the 5 s after which OpenLineage's clients give up, so that they see the 503 and try again.
 _ACK_SECONDS = 4
-_TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
 
 
 class LineageRoute:
@@ -84,7 +84,7 @@ class LineageRoute:
         failure = self._produce(body, key)
         if failure is None:
             return
-        if failure.code() in _TOO_LARGE:
+        if failure.code() in TOO_LARGE:
             raise RefusalError(413, "the event is larger than the max.message.bytes of openlineage.topic")
         if failure.fatal() or failure.code() == KafkaError._FATAL:
             self._producer = self._clients.producer(self._config)

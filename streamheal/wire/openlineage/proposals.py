@@ -7,7 +7,7 @@ matter, and they erase nothing that another writer or a person gave the job.
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from streamheal.names.pointers import pointer
+from streamheal.names.pointers import addition
 from streamheal.wire.openlineage.lineage import JobState, RunState
 
 SYSTEM_METADATA = {"runId": "streamheal-openlineage"}
@@ -40,10 +40,14 @@ class Proposal(NamedTuple):
 
 
 def job_proposals(job: JobState) -> Iterator[Proposal]:
-    yield Proposal(job.flow, "dataFlowInfo", [_add(job.flow_name, "name")], "PATCH")
-    info = [_add(job.name, "name"), _add({"string": job.orchestrator}, "type"), _add(job.flow, "flowUrn")]
+    yield Proposal(job.flow, "dataFlowInfo", [addition(job.flow_name, "name")], "PATCH")
+    info = [
+        addition(job.name, "name"),
+        addition({"string": job.orchestrator}, "type"),
+        addition(job.flow, "flowUrn"),
+    ]
     if job.description:
-        info.append(_add(job.description[1], "description"))
+        info.append(addition(job.description[1], "description"))
     yield Proposal(job.urn, "dataJobInfo", info, "PATCH")
     # Apart, since a GMS that cannot patch column lineage refuses the whole patch.
     for patch in (*_in_pieces(_edges(job)), *_in_pieces(_column_edges(job))):
@@ -85,16 +89,14 @@ def _ending(run: RunState, ended: int) -> dict[str, Any]:
 def _edges(job: JobState) -> Iterator[dict[str, Any]]:
     for field, urns in (("inputDatasetEdges", job.inputs), ("outputDatasetEdges", job.outputs)):
         for urn in sorted(urns):
-            yield _add({"destinationUrn": urn}, field, urn)
+            yield addition({"destinationUrn": urn}, field, urn)
 
 
 def _column_edges(job: JobState) -> Iterator[dict[str, Any]]:
     for transform, downstream, upstream in sorted(job.columns):
-        yield _add({"confidenceScore": 1.0}, "fineGrainedLineages", transform, downstream, "NONE", upstream)
-
-
-def _add(value: Any, *path: str) -> dict[str, Any]:
-    return {"op": "add", "path": pointer(*path), "value": value}
+        yield addition(
+            {"confidenceScore": 1.0}, "fineGrainedLineages", transform, downstream, "NONE", upstream
+        )
 
 
 def _in_pieces(operations: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
