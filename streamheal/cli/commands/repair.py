@@ -25,6 +25,7 @@ def scan(apply: bool, restart: bool, output: Path | None, config: Path | None) -
     from streamheal.cli.changes import list_changes
     from streamheal.cli.output import whole_output
     from streamheal.cli.progress import progress_bars
+    from streamheal.reports.display import counted
     from streamheal.stream.repair import scan as scanning
     from streamheal.stream.repair.bookmark import Bookmark
 
@@ -49,7 +50,8 @@ def scan(apply: bool, restart: bool, output: Path | None, config: Path | None) -
     verb = "repaired" if apply and not settings.shadow else "would be repaired"
     click.echo(
         f"lineage aspects: {counts['aspects']}, {verb}: {counts['repairs']} "
-        f"({counts['references']} references), waiting: {counts['waiting']}, left alone: {counts['left']}"
+        f"({counted(counts['references'], 'reference')}), "
+        f"waiting: {counts['waiting']}, left alone: {counts['left']}"
         + ("" if apply else "\nThis was a dry run. Add --apply to write."),
         err=True,
     )

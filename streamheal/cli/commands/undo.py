@@ -50,6 +50,7 @@ def command(
     from streamheal.cli.output import whole_output
     from streamheal.errors import StreamhealError
     from streamheal.repair.undoing import Selection
+    from streamheal.reports.display import counted
     from streamheal.stream.repair.undo import undo
 
     selection = Selection(rules, platforms, runs, entities, since, until)
@@ -64,7 +65,7 @@ def command(
             too_large += batch.too_large
     click.echo(
         f"aspects with such rewrites: {aspects}, {'undone' if apply else 'would be undone'}: {changed} "
-        f"({references} references), changed or deleted since: {aspects - changed}"
+        f"({counted(references, 'reference')}), changed or deleted since: {aspects - changed}"
         + ("" if apply else "\nThis was a dry run. Add --apply to write."),
         err=True,
     )
