@@ -4,7 +4,7 @@ from difflib import get_close_matches
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, WithJsonSchema, model_validator
 
 
 class Section(BaseModel):
@@ -54,4 +54,8 @@ def _environment(env: str) -> str:
     return env.upper()
 
 
-Environment = Annotated[str, AfterValidator(_environment)]
+Environment = Annotated[
+    str,
+    AfterValidator(_environment),
+    WithJsonSchema({"enum": sorted({*ENVIRONMENTS, *map(str.lower, ENVIRONMENTS)})}),  # for the chart
+]

@@ -102,6 +102,8 @@ def test_two_values_are_required_and_enough(settings_of):
         ("config/kafka/boostrap", "k:1", "boostrap"),
         ("config/kafka/delivery", "exactly-once", "delivery"),
         ("config/heal/upstream_platforms", [{"platform": "a", "enw": "DEV"}], "enw"),
+        ("config/openlineage/env", "production", "env"),
+        ("config/openlineage/sources", [{"platform": "hive", "env": "production"}], "env"),
         ("config/shadow", "yes", "shadow"),
         ("config/http/host", "127.0.0.1", "host"),
         ("prometheusRule", {"enabled": True, "disabled": ["StreamhealAbsnet"]}, "StreamhealAbsnet"),
