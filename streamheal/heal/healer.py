@@ -59,12 +59,9 @@ class Healer:
         locations = self.locations.get(aspect_name)
         if locations is None:
             return Healed(aspect, False, [], [])
-        rewriter = self._rewriter(entity, pipeline, undone)
-        healed = rewriter.aspect(aspect, locations)
-        if self._ask and self._asked(rewriter):
-            rewriter = self._rewriter(entity, pipeline, undone)
-            healed = rewriter.aspect(aspect, locations)
-        return Healed(healed, healed is not aspect, rewriter.resolutions, rewriter.rewrites)
+        return self.rewrite(
+            entity, aspect, lambda rewriter: rewriter.aspect(aspect, locations), pipeline, undone
+        )
 
     def rewrite(
         self, entity: str, given: Any, walk: Callable[[Rewriter], Any], pipeline: str | None, undone: Undone
@@ -72,7 +69,8 @@ class Healer:
         """Runs `walk` over `given`, and runs it again if GMS had to be asked about a reference."""
         rewriter = self._rewriter(entity, pipeline, undone)
         healed = walk(rewriter)
-        if self._asked(rewriter):
+        if self._ask and (keys := unanswered(rewriter.resolutions)):
+            self._ask(keys)
             rewriter = self._rewriter(entity, pipeline, undone)
             healed = walk(rewriter)
         return Healed(healed, healed is not given, rewriter.resolutions, rewriter.rewrites)
@@ -93,12 +91,6 @@ class Healer:
             self.resolver.refresh()
             resolution = resolve(reference, pipeline, url)
         return resolution
-
-    def _asked(self, rewriter: Rewriter) -> bool:
-        if self._ask and (keys := unanswered(rewriter.resolutions)):
-            self._ask(keys)
-            return True
-        return False
 
     def _rewriter(self, entity: str, pipeline: str | None, undone: Undone) -> Rewriter:
         self.resolver.refresh()

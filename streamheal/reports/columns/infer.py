@@ -8,7 +8,7 @@ from typing import Any
 
 from streamheal.gms.client import Entity
 from streamheal.heal.locations import FINE_GRAINED
-from streamheal.names.pointers import pointer
+from streamheal.names.pointers import addition
 from streamheal.names.urns import entity_type
 from streamheal.reports.columns.graph import Graph
 from streamheal.reports.columns.matcher import STRATEGIES
@@ -108,8 +108,7 @@ def _patch(graph: Graph, links: list[Link]) -> dict[str, Any]:
     operations = []
     for link in links:
         steps = (FINE_GRAINED, _transform(link), graph.urn(link.downstream), NONE, graph.urn(link.upstream))
-        path = pointer(*steps)
-        operations.append({"op": "add", "path": path, "value": {"confidenceScore": link.score}})
+        operations.append(addition({"confidenceScore": link.score}, *steps))
     return {"changeType": "PATCH", "aspect": {"json": operations}}
 
 
