@@ -6,12 +6,12 @@ from typing import Any
 
 from msgspec import Struct
 
-from streamheal.formats import MAX_RECORD_BYTES, Pair
+from streamheal.formats import Pair
 from streamheal.heal import Healed, Healer, Rewrite
 from streamheal.heal.edits import Edit, combine
 from streamheal.heal.origins import Origins, origins_of, references
 from streamheal.heal.patches import heal_patch
-from streamheal.repair.ledger import Ledger, pair
+from streamheal.repair.ledger import Ledger, fits, pair
 from streamheal.repair.records import Relayed, Write, mark_of, subject
 
 _MAX_PENDING = 32
@@ -141,7 +141,7 @@ class Journal:
 
     def _note(self, about: str, writes: list[Write]) -> Pair:
         record = pair("relayed", about, Relayed(writes) if writes else None)
-        if len(record[1] or b"") > MAX_RECORD_BYTES - (1 << 20):
+        if not fits(record):
             raise OverflowError("its rewrites do not fit in one record of the ledger")
         self._ledger.hold(record)
         return record

@@ -8,7 +8,7 @@ import msgspec
 
 from streamheal.catalog.changes import ChangeFeed
 from streamheal.catalog.store import MemoryStore, Store
-from streamheal.formats import Decoder, Pair, encode
+from streamheal.formats import MAX_RECORD_BYTES, Decoder, Pair, encode
 from streamheal.repair.records import LedgerRecord, Part, Relayed, Stored, Undone, Write
 
 LAYOUT = 1
@@ -30,6 +30,11 @@ class Summary(msgspec.Struct, frozen=True, gc=False):
 
 def pair(part: Part, subject: str, record: LedgerRecord | None) -> Pair:
     return f"{part}|{subject}".encode(), None if record is None else encode(record)
+
+
+def fits(record: Pair) -> bool:
+    """Whether the ledger topic takes it, with room to spare for its key and framing."""
+    return len(record[1] or b"") < MAX_RECORD_BYTES - (1 << 20)
 
 
 class Ledger:

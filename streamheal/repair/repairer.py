@@ -10,11 +10,11 @@ from msgspec.structs import replace
 
 from streamheal.catalog import Table
 from streamheal.errors import UnreadableError
-from streamheal.formats import MAX_RECORD_BYTES, Pair
+from streamheal.formats import Pair
 from streamheal.heal import Resolution
 from streamheal.logs import Throttle
 from streamheal.repair.decisions import Decider, Decision, Repair
-from streamheal.repair.ledger import Ledger, pair
+from streamheal.repair.ledger import Ledger, fits, pair
 from streamheal.repair.pacing import Agenda, Bucket
 from streamheal.repair.records import Stored
 from streamheal.repair.sightings import Sighting, is_stale, observe
@@ -164,11 +164,11 @@ class Repairer:
     def _keep(self, stored: Stored, turn: Turn) -> bool:
         """False for an aspect that the ledger cannot hold, and that is therefore left alone."""
         record: Pair = pair("stored", stored.subject, stored)
-        fits = len(record[1] or b"") < MAX_RECORD_BYTES - (1 << 20)
-        if not fits:
+        kept = fits(record)
+        if not kept:
             self._throttle.warn("size", "%s of %s is too large to repair", stored.aspect_name, stored.entity)
             turn.outcomes["too_large"] += 1
             blank = replace(stored, aspect=None, origins=[], attempts=[], keys=[], waiting=False)
             record = pair("stored", stored.subject, blank)
         turn.ledger[record[0]] = record[1]
-        return fits
+        return kept

@@ -11,7 +11,8 @@ from streamheal.heal.locations import MATCH_TYPE
 from streamheal.heal.origins import Origins, Slot, digest, orphan, references, source, target
 from streamheal.repair.records import Attempt, Stored, Write, mark_of, subject, version_of
 
-_SKEW_MS = 60_000
+MAX_SKEW_MS = 60_000
+"""How far another machine's clock may be from ours."""
 _KEPT_METADATA = (
     "runId",
     "lastObserved",
@@ -54,7 +55,7 @@ def is_stale(known: Stored, seen: Sighting) -> bool:
         return True
     if known.offset is None:  # a read, dated by our clock: around that moment, only versions can tell
         read_at = min(known.time, known.unmodified_since)
-        if old and new and old != new and abs(seen.time - read_at) <= _SKEW_MS:
+        if old and new and old != new and abs(seen.time - read_at) <= MAX_SKEW_MS:
             return new < old
         return seen.time < read_at
     if seen.offset is not None and known.partition == seen.partition:
@@ -151,7 +152,7 @@ def _carried_over(attempt: Attempt, known: Stored, origins: Origins, present: Co
 def _fits(write: Write, seen: Sighting, present: Collection[Slot]) -> bool:
     """A producer may give every write one mark, or no time, so the edges must be there too."""
     run, observed = mark_of(seen.system_metadata)
-    in_time = write.mark[1] == observed if write.mark[1] else write.at // 1000 <= seen.time + _SKEW_MS
+    in_time = write.mark[1] == observed if write.mark[1] else write.at // 1000 <= seen.time + MAX_SKEW_MS
     marked = (write.mark[0] == run and in_time) or not observed
     return marked and all(target(each) in present for each in write.edit.added)
 

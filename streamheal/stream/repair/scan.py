@@ -8,15 +8,16 @@ from dataclasses import dataclass, field
 from datahub.metadata.schema_classes import KEY_ASPECTS
 
 from streamheal.errors import UnreadableError
-from streamheal.formats import MAX_RECORD_BYTES, Pair
+from streamheal.formats import Pair
 from streamheal.gms.client import Entity, Gms, RefusedError
 from streamheal.gms.datasets import asked_at
 from streamheal.heal import Healer
 from streamheal.heal.locations import locations_in_scope
 from streamheal.names.urns import DATASET_PREFIX
 from streamheal.repair.decisions import Decider, Repair
-from streamheal.repair.ledger import pair
+from streamheal.repair.ledger import fits, pair
 from streamheal.repair.records import Stored, mark_of
+from streamheal.repair.sightings import MAX_SKEW_MS
 from streamheal.settings import Settings
 from streamheal.stream.repair.bookmark import Bookmark
 from streamheal.stream.repair.desk import Desk, open_desk
@@ -24,7 +25,6 @@ from streamheal.stream.repair.desk import Desk, open_desk
 log = logging.getLogger(__name__)
 
 _PAGE_SIZE = 200  # at the rate limit, a page must be done before the scroll expires
-_SKEW_SECONDS = 60
 
 _ANY_DATASET = f"{DATASET_PREFIX}streamheal,probe,PROD)"
 _ALWAYS_THERE = ("dataset", "dataJob", "chart", "dashboard")
@@ -96,7 +96,7 @@ def _pages(gms: Gms, kind: str, aspects: list[str], after: str) -> Iterator[tupl
 def _written_since(stored: Stored, since: float, now: float) -> bool:
     """Then it may name a dataset that the scan's copy of the catalog lacks."""
     times = [stored.relayed_until / 1e6, mark_of(stored.system_metadata)[1] / 1e3]
-    return any(since <= each <= now + _SKEW_SECONDS for each in times + [a.at for a in stored.attempts])
+    return any(since <= each <= now + MAX_SKEW_MS / 1e3 for each in times + [a.at for a in stored.attempts])
 
 
 def _decide(
@@ -116,7 +116,7 @@ def _decide(
         decision = decider.decide(stored, undone, now, room=not _written_since(stored, catalog_time, now))
         record = pair("scanned", stored.subject, decision.stored)
         page.waiting += decision.stored.waiting
-        if len(record[1] or b"") > MAX_RECORD_BYTES - (1 << 20):
+        if not fits(record):
             log.warning("%s of %s is too large to repair", name, entity.urn)
             page.left_alone += 1
             continue
