@@ -67,9 +67,8 @@ class Follower:
                 if messages := reader.consume(1, 0.1):
                     messages += reader.consume(_BATCH, 0)
                     self._take(messages, apply)
-                    if (
-                        len(messages) < _BATCH // 10
-                    ):  # many small writes would take turns with the relay's thread
+                    # Many small writes would take turns with the relay's thread.
+                    if len(messages) < _BATCH // 10:
                         self._hurry.wait(_GATHER_SECONDS)
                         self._hurry.clear()
                 elif time.monotonic() - checked > 10:

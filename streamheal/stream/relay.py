@@ -37,9 +37,8 @@ class Relay(Step):
                 work = self._proposals.heal(records)
                 self._done.append(work)
                 sender.send_all(work.ledger)
-                if (
-                    work.ledger and self._has_repair
-                ):  # it must find the original spelling when it sees the write
+                # Repair must find the original spelling when it sees the write.
+                if work.ledger and self._has_repair:
                     sender.drain()
                 self._forwarder.forward(records, work, sender)
                 sender.send_all(chain(work.facts, *work.audit.values()))
