@@ -14,7 +14,7 @@ from streamheal.settings.section import Section
 ROOT = Path(__file__).parent.parent
 PACKAGE = ROOT / "streamheal"
 DOCS = sorted(ROOT.glob("docs/**/*.md"))
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *DOCS]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md", *DOCS]
 
 
 def anchors(page):
