@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import click
 
+from streamheal.analysis.ownership import FileOwners, ReadOwners, owners_in_gms
+from streamheal.analysis.sources import from_files, from_gms
 from streamheal.cli.catalogs import Catalog
 from streamheal.cli.options import Common
 from streamheal.errors import SettingsError
 from streamheal.gms.client import Gms
 from streamheal.heal.proposal import Proposal
-from streamheal.reports.owners import FileOwners, ReadOwners, owners_in_gms
-from streamheal.reports.sources import from_files, from_gms
 from streamheal.settings import HealSettings
 
 

@@ -4,6 +4,11 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from streamheal.analysis.diagnosis import Diagnoser
+from streamheal.analysis.estate import Estate
+from streamheal.analysis.model import Status
+from streamheal.analysis.name_index import NameIndex
+from streamheal.analysis.remedies import MakeHealer
 from streamheal.catalog import Table
 from streamheal.explain.dead_ends import DeadEnds, Holds
 from streamheal.explain.lineage import Lineage, has_lineage
@@ -14,12 +19,8 @@ from streamheal.heal import Reason, Verdict
 from streamheal.heal.proposal import Proposal
 from streamheal.names.display import writer_name
 from streamheal.names.urns import DATASET_PREFIX, entity_type, parse_dataset, parse_field
-from streamheal.reports.diagnosis import Diagnoser
-from streamheal.reports.estate import Estate
 from streamheal.reports.explain import explain
-from streamheal.reports.model import Explanation, Status
-from streamheal.reports.name_index import NameIndex
-from streamheal.reports.remedies import MakeHealer
+from streamheal.reports.model import Explanation
 from streamheal.settings import Settings
 from streamheal.wire.scratch import scratch_database
 

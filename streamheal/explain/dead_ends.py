@@ -8,6 +8,12 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from streamheal.analysis.causes import cause_of_rule, describe
+from streamheal.analysis.diagnosis import Diagnoser
+from streamheal.analysis.estate import Estate
+from streamheal.analysis.evidence.writers import writer_of
+from streamheal.analysis.fixes import fix_for
+from streamheal.analysis.remedies import MakeHealer
 from streamheal.errors import UnreadableError
 from streamheal.explain.lineage import Link
 from streamheal.explain.model import DeadEnd, Tried
@@ -20,13 +26,7 @@ from streamheal.ledger.records import Undone
 from streamheal.names.display import UNKNOWN, writer_name
 from streamheal.names.rules import RULES, STUB
 from streamheal.names.urns import fold
-from streamheal.reports.causes import cause_of_rule, describe
-from streamheal.reports.diagnosis import Diagnoser
 from streamheal.reports.display import setting
-from streamheal.reports.estate import Estate
-from streamheal.reports.evidence.fixes import fix_for
-from streamheal.reports.evidence.writers import writer_of
-from streamheal.reports.remedies import MakeHealer
 from streamheal.settings import Settings
 
 Holds = Callable[[], Mapping[tuple[str, str], Undone]]

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
+from streamheal.analysis.graph import StoredLineage
 from streamheal.errors import UnreadableError
 from streamheal.gms.client import Gms, RefusedError
 from streamheal.gms.lineage import holders_of
@@ -13,7 +14,6 @@ from streamheal.heal.edges import Edges, edges_after
 from streamheal.heal.locations import LOCATIONS, RELATED
 from streamheal.heal.proposal import Proposal
 from streamheal.names.urns import DATASET_PREFIX, entity_type
-from streamheal.reports.graph import StoredLineage
 
 JOB_PREFIX = "urn:li:dataJob:"
 

@@ -4,7 +4,8 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from streamheal.reports.model import Explanation, NearMiss
+from streamheal.analysis.model import NearMiss
+from streamheal.reports.model import Explanation
 
 
 class Result(StrEnum):

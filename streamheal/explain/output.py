@@ -7,14 +7,15 @@ import msgspec
 from rich.console import Console
 from rich.text import Text
 
+from streamheal.analysis.causes import describe
+from streamheal.analysis.model import Status
 from streamheal.explain.dead_ends import redo_command, target_advice
 from streamheal.explain.model import Answer, DeadEnd, Hold, Node, Result, Tried
 from streamheal.explain.tried import missing_target
 from streamheal.explain.walk import nodes_of
 from streamheal.names.display import counted, short, visible
-from streamheal.reports.causes import describe
 from streamheal.reports.display import setting
-from streamheal.reports.model import VERSION, Explanation, Status
+from streamheal.reports.model import VERSION, Explanation
 from streamheal.reports.terminal import COLOURS
 
 MAX_LINES = 10

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
+from streamheal.analysis.graph import Edge, Graph
 from streamheal.plan.model import Cut
-from streamheal.reports.graph import Edge, Graph
 
 
 def find_cuts(

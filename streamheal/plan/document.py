@@ -5,10 +5,10 @@ from typing import Any
 
 import yaml
 
+from streamheal.analysis.causes import describe
+from streamheal.analysis.model import BeforeAndAfter
 from streamheal.names.display import counted, printable, short, visible
 from streamheal.plan.model import Outlook, Plan, Proposed, Tie
-from streamheal.reports.causes import describe
-from streamheal.reports.model import BeforeAndAfter
 
 MAX_ROWS = 100
 """Of each list that is only a comment. The JSON output has all, and a ConfigMap holds 1 MiB."""

@@ -5,20 +5,20 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
+from streamheal.analysis.dry_run import DryRun, dry_run
+from streamheal.analysis.estate import Estate
+from streamheal.analysis.evidence.model import Correction, Question, combine
+from streamheal.analysis.evidence.weighing import Doubt
+from streamheal.analysis.evidence.writers import literal_glob
+from streamheal.analysis.graph import Edge
+from streamheal.analysis.related import names_that_need_related
+from streamheal.analysis.remedies import MakeHealer
 from streamheal.names.display import counted
 from streamheal.names.globs import any_glob
 from streamheal.names.rules import RULES
 from streamheal.plan.cuts import find_cuts
 from streamheal.plan.model import Cut
 from streamheal.plan.rewrites import as_rewrite
-from streamheal.reports.dry_run import DryRun, dry_run
-from streamheal.reports.estate import Estate
-from streamheal.reports.evidence.model import Correction, Question, combine
-from streamheal.reports.evidence.weighing import Doubt
-from streamheal.reports.evidence.writers import literal_glob
-from streamheal.reports.graph import Edge
-from streamheal.reports.related import names_that_need_related
-from streamheal.reports.remedies import MakeHealer
 from streamheal.settings import HealSettings
 from streamheal.settings.heal import RewriteRule
 

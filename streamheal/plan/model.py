@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from streamheal.reports.model import BeforeAndAfter
+from streamheal.analysis.model import BeforeAndAfter
 
 VERSION = 1
 """It changes when a member goes or changes its meaning, and not when one is added."""

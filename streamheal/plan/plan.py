@@ -4,6 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
+from streamheal.analysis.dry_run import DryRun
+from streamheal.analysis.estate import Estate
+from streamheal.analysis.evidence.changes import split
+from streamheal.analysis.evidence.fits import spellings
+from streamheal.analysis.evidence.model import Correction, Question, combine
+from streamheal.analysis.evidence.weighing import Doubt
+from streamheal.analysis.fixes import fix_for
+from streamheal.analysis.remedies import MakeHealer
+from streamheal.analysis.wholeness import EdgeCounter
 from streamheal.heal.overrides import Overrides, pin_name, rewrite_name
 from streamheal.names.display import short
 from streamheal.names.urns import DatasetUrn, fold, parse_dataset
@@ -11,15 +20,6 @@ from streamheal.plan.draft import Draft, Tried, try_settings
 from streamheal.plan.model import VERSION, NeverIngested, Outlook, Plan, Proposed, Tie, Undecided
 from streamheal.plan.rewrites import as_rewrite
 from streamheal.plan.secrets import without_secrets
-from streamheal.reports.dry_run import DryRun
-from streamheal.reports.estate import Estate
-from streamheal.reports.evidence.changes import split
-from streamheal.reports.evidence.fits import spellings
-from streamheal.reports.evidence.fixes import fix_for
-from streamheal.reports.evidence.model import Correction, Question, combine
-from streamheal.reports.evidence.weighing import Doubt
-from streamheal.reports.remedies import MakeHealer
-from streamheal.reports.wholeness import EdgeCounter
 from streamheal.settings import HealSettings, Settings
 from streamheal.settings.heal import RewriteRule
 

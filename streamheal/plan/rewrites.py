@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable
 from itertools import count
 from typing import Any
 
+from streamheal.analysis.evidence.changes import split
+from streamheal.analysis.evidence.model import Correction
+from streamheal.analysis.evidence.weighing import Basis
 from streamheal.names.urns import parse_dataset
-from streamheal.reports.evidence.changes import split
-from streamheal.reports.evidence.model import Correction
-from streamheal.reports.evidence.weighing import Basis
 from streamheal.settings.heal import RewriteRule
 
 MAX_LISTED = 25

@@ -7,16 +7,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from streamheal.analysis.model import BeforeAndAfter, Counts
 from streamheal.errors import SettingsError
-from streamheal.reports.model import (
-    VERSION,
-    BeforeAndAfter,
-    Change,
-    Counts,
-    NewBreak,
-    Report,
-    Selection,
-)
+from streamheal.reports.model import VERSION, Change, NewBreak, Report, Selection
 
 
 class Baseline(Struct, frozen=True):

@@ -7,9 +7,10 @@ from urllib.parse import unquote
 import msgspec
 from msgspec.structs import astuple
 
+from streamheal.analysis.causes import describe
+from streamheal.analysis.model import Counts, Related
 from streamheal.names.display import counted, decoded, short, visible
-from streamheal.reports.causes import describe
-from streamheal.reports.model import Counts, Fault, HeldUp, Related, Report, Target, Work
+from streamheal.reports.model import Fault, HeldUp, Report, Target, Work
 from streamheal.reports.owners import MAX_OWNERS
 
 _SETTINGS = {

@@ -1,14 +1,15 @@
 """Everything that can be said of one reference."""
 
+from streamheal.analysis.causes import cause_of_rule
+from streamheal.analysis.diagnosis import Diagnoser, status_of
+from streamheal.analysis.model import NearMiss, Remedy, Status
+from streamheal.analysis.name_index import NameIndex
+from streamheal.analysis.remedies import MakeHealer, RemedyFinder
 from streamheal.catalog import Table
 from streamheal.heal import Healer, Resolution
 from streamheal.names.fields import plain_path
 from streamheal.names.urns import escape, field_urn, parse_field
-from streamheal.reports.causes import cause_of_rule
-from streamheal.reports.diagnosis import Diagnoser, status_of
-from streamheal.reports.model import VERSION, Candidate, Explanation, NearMiss, Remedy, Status
-from streamheal.reports.name_index import NameIndex
-from streamheal.reports.remedies import MakeHealer, RemedyFinder
+from streamheal.reports.model import VERSION, Candidate, Explanation
 from streamheal.settings import HealSettings
 from streamheal.wire.scratch import scratch_database
 

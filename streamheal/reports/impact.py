@@ -4,16 +4,16 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from heapq import nsmallest
 
+from streamheal.analysis.causes import cause_of_rule
+from streamheal.analysis.estate import Estate
+from streamheal.analysis.evidence.model import combine
+from streamheal.analysis.evidence.platforms import BI_TOOLS
+from streamheal.analysis.evidence.writers import RUNS, Writer
+from streamheal.analysis.fixes import fix_for, fix_for_spelling
+from streamheal.analysis.graph import Edge, Graph
+from streamheal.analysis.wholeness import EdgeCounter
 from streamheal.names.urns import DATASET_PREFIX, parse_dataset
-from streamheal.reports.causes import cause_of_rule
-from streamheal.reports.estate import Estate
-from streamheal.reports.evidence.fixes import fix_for, fix_for_spelling
-from streamheal.reports.evidence.model import combine
-from streamheal.reports.evidence.platforms import BI_TOOLS
-from streamheal.reports.evidence.writers import RUNS, Writer
-from streamheal.reports.graph import Edge, Graph
 from streamheal.reports.model import Break, Dashboard, Fault, Neighbours
-from streamheal.reports.wholeness import EdgeCounter
 
 MAX_BREAKS = 3
 MAX_NEIGHBOURS = 3

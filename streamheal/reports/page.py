@@ -4,9 +4,9 @@ import re
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from streamheal.analysis.causes import describe
 from streamheal.names.display import counted, decoded, short, visible
 from streamheal.reports import display, picture
-from streamheal.reports.causes import describe
 from streamheal.reports.model import Report
 
 _WORDS = re.compile(r"([^\W_]+)")

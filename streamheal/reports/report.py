@@ -6,27 +6,29 @@ from itertools import chain
 
 from msgspec.structs import replace
 
+from streamheal.analysis.causes import FAILURES
+from streamheal.analysis.diagnosis import Diagnoser
+from streamheal.analysis.dry_run import dry_run
+from streamheal.analysis.estate import Estate
+from streamheal.analysis.evidence.writers import writer_of
+from streamheal.analysis.model import Status
+from streamheal.analysis.name_index import NameIndex
+from streamheal.analysis.ownership import ReadOwners
+from streamheal.analysis.related import count_related
+from streamheal.analysis.remedies import MakeHealer
+from streamheal.analysis.survey import Survey
+from streamheal.analysis.wholeness import EdgeCounter
 from streamheal.catalog import Table
 from streamheal.errors import SettingsError, TryAgainError
 from streamheal.heal.flow import History, Outcome
 from streamheal.heal.locations import RELATED
 from streamheal.heal.proposal import Proposal
 from streamheal.names.display import counted, writer_name
-from streamheal.reports.causes import FAILURES
-from streamheal.reports.diagnosis import Diagnoser
-from streamheal.reports.dry_run import dry_run
-from streamheal.reports.estate import Estate
-from streamheal.reports.evidence.writers import writer_of
 from streamheal.reports.impact import faults, largest_breaks, lost_dashboards
-from streamheal.reports.model import VERSION, Dashboards, Faults, Report, Selection, Status
-from streamheal.reports.name_index import NameIndex
-from streamheal.reports.owners import ReadOwners, WriterEntities, owners_of
-from streamheal.reports.related import count_related
-from streamheal.reports.remedies import MakeHealer
+from streamheal.reports.model import VERSION, Dashboards, Faults, Report, Selection
+from streamheal.reports.owners import WriterEntities, owners_of
 from streamheal.reports.selection import selects
-from streamheal.reports.survey import Survey
 from streamheal.reports.tally import Tally
-from streamheal.reports.wholeness import EdgeCounter
 from streamheal.reports.work import Install, WorkDone
 from streamheal.settings import HealSettings
 from streamheal.wire.scratch import scratch_database

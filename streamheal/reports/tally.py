@@ -7,8 +7,9 @@ from typing import Any, Literal
 
 from msgspec import json
 
-from streamheal.reports.model import Counts, Gain, NearMiss, Ranking, Status, Target, Targets
-from streamheal.reports.survey import Finding
+from streamheal.analysis.model import Counts, NearMiss, Status
+from streamheal.analysis.survey import Finding
+from streamheal.reports.model import Gain, Ranking, Target, Targets
 from streamheal.wire.scratch import storable
 
 _BATCH = 5000

@@ -10,22 +10,12 @@ from rich.style import Style
 from rich.table import Table
 from rich.text import Text
 
+from streamheal.analysis.causes import describe
+from streamheal.analysis.model import Counts, Status
 from streamheal.names.display import counted, decoded, short, visible
 from streamheal.reports import display
-from streamheal.reports.causes import describe
 from streamheal.reports.display import setting
-from streamheal.reports.model import (
-    Change,
-    Counts,
-    Fault,
-    HeldUp,
-    Ranking,
-    Report,
-    Status,
-    Target,
-    Targets,
-    Work,
-)
+from streamheal.reports.model import Change, Fault, HeldUp, Ranking, Report, Target, Targets, Work
 
 COLOURS = {
     Status.EXACT: "green",

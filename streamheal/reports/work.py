@@ -14,6 +14,13 @@ from typing import NamedTuple, Protocol
 from more_itertools import map_reduce
 from msgspec.structs import replace
 
+from streamheal.analysis.causes import cause_of_rule
+from streamheal.analysis.diagnosis import status_of
+from streamheal.analysis.estate import Estate
+from streamheal.analysis.evidence.writers import connector_of, writer_of
+from streamheal.analysis.fixes import fix_for, fix_for_spelling
+from streamheal.analysis.model import Status
+from streamheal.analysis.remedies import MakeHealer
 from streamheal.catalog import Table
 from streamheal.errors import UnreadableError
 from streamheal.heal import Healer, Resolution, Rewrite
@@ -27,14 +34,8 @@ from streamheal.heal.rewriter import Undone
 from streamheal.names.display import short
 from streamheal.names.rules import CARRIED, RENAME, RULES, STUB
 from streamheal.names.urns import DATASET_PREFIX, fold, parse_dataset, parse_field
-from streamheal.reports.causes import cause_of_rule
-from streamheal.reports.diagnosis import status_of
-from streamheal.reports.estate import Estate
-from streamheal.reports.evidence.fixes import fix_for, fix_for_spelling
-from streamheal.reports.evidence.writers import connector_of, writer_of
-from streamheal.reports.model import HeldUp, Selection, Status, Work
+from streamheal.reports.model import HeldUp, Selection, Work
 from streamheal.reports.owners import WriterEntities
-from streamheal.reports.remedies import MakeHealer
 from streamheal.reports.selection import selects
 from streamheal.settings import HealSettings
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from datahub.ingestion.source.file import read_metadata_file
 
+from streamheal.analysis.causes import CAUSES
 from streamheal.heal import Reason
-from streamheal.reports.causes import CAUSES
 
 ROOT = Path(__file__).parents[2]
 MANUAL = (ROOT / "docs/reference/reports.md").read_text()

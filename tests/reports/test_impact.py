@@ -8,7 +8,7 @@ from pathlib import Path
 import datahub.ingestion.source
 import pytest
 
-from streamheal.reports.evidence.fixes import OPTIONS
+from streamheal.analysis.fixes import OPTIONS
 from tests.support.metadata import CHART, VIEW, ds, item, lineage
 from tests.support.plans import Plans, described, job, stubs
 from tests.support.reports import by_name, chart

@@ -4,10 +4,10 @@ import threading
 
 import pytest
 
+from streamheal.analysis.sources import from_files
 from streamheal.catalog import Table
 from streamheal.heal import Healer
 from streamheal.reports.report import build_report, objections
-from streamheal.reports.sources import from_files
 from streamheal.settings import HealSettings
 from tests.support.metadata import CHART, JOB, VIEW, col, ds, item, lineage, schema
 from tests.support.reports import Reports, by_name, chart

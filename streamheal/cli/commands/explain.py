@@ -7,11 +7,11 @@ import click
 from streamheal.cli.options import Common, catalog_option, common_options, output_option
 
 if TYPE_CHECKING:
+    from streamheal.analysis.estate import Estate
     from streamheal.cli.catalogs import Catalog
     from streamheal.explain.answer import Question
     from streamheal.explain.lineage import Lineage
     from streamheal.explain.model import Answer
-    from streamheal.reports.estate import Estate
 
 
 @click.command("explain")
@@ -109,9 +109,9 @@ def _lineage(common: Common, question: "Question") -> "Lineage | None":
 
 
 def _estate(common: Common, catalog: "Catalog", notes: list[str]) -> "Estate":
+    from streamheal.analysis.estate import Estate
+    from streamheal.analysis.sources import from_files, from_gms
     from streamheal.gms.client import Gms
-    from streamheal.reports.estate import Estate
-    from streamheal.reports.sources import from_files, from_gms
 
     if common.catalog_files:
         return Estate(from_files(common.catalog_files, None, []), catalog.table)

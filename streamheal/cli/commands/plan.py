@@ -17,12 +17,12 @@ def command(common: Common, files: tuple[Path, ...], as_json: bool, check: bool)
     It reads FILES, --catalog or the configured DataHub as `report` does. It ends with a dry run of its
     result, and exits with 1 if that cuts a path.
     """
+    from streamheal.analysis.estate import Estate
     from streamheal.cli.lineage import open_lineage
     from streamheal.names.display import counted
     from streamheal.plan import document
     from streamheal.plan.plan import make_plan
     from streamheal.reports import display
-    from streamheal.reports.estate import Estate
 
     proposals, catalog, sources, notes, _ = open_lineage(common, files, merges=not check)
     estate = Estate(proposals, catalog.table)

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from streamheal.analysis.estate import Estate
 from streamheal.catalog import Table
 from streamheal.catalog.events import event_facets, facts
 from streamheal.cli.catalogs import Catalog
@@ -17,7 +18,6 @@ from streamheal.names.display import short
 from streamheal.plan.document import evidence_lines, summary
 from streamheal.plan.plan import make_plan
 from streamheal.reports.display import headline, prospect
-from streamheal.reports.estate import Estate
 from streamheal.reports.model import Report
 from streamheal.reports.report import build_report
 from streamheal.settings import HealSettings, Settings

@@ -4,15 +4,15 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 
+from streamheal.analysis.diagnosis import status_of
+from streamheal.analysis.estate import Estate
+from streamheal.analysis.model import Counts, Related, Status
+from streamheal.analysis.remedies import MakeHealer
 from streamheal.errors import UnreadableError
 from streamheal.heal import Healer, Resolution
 from streamheal.heal.flow import examine
 from streamheal.heal.proposal import Proposal
 from streamheal.heal.rewriter import Undone
-from streamheal.reports.diagnosis import status_of
-from streamheal.reports.estate import Estate
-from streamheal.reports.model import Counts, Related, Status
-from streamheal.reports.remedies import MakeHealer
 from streamheal.settings import HealSettings
 
 

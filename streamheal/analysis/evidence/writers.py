@@ -4,9 +4,9 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from streamheal.analysis.evidence.platforms import BI_TOOLS
 from streamheal.heal.proposal import Proposal
 from streamheal.names.urns import DATASET_PREFIX, parse_dataset
-from streamheal.reports.evidence.platforms import BI_TOOLS
 
 GENERATED_RUN = re.compile(r"([\w.-]{1,100}?)-\d{4}_\d\d_\d\d-\d\d_\d\d_\d\d.*")
 """The id that DataHub gives a run without one. It starts with the type of the source."""

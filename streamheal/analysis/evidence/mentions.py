@@ -5,11 +5,11 @@ from enum import IntFlag
 
 from msgspec import Struct
 
+from streamheal.analysis.evidence.writers import Writer
+from streamheal.analysis.graph import Ends, references_in
+from streamheal.analysis.inventory import Inventory
 from streamheal.heal.locations import LOCATIONS
 from streamheal.names.urns import DATASET_PREFIX, parse_field
-from streamheal.reports.evidence.writers import Writer
-from streamheal.reports.graph import Ends, references_in
-from streamheal.reports.inventory import Inventory
 
 _LOCATIONS = {name: {each.path: each for each in locations} for name, locations in LOCATIONS.items()}
 

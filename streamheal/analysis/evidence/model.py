@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from streamheal.reports.evidence.changes import Change
-from streamheal.reports.evidence.weighing import Basis, Doubt
-from streamheal.reports.evidence.writers import Writer
+from streamheal.analysis.evidence.changes import Change
+from streamheal.analysis.evidence.weighing import Basis, Doubt
+from streamheal.analysis.evidence.writers import Writer
 
 
 @dataclass(frozen=True)

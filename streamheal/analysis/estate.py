@@ -11,16 +11,16 @@ from sys import intern
 from more_itertools import chunked
 from msgspec.structs import astuple
 
+from streamheal.analysis.evidence.gather import gather
+from streamheal.analysis.evidence.mentions import Mentions, Write
+from streamheal.analysis.evidence.writers import connector_of, writer_of
+from streamheal.analysis.graph import StoredLineage
+from streamheal.analysis.inventory import Inventory
 from streamheal.catalog import Table
 from streamheal.errors import UnreadableError
 from streamheal.heal.locations import RELATED, SIBLINGS
 from streamheal.heal.proposal import Proposal
 from streamheal.names.display import counted
-from streamheal.reports.evidence.gather import gather
-from streamheal.reports.evidence.mentions import Mentions, Write
-from streamheal.reports.evidence.writers import connector_of, writer_of
-from streamheal.reports.graph import StoredLineage
-from streamheal.reports.inventory import Inventory
 
 log = logging.getLogger(__name__)
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from enum import IntEnum
 from functools import lru_cache
 
-from streamheal.reports.evidence import platforms
-from streamheal.reports.evidence.changes import DEFAULT_SCHEMAS, TEMPORARY, Change
+from streamheal.analysis.evidence import platforms
+from streamheal.analysis.evidence.changes import DEFAULT_SCHEMAS, TEMPORARY, Change
 
 _WORD = re.compile(r"[^\W\d_]+|\d+")
 _NOT_LIVE = re.compile(r"dev|test|qa|uat|sit|(pre|non)(prod)?|sandbox|scratch|backups?|bak|bkp|clone")

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from streamheal.reports.evidence import platforms
-from streamheal.reports.evidence.changes import Change, Place
-from streamheal.reports.evidence.fits import Fit
-from streamheal.reports.evidence.namesakes import Namesakes
-from streamheal.reports.evidence.risks import Risk, leads_out_of_production
-from streamheal.reports.evidence.rivals import columns_favour
+from streamheal.analysis.evidence import platforms
+from streamheal.analysis.evidence.changes import Change, Place
+from streamheal.analysis.evidence.fits import Fit
+from streamheal.analysis.evidence.namesakes import Namesakes
+from streamheal.analysis.evidence.risks import Risk, leads_out_of_production
+from streamheal.analysis.evidence.rivals import columns_favour
 
 _STRONG_TABLES, _STRONG_SHARE = 3, 0.8
 _FULL_NAME_SHARE = 1 / 3

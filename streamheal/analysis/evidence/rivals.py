@@ -1,7 +1,7 @@
 """Sets the changes that fit one group against each other."""
 
-from streamheal.reports.evidence.fits import Fit
-from streamheal.reports.evidence.risks import Risk
+from streamheal.analysis.evidence.fits import Fit
+from streamheal.analysis.evidence.risks import Risk
 
 _FAR_MORE = 3
 """A change that undoes more mistakes than its rival must explain this many times as much."""

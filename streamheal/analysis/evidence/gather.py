@@ -6,21 +6,21 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import chain
 
+from streamheal.analysis.evidence.changes import Change, Place, split
+from streamheal.analysis.evidence.fits import Fit, Fitter, Group, spellings
+from streamheal.analysis.evidence.mentions import Mentions
+from streamheal.analysis.evidence.model import Correction, Evidence, Question, Respelling
+from streamheal.analysis.evidence.namesakes import Places, place_key, take_apart
+from streamheal.analysis.evidence.needs import needs
+from streamheal.analysis.evidence.rivals import contests
+from streamheal.analysis.evidence.weighing import Basis, Context, Doubt, Weighed, doubt_disputed, pool, weigh
+from streamheal.analysis.evidence.writers import RUNS, Writer
+from streamheal.analysis.graph import Edge, Graph
+from streamheal.analysis.inventory import Inventory
 from streamheal.heal import Healer
 from streamheal.names.places import PATH_PLATFORMS
 from streamheal.names.rules import RULES
 from streamheal.names.urns import DatasetUrn, parse_dataset
-from streamheal.reports.evidence.changes import Change, Place, split
-from streamheal.reports.evidence.fits import Fit, Fitter, Group, spellings
-from streamheal.reports.evidence.mentions import Mentions
-from streamheal.reports.evidence.model import Correction, Evidence, Question, Respelling
-from streamheal.reports.evidence.namesakes import Places, place_key, take_apart
-from streamheal.reports.evidence.needs import needs
-from streamheal.reports.evidence.rivals import contests
-from streamheal.reports.evidence.weighing import Basis, Context, Doubt, Weighed, doubt_disputed, pool, weigh
-from streamheal.reports.evidence.writers import RUNS, Writer
-from streamheal.reports.graph import Edge, Graph
-from streamheal.reports.inventory import Inventory
 from streamheal.settings import HealSettings
 
 _Unknown = dict[str, tuple[DatasetUrn, dict[str, tuple[str, ...]]]]

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from functools import cached_property, lru_cache
 
+from streamheal.analysis.evidence.changes import Place, split
 from streamheal.names.urns import DATASET_PREFIX
-from streamheal.reports.evidence.changes import Place, split
 
 MAX_NAMESAKES = 20
 """Past this many tables of one name, only those whose schema or database agrees are looked at."""

@@ -6,6 +6,12 @@ from functools import lru_cache, partial
 from msgspec import Struct
 from msgspec.structs import replace
 
+from streamheal.analysis.causes import cause_of_rule
+from streamheal.analysis.diagnosis import Diagnoser, status_of
+from streamheal.analysis.evidence.model import Evidence
+from streamheal.analysis.graph import StoredLineage
+from streamheal.analysis.model import NearMiss, Status
+from streamheal.analysis.remedies import MakeHealer, RemedyFinder, WhatIf
 from streamheal.heal import Healer, Reason, Resolution, Verdict
 from streamheal.heal.flow import Outcome, examine
 from streamheal.heal.locations import LOCATIONS
@@ -13,12 +19,6 @@ from streamheal.heal.proposal import Proposal
 from streamheal.heal.rewriter import Undone
 from streamheal.names.display import UNKNOWN
 from streamheal.names.urns import parse_dataset, parse_field
-from streamheal.reports.causes import cause_of_rule
-from streamheal.reports.diagnosis import Diagnoser, status_of
-from streamheal.reports.evidence.model import Evidence
-from streamheal.reports.graph import StoredLineage
-from streamheal.reports.model import NearMiss, Status
-from streamheal.reports.remedies import MakeHealer, RemedyFinder, WhatIf
 from streamheal.settings import HealSettings
 
 _EXACT = Verdict.EXACT  # an enum's member is slow to look up

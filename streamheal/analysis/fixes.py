@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from streamheal.analysis.evidence import platforms
+from streamheal.analysis.evidence.changes import split
+from streamheal.analysis.evidence.model import Correction
 from streamheal.names.places import PATH_PLATFORMS
-from streamheal.reports.evidence import platforms
-from streamheal.reports.evidence.changes import split
-from streamheal.reports.evidence.model import Correction
 
 
 def _under(mapping: str, key: str, **options: str) -> dict[str, str]:

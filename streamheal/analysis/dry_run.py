@@ -8,6 +8,8 @@ from sys import intern
 
 from msgspec.structs import replace
 
+from streamheal.analysis.estate import Estate
+from streamheal.analysis.graph import StoredLineage
 from streamheal.errors import UnreadableError
 from streamheal.heal import Healer, Resolution
 from streamheal.heal.flow import Outcome
@@ -17,8 +19,6 @@ from streamheal.heal.proposal import Proposal
 from streamheal.heal.rewriter import Undone
 from streamheal.logs import Throttle
 from streamheal.names.display import visible
-from streamheal.reports.estate import Estate
-from streamheal.reports.graph import StoredLineage
 
 log = logging.getLogger(__name__)
 

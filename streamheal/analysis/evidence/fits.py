@@ -8,19 +8,19 @@ from itertools import starmap
 
 from msgspec import Struct
 
+from streamheal.analysis.evidence import platforms
+from streamheal.analysis.evidence.changes import TEMPORARY, Change, Place, between, is_distinctive
+from streamheal.analysis.evidence.mentions import Mention
+from streamheal.analysis.evidence.namesakes import MAX_NAMESAKES, Namesakes, Places
+from streamheal.analysis.evidence.risks import Risk, risk_of
+from streamheal.analysis.evidence.writers import Writer
+from streamheal.analysis.graph import Graph
+from streamheal.analysis.inventory import Inventory
 from streamheal.heal.casing import choose
 from streamheal.heal.column_rules import find_column
 from streamheal.heal.results import Reason
 from streamheal.names.rules import NAME_RULES, RULES
 from streamheal.names.urns import DatasetUrn
-from streamheal.reports.evidence import platforms
-from streamheal.reports.evidence.changes import TEMPORARY, Change, Place, between, is_distinctive
-from streamheal.reports.evidence.mentions import Mention
-from streamheal.reports.evidence.namesakes import MAX_NAMESAKES, Namesakes, Places
-from streamheal.reports.evidence.risks import Risk, risk_of
-from streamheal.reports.evidence.writers import Writer
-from streamheal.reports.graph import Graph
-from streamheal.reports.inventory import Inventory
 
 _SUFFIX = re.compile(r"(?<=[^\W_])(?:__.+|[$@].+|[_-][^_-]+)\Z", re.DOTALL)
 _MAX_TRACED = 20

@@ -4,9 +4,9 @@ import re
 import sqlite3
 from collections.abc import Iterator
 
+from streamheal.analysis.model import NearMiss
 from streamheal.catalog import Table
 from streamheal.names.urns import DatasetUrn, parse_dataset
-from streamheal.reports.model import NearMiss
 from streamheal.wire.scratch import storable
 
 MAX_OF_A_KIND = 3

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from streamheal.analysis.ownership import OWNERSHIP, FileOwners
 from streamheal.gms.client import Gms
 from streamheal.gms.lineage import holders_of, scan_lineage
 from streamheal.heal import Healer
 from streamheal.heal.locations import LOCATIONS, is_plain_schema
 from streamheal.heal.offline import OfflineHealer
 from streamheal.heal.proposal import Proposal
-from streamheal.reports.owners import OWNERSHIP, FileOwners
 from streamheal.wire.files import read_metadata
 
 

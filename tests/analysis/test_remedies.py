@@ -4,8 +4,8 @@ import pytest
 from datahub.metadata import schema_classes as model
 from datahub.specific.dataset import DatasetPatchBuilder
 
-from streamheal.reports.causes import CAUSES
-from streamheal.reports.remedies import RULES
+from streamheal.analysis.causes import CAUSES
+from streamheal.analysis.remedies import RULES
 from tests.support.metadata import JOB, VIEW, col, ds, item, lineage
 from tests.support.reports import Reports, by_name, chart
 

@@ -5,9 +5,9 @@ from typing import get_args
 
 from msgspec import Struct
 
+from streamheal.analysis.diagnosis import status_of
+from streamheal.analysis.model import Remedy, Status
 from streamheal.heal import Healer, Reason, Resolution
-from streamheal.reports.diagnosis import status_of
-from streamheal.reports.model import Remedy, Status
 from streamheal.settings import HealSettings
 
 RULES: tuple[str, ...] = get_args(get_args(HealSettings.model_fields["rules"].annotation)[0])
