@@ -13,12 +13,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from streamheal.columns.graph import Graph
-from streamheal.columns.infer import Summary, missing_links
+from streamheal.columns.graph import ColumnGraph
+from streamheal.columns.infer import InferSummary, missing_links
 from streamheal.columns.matcher import LEVELS, STRATEGIES
 from streamheal.columns.metadata import from_files
-from streamheal.columns.model import Column
-from streamheal.columns.sql.process import Parser
+from streamheal.columns.model import DatasetColumn
+from streamheal.columns.sql.process import SqlParser
 from streamheal.heal import Healer
 from streamheal.settings.columns import ColumnSettings
 from streamheal.wire.catalog_files import load_catalog
@@ -28,8 +28,8 @@ class Pair(NamedTuple):
     """A link with its file, since each file is a catalog of its own."""
 
     file: str
-    upstream: Column
-    downstream: Column
+    upstream: DatasetColumn
+    downstream: DatasetColumn
 
 
 @dataclass
@@ -57,15 +57,15 @@ class Results:
 
 def measure(folder: Path, *, sql: bool = True) -> Results:
     results = Results()
-    with closing(Parser(ColumnSettings().sql_seconds)) as parser:
+    with closing(SqlParser(ColumnSettings().sql_seconds)) as parser:
         for path in sorted(folder.rglob("*.json")):
             _measure_file(path, parser, results, sql)
     return results
 
 
-def _measure_file(path: Path, parser: Parser, results: Results, sql: bool) -> None:
+def _measure_file(path: Path, parser: SqlParser, results: Results, sql: bool) -> None:
     metadata, table = from_files([path]), load_catalog([path])
-    graph = Graph(metadata, table, Healer(table), parser, ColumnSettings())
+    graph = ColumnGraph(metadata, table, Healer(table), parser, ColumnSettings())
     declared = [
         Pair(str(path), link.upstream, link.downstream)
         for inbound in graph.inbound.values()
@@ -80,13 +80,13 @@ def _measure_file(path: Path, parser: Parser, results: Results, sql: bool) -> No
     if not sql:
         metadata.sql = {}
     for level in LEVELS:
-        hidden = Graph(metadata, table, Healer(table), parser, ColumnSettings(confidence=level))
-        for links in missing_links(hidden, Summary()).values():
+        hidden = ColumnGraph(metadata, table, Healer(table), parser, ColumnSettings(confidence=level))
+        for links in missing_links(hidden, InferSummary()).values():
             for link in links:
                 results.inferred[level][Pair(str(path), link.upstream, link.downstream)] = link.strategy
 
 
-def _is_reachable(graph: Graph, pair: Pair) -> bool:
+def _is_reachable(graph: ColumnGraph, pair: Pair) -> bool:
     in_schemas = all(end.name in graph.schema(end.dataset).names for end in (pair.upstream, pair.downstream))
     return in_schemas and pair.upstream.dataset in graph.inbound[pair.downstream.dataset].owners
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from streamheal.catalog import Table
-from streamheal.columns.matcher import Matcher
+from streamheal.columns.matcher import ColumnMatcher
 from streamheal.columns.metadata import Metadata
-from streamheal.columns.model import DECLARED, Column, Link, Schema, Sql
-from streamheal.columns.sql.process import Parser
-from streamheal.columns.sql.reading import Reading
+from streamheal.columns.model import DECLARED, ColumnLink, DatasetColumn, DatasetSchema, Sql
+from streamheal.columns.sql.process import SqlParser
+from streamheal.columns.sql.reading import SqlLineage
 from streamheal.columns.stored import NONE, Stored
 from streamheal.heal import Healer
 from streamheal.names.fields import plain_path
@@ -29,15 +29,15 @@ class Inbound:
     owners: dict[str, list[str]] = field(default_factory=dict)
     """For each upstream dataset, the entities that hold the edge: the dataset itself, or jobs."""
     sql: dict[Sql, None] = field(default_factory=dict)
-    declared: dict[str, dict[Column, Link]] = field(default_factory=dict)
+    declared: dict[str, dict[DatasetColumn, ColumnLink]] = field(default_factory=dict)
     """By the name of the column that they lead to, which may be declared to have no upstream."""
 
 
-class Graph:
+class ColumnGraph:
     """The catalog's lineage with its references healed, which `trace` and `infer` both walk."""
 
     def __init__(
-        self, metadata: Metadata, table: Table, healer: Healer, parser: Parser, settings: ColumnSettings
+        self, metadata: Metadata, table: Table, healer: Healer, parser: SqlParser, settings: ColumnSettings
     ) -> None:
         self.metadata = metadata
         self.settings = settings
@@ -56,29 +56,29 @@ class Graph:
                 self._add_edges(owner, stored)
                 self._add_links(owner, stored)
 
-    def _schema(self, dataset: str) -> Schema:
+    def _schema(self, dataset: str) -> DatasetSchema:
         stored = self._table.find(fold(dataset) or "").datasets
-        return Schema(dataset, next((each.columns for each in stored if each.urn == dataset), ()))
+        return DatasetSchema(dataset, next((each.columns for each in stored if each.urn == dataset), ()))
 
-    def column(self, reference: str) -> Column | None:
+    def column(self, reference: str) -> DatasetColumn | None:
         """The column that a field URN means, or as it stands where no schema has it. None for other text."""
         parts = parse_field(self._healer.resolve(reference).urn)
         if parts is None:
             return None
         dataset, path = parts
-        return Column(dataset, self.schema(dataset).find(path) or plain_path(path))
+        return DatasetColumn(dataset, self.schema(dataset).find(path) or plain_path(path))
 
-    def urn(self, column: Column) -> str:
+    def urn(self, column: DatasetColumn) -> str:
         return self.schema(column.dataset).urn(column.name)
 
-    def matcher(self, dataset: str) -> Matcher:
+    def matcher(self, dataset: str) -> ColumnMatcher:
         """Parses the dataset's SQL, so keep the result."""
         inbound, target = self.inbound[dataset], self.schema(dataset)
         # Without the edges that were left out, a tie among its upstreams would look like a match.
         upstreams = [] if dataset in self.wide_outputs else list(map(self.schema, sorted(inbound.owners)))
         worth_parsing = target.names and any(upstream.names for upstream in upstreams)
-        reading = Reading(self._parser, list(inbound.sql) if worth_parsing else [], target, upstreams)
-        return Matcher(target, upstreams, reading, self.settings)
+        reading = SqlLineage(self._parser, list(inbound.sql) if worth_parsing else [], target, upstreams)
+        return ColumnMatcher(target, upstreams, reading, self.settings)
 
     def _add_edges(self, owner: str, stored: Stored) -> None:
         inputs = dict.fromkeys(self._datasets(stored, downstream=False))
@@ -114,5 +114,5 @@ class Graph:
             if upstream and upstream.dataset not in self.metadata.removed:
                 reason = "stored on the dataset" if owner == downstream.dataset else f"stored on {owner}"
                 reason += "" if declared.transform == NONE else f": {declared.transform}"
-                links.setdefault(upstream, Link(upstream, downstream, DECLARED, score, reason))
+                links.setdefault(upstream, ColumnLink(upstream, downstream, DECLARED, score, reason))
                 self.readers[upstream.dataset].add(downstream.dataset)

@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from streamheal.columns.graph import WIDE_JOB, Graph
+from streamheal.columns.graph import WIDE_JOB, ColumnGraph
 from streamheal.columns.matcher import STRATEGIES
 from streamheal.columns.metadata import lineage_aspect
-from streamheal.columns.model import Link
+from streamheal.columns.model import ColumnLink
 from streamheal.columns.render import limit_notes
 from streamheal.columns.stored import NONE
 from streamheal.gms.client import Entity
@@ -23,7 +23,7 @@ _NEEDS_GMS = "a patch would lose part of its lineage; infer from GMS, without --
 
 
 @dataclass
-class Summary:
+class InferSummary:
     """The totals that `columns infer` prints when it ends."""
 
     edges: int = 0
@@ -46,9 +46,9 @@ class Summary:
         return "\n".join([*lines, *limit_notes(self.limits)])
 
 
-def missing_links(graph: Graph, summary: Summary) -> dict[str, list[Link]]:
+def missing_links(graph: ColumnGraph, summary: InferSummary) -> dict[str, list[ColumnLink]]:
     """The links to add, by the dataset or job that holds their edge."""
-    by_owner: dict[str, list[Link]] = defaultdict(list)
+    by_owner: dict[str, list[ColumnLink]] = defaultdict(list)
     summary.limits |= {WIDE_JOB} if graph.wide_outputs else set()
     for dataset, inbound in sorted(graph.inbound.items()):
         declared = {upstream.dataset for links in inbound.declared.values() for upstream in links}
@@ -76,7 +76,7 @@ def missing_links(graph: Graph, summary: Summary) -> dict[str, list[Link]]:
     return {owner: links for owner, links in by_owner.items() if links}
 
 
-def proposals(graph: Graph, summary: Summary) -> Iterator[Proposal]:
+def proposals(graph: ColumnGraph, summary: InferSummary) -> Iterator[Proposal]:
     """Each is a patch that only adds, unless a patch would harm what is stored."""
     metadata = graph.metadata
     for owner, links in missing_links(graph, summary).items():
@@ -94,17 +94,17 @@ def proposals(graph: Graph, summary: Summary) -> Iterator[Proposal]:
             yield _conditional_write(graph, links, metadata.versioned[owner], name)
 
 
-def _transform(link: Link) -> str:
+def _transform(link: ColumnLink) -> str:
     """Marks the link as inferred, in the one free text that a patch can set."""
     return f"streamheal:{link.strategy}"
 
 
-def _addition(graph: Graph, link: Link) -> object:
+def _addition(graph: ColumnGraph, link: ColumnLink) -> object:
     steps = (FINE_GRAINED, _transform(link), graph.urn(link.downstream), NONE, graph.urn(link.upstream))
     return addition({"confidenceScore": link.score}, *steps)
 
 
-def _conditional_write(graph: Graph, links: list[Link], entity: Entity, name: str) -> Proposal:
+def _conditional_write(graph: ColumnGraph, links: list[ColumnLink], entity: Entity, name: str) -> Proposal:
     """The whole aspect, which GMS refuses if it has changed since it was read."""
     aspect, stored = entity.aspects[name], entity.system_metadata[name]
     added = [

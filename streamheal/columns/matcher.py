@@ -6,10 +6,10 @@ from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
-from streamheal.columns.model import Column, Link, Schema
-from streamheal.columns.names import MAX_NAME, Candidates, Hit
-from streamheal.columns.sql.proximity import Mentions
-from streamheal.columns.sql.reading import Reading
+from streamheal.columns.model import ColumnLink, DatasetColumn, DatasetSchema
+from streamheal.columns.names import MAX_NAME, ColumnIndex, NameMatch
+from streamheal.columns.sql.proximity import SqlWords
+from streamheal.columns.sql.reading import SqlLineage
 from streamheal.settings.columns import ColumnSettings, Confidence
 
 LEVELS: tuple[Confidence, ...] = ("high", "medium", "low")
@@ -39,17 +39,25 @@ STRATEGIES = (
     Strategy("normalized", "medium", 0.8, same_name=True),
     Strategy("levenshtein", "low", 0.3),
 )
-_NAME_TESTS = {"suffix": Candidates.suffix, "prefix": Candidates.prefix, "normalized": Candidates.normalized}
+_NAME_TESTS = {
+    "suffix": ColumnIndex.suffix,
+    "prefix": ColumnIndex.prefix,
+    "normalized": ColumnIndex.normalized,
+}
 _LEVEL = {each.name: each.level for each in STRATEGIES}
 _BY_NAME = [each for each in STRATEGIES if each is not SQL_ALIAS]
 _FIRM = [each for each in _BY_NAME if each.level != "low"]
 
 
-class Matcher:
+class ColumnMatcher:
     """Matches the columns of `target` against all its upstreams at once."""
 
     def __init__(
-        self, target: Schema, upstreams: Sequence[Schema], sql: Reading, settings: ColumnSettings
+        self,
+        target: DatasetSchema,
+        upstreams: Sequence[DatasetSchema],
+        sql: SqlLineage,
+        settings: ColumnSettings,
     ) -> None:
         self.limits = {"sql"} if sql.cut_short else set()
         """The limits that have cut the matching short so far."""
@@ -59,9 +67,9 @@ class Matcher:
         self._settings = settings
         self._accepted = LEVELS[: LEVELS.index(settings.confidence) + 1]
 
-    def match(self, name: str) -> list[Link]:
+    def match(self, name: str) -> list[ColumnLink]:
         """Parsed SQL answers for a column as a whole, and so before any name is compared."""
-        column = Column(self._target.dataset, name)
+        column = DatasetColumn(self._target.dataset, name)
         sources = self._sql.sources(name)
         firm = self._by_name(column, sources, _FIRM)
         links = [_from_sql(source, column) for source in sorted(sources or ())]
@@ -74,12 +82,12 @@ class Matcher:
         return links + [link for link in firm if _LEVEL[link.strategy] in self._accepted]
 
     def _by_name(
-        self, column: Column, sources: set[Column] | None, strategies: Sequence[Strategy]
-    ) -> list[Link]:
+        self, column: DatasetColumn, sources: set[DatasetColumn] | None, strategies: Sequence[Strategy]
+    ) -> list[ColumnLink]:
         remaining = dict.fromkeys(
             each for each in self._upstreams if sources is None or each not in self._sql.named
         )
-        found: list[tuple[str, Strategy, list[Hit]]] = []
+        found: list[tuple[str, Strategy, list[NameMatch]]] = []
         for strategy in strategies:
             if strategy.same_name or not (found or sources is not None):
                 for dataset in list(remaining):
@@ -91,12 +99,12 @@ class Matcher:
         for dataset, strategy, hits in found:
             tied = len(hits) > 1 or bool(sources) or (contested and dataset not in self._copies)
             links += [
-                Link(Column(dataset, hit), column, strategy.name, strategy.score, why, tied)
+                ColumnLink(DatasetColumn(dataset, hit), column, strategy.name, strategy.score, why, tied)
                 for hit, why in hits
             ]
         return links
 
-    def _hits(self, strategy: Strategy, dataset: str, name: str) -> list[Hit]:
+    def _hits(self, strategy: Strategy, dataset: str, name: str) -> list[NameMatch]:
         if strategy is EXACT:
             hits = [(name, "the same name")] if name in self._upstreams[dataset].names else []
         elif len(name) > MAX_NAME:
@@ -110,24 +118,24 @@ class Matcher:
             hits = self._candidates[dataset].levenshtein(name, *least)
         if len(hits) > MAX_TIED:
             return []
-        return [hit for hit in hits if self._sql.may_feed(Column(dataset, hit[0]))]
+        return [hit for hit in hits if self._sql.may_feed(DatasetColumn(dataset, hit[0]))]
 
-    def _nearest(self, candidates: Candidates, name: str) -> list[Hit]:
+    def _nearest(self, candidates: ColumnIndex, name: str) -> list[NameMatch]:
         for distance, word in self._mentions.near(name, self._settings.proximity_characters):
             if columns := candidates.spelled(word):
                 return [(each, f"{distance} characters apart in the SQL") for each in columns]
         return []
 
     @cached_property
-    def _mentions(self) -> Mentions:
-        return Mentions(self._sql.texts)
+    def _mentions(self) -> SqlWords:
+        return SqlWords(self._sql.texts)
 
     @cached_property
-    def _candidates(self) -> dict[str, Candidates]:
+    def _candidates(self) -> dict[str, ColumnIndex]:
         room = self._settings.max_candidates
         candidates = {}
         for dataset, schema in self._upstreams.items():
-            candidates[dataset] = Candidates(list(islice(schema.names, max(room, 0))))
+            candidates[dataset] = ColumnIndex(list(islice(schema.names, max(room, 0))))
             room -= len(schema.names)
         if room < 0:
             self.limits.add("max_candidates")
@@ -151,9 +159,11 @@ class Matcher:
         }
 
 
-def _from_sql(source: Column, column: Column) -> Link:
+def _from_sql(source: DatasetColumn, column: DatasetColumn) -> ColumnLink:
     if source.name == column.name:
-        return Link(source, column, EXACT.name, SQL_ALIAS.score, "the same name, and the SQL selects it")
-    return Link(
+        return ColumnLink(
+            source, column, EXACT.name, SQL_ALIAS.score, "the same name, and the SQL selects it"
+        )
+    return ColumnLink(
         source, column, SQL_ALIAS.name, SQL_ALIAS.score, f"the SQL makes {column.name} from {source.name}"
     )

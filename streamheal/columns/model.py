@@ -11,7 +11,7 @@ from streamheal.names.urns import escape, field_urn
 DECLARED = "declared"
 
 
-class Column(NamedTuple):
+class DatasetColumn(NamedTuple):
     """One column of one dataset."""
 
     dataset: str
@@ -19,7 +19,7 @@ class Column(NamedTuple):
     """The field path in plain notation, not escaped."""
 
 
-class Schema:
+class DatasetSchema:
     """The columns of one dataset, in order, by their plain names. It is empty where none is known."""
 
     def __init__(self, dataset: str, paths: Iterable[str]) -> None:
@@ -51,11 +51,11 @@ class Sql(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Link:
+class ColumnLink:
     """One column feeding another, and why that is believed."""
 
-    upstream: Column
-    downstream: Column
+    upstream: DatasetColumn
+    downstream: DatasetColumn
     strategy: str
     score: float
     reason: str

@@ -19,7 +19,7 @@ _BOUNDARY = re.compile(r"[\W_]+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])"
 _SEPARATORS = re.compile(r"[. -]")
 
 Words = tuple[str, ...]
-Hit = tuple[str, str]
+NameMatch = tuple[str, str]
 """A column's name, and why it matches."""
 
 
@@ -51,7 +51,7 @@ def _field(name: str) -> str:
     return _flat(name.rpartition(".")[2]) if "." in name else ""
 
 
-class Candidates:
+class ColumnIndex:
     """The columns of one upstream dataset, to be searched by name.
 
     Each method gives the columns that match equally well, so that more than one is a tie.
@@ -66,13 +66,13 @@ class Candidates:
         """The columns that have this name when case is ignored."""
         return self._by(str.lower).get(name.lower(), [])
 
-    def suffix(self, name: str) -> list[Hit]:
+    def suffix(self, name: str) -> list[NameMatch]:
         return self._contained(name, _suffixes, "one name ends with the other")
 
-    def prefix(self, name: str) -> list[Hit]:
+    def prefix(self, name: str) -> list[NameMatch]:
         return self._contained(name, _stems, "one name is the other with words added")
 
-    def normalized(self, name: str) -> list[Hit]:
+    def normalized(self, name: str) -> list[NameMatch]:
         if same := self.spelled(name) or self._by(_flat).get(_flat(name)):
             return [(each, "the same name but for case and separators") for each in same]
         # A field meets a plain column only: `billing.city` is not `shipping.city`.
@@ -81,7 +81,7 @@ class Candidates:
             nested = [each for each in self._by(_flat).get(_field(name), ()) if "." not in each]
         return [(each, "a field of a struct has the column's name") for each in nested]
 
-    def levenshtein(self, name: str, threshold: float, min_length: int) -> list[Hit]:
+    def levenshtein(self, name: str, threshold: float, min_length: int) -> list[NameMatch]:
         if len(name) < min_length:
             return []
         scored = process.extract(
@@ -99,7 +99,7 @@ class Candidates:
             for each in self._by(str.lower)[lower]
         ]
 
-    def _contained(self, name: str, parts: Callable[[str], Iterable[Words]], reason: str) -> list[Hit]:
+    def _contained(self, name: str, parts: Callable[[str], Iterable[Words]], reason: str) -> list[NameMatch]:
         """The columns that `name` is a part of, or else those that are its longest part."""
         found = self._by_part(parts).get(words(name))
         for part in sorted(parts(name), key=len, reverse=True):

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 
 from more_itertools import map_reduce
 
-from streamheal.columns.graph import MAX_JOB_EDGES, WIDE_JOB, Graph
-from streamheal.columns.model import DECLARED, Column, Link
-from streamheal.columns.trace import Step, Trace
+from streamheal.columns.graph import MAX_JOB_EDGES, WIDE_JOB, ColumnGraph
+from streamheal.columns.model import DECLARED, ColumnLink, DatasetColumn
+from streamheal.columns.trace import Trace, TraceStep
 from streamheal.names.display import visible
 from streamheal.names.urns import parse_dataset
 
@@ -29,10 +29,10 @@ def limit_notes(limits: Iterable[str]) -> list[str]:
     return [f"cut short: {_LIMITS[limit]}" for limit in sorted(limits)]
 
 
-def as_tree(trace: Trace, graph: Graph) -> str:
+def as_tree(trace: Trace, graph: ColumnGraph) -> str:
     children = map_reduce(trace.steps, lambda step: step.near)
 
-    def branches(column: Column, indent: str) -> Iterator[str]:
+    def branches(column: DatasetColumn, indent: str) -> Iterator[str]:
         for step in children.get(column, ()):
             last = step is children[column][-1]
             yield f"{indent}{'└── ' if last else '├── '}{_describe(step)}"
@@ -45,7 +45,7 @@ def as_tree(trace: Trace, graph: Graph) -> str:
     return "".join(f"{visible(line)}\n" for line in (*lines, *limit_notes(trace.limits)))
 
 
-def as_json(trace: Trace, graph: Graph) -> str:
+def as_json(trace: Trace, graph: ColumnGraph) -> str:
     document = {
         "version": FORMAT_VERSION,
         "column": graph.urn(trace.start),
@@ -69,7 +69,7 @@ def as_json(trace: Trace, graph: Graph) -> str:
     return json.dumps(document, indent=2) + "\n"
 
 
-def as_mermaid(trace: Trace, graph: Graph) -> str:
+def as_mermaid(trace: Trace, graph: ColumnGraph) -> str:
     columns = dict.fromkeys([trace.start, *(step.far for step in trace.steps)])
     ids = {column: f"c{number}" for number, column in enumerate(columns)}
     lines = [f'{ids[column]}["{_entities(_label(column))}"]' for column in columns]
@@ -81,20 +81,24 @@ def as_mermaid(trace: Trace, graph: Graph) -> str:
     return "flowchart LR\n" + "".join(f"    {line}\n" for line in lines)
 
 
-FORMATS: dict[str, Callable[[Trace, Graph], str]] = {"tree": as_tree, "json": as_json, "mermaid": as_mermaid}
+FORMATS: dict[str, Callable[[Trace, ColumnGraph], str]] = {
+    "tree": as_tree,
+    "json": as_json,
+    "mermaid": as_mermaid,
+}
 
 
-def _describe(step: Step) -> str:
+def _describe(step: TraceStep) -> str:
     reason = step.link.reason
     reason = reason if len(reason) <= _MAX_REASON else f"{reason[:_MAX_REASON]}..."
     return f"{_label(step.far)}  [{_verdict(step.link)}: {reason}]{' (seen already)' if step.repeat else ''}"
 
 
-def _verdict(link: Link) -> str:
+def _verdict(link: ColumnLink) -> str:
     return f"{link.strategy} {link.score:.2f}{', tied' if link.tied else ''}"
 
 
-def _label(column: Column) -> str:
+def _label(column: DatasetColumn) -> str:
     dataset = parse_dataset(column.dataset)
     if dataset is None:
         return f"{column.name} in {column.dataset}"

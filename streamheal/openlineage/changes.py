@@ -10,7 +10,7 @@ from streamheal.heal import Rewrite
 from streamheal.heal.links import INPUTS, OUTPUTS, Draft, Edge, JobLinks, Ruled, is_table_edge, tables_of
 from streamheal.heal.results import REMOVED
 from streamheal.heal.rewriter import Undone
-from streamheal.openlineage.lineage import JobState, Lineage, RunState, run_datasets
+from streamheal.openlineage.lineage import EventLineage, JobState, RunState, run_datasets
 
 _RUN_LISTS = {
     INPUTS: ("dataProcessInstanceInput", "inputs"),
@@ -19,7 +19,7 @@ _RUN_LISTS = {
 
 
 @dataclass(frozen=True)
-class Past:
+class EarlierEvents:
     """What is known from before these events. By default nothing, as for a file."""
 
     runs: Mapping[str, RunState] = field(default_factory=dict)
@@ -50,15 +50,17 @@ class RunChange:
 
 
 @dataclass(frozen=True)
-class Changes:
+class EventChanges:
     """The jobs and runs of some events, ready to be written."""
 
     jobs: list[JobChange] = field(default_factory=list)
     runs: list[RunChange] = field(default_factory=list)
 
 
-def changes_of(lineage: Lineage, past: Past | None = None, *, prune: bool = False) -> Changes:
-    past, changes = past or Past(), Changes()
+def changes_of(
+    lineage: EventLineage, past: EarlierEvents | None = None, *, prune: bool = False
+) -> EventChanges:
+    past, changes = past or EarlierEvents(), EventChanges()
     runs_of = map_reduce(sorted(lineage.runs), lambda urn: lineage.runs[urn].job)
     for urn, job in sorted(lineage.jobs.items()):
         known, undone, runs = past.edges(urn), past.undone(urn), runs_of.get(urn, [])
@@ -89,7 +91,7 @@ def changes_of(lineage: Lineage, past: Past | None = None, *, prune: bool = Fals
     return changes
 
 
-def _cutoffs(lineage: Lineage, past: Past, runs: Collection[str]) -> dict[str, int]:
+def _cutoffs(lineage: EventLineage, past: EarlierEvents, runs: Collection[str]) -> dict[str, int]:
     """For inputs and for outputs: when the latest run began that has completed, and has named any."""
     cutoffs = dict.fromkeys(_RUN_LISTS, 0)
     for urn in runs:

@@ -5,11 +5,19 @@ from collections.abc import Iterator
 
 from streamheal.heal import Healer
 from streamheal.heal.links import INPUT_FIELDS, INPUTS, OUTPUTS, Draft, End, column_edge
-from streamheal.openlineage.events import ColumnLineage, Dataset, Event, InputField, Job, OutputField, Run
-from streamheal.openlineage.lineage import LINKED, Converted, JobState, Link, RunState
+from streamheal.openlineage.events import (
+    ColumnLineage,
+    Event,
+    EventDataset,
+    EventJob,
+    EventRun,
+    InputField,
+    OutputField,
+)
+from streamheal.openlineage.lineage import LINKED, ConvertedEvent, DatasetLink, JobState, RunState
 from streamheal.openlineage.naming import urns
 from streamheal.openlineage.naming.identities import Identity, identities, plain_identity
-from streamheal.openlineage.naming.linker import Linker
+from streamheal.openlineage.naming.linker import DatasetLinker
 from streamheal.openlineage.naming.shapes import parts
 from streamheal.settings.openlineage import OpenLineageSettings
 
@@ -25,11 +33,11 @@ class Converter:
     """
 
     def __init__(self, healer: Healer, settings: OpenLineageSettings) -> None:
-        self._linker = Linker(healer, settings)
+        self._linker = DatasetLinker(healer, settings)
 
-    def __call__(self, event: Event) -> Converted:
+    def __call__(self, event: Event) -> ConvertedEvent:
         if event.job is None:
-            return Converted(None, None, [])
+            return ConvertedEvent(None, None, [])
         job = _job(event, event.job)
         datasets = _Datasets(self._linker, job.urn)
         inputs = [datasets.add(dataset) for dataset in event.inputs or ()]
@@ -39,10 +47,10 @@ class Converter:
         inputs += [link for link in datasets.unlisted if link.result == LINKED or not event.inputs]
         tables = [*((INPUTS, link.end) for link in inputs), *((OUTPUTS, link.end) for _, link in outputs)]
         job.edges = dict.fromkeys([*tables, *columns], event.millis)
-        return Converted(job, _run(event, event.run, job) if event.run else None, list(datasets.links))
+        return ConvertedEvent(job, _run(event, event.run, job) if event.run else None, list(datasets.links))
 
 
-def _columns(output: Dataset, link: Link, datasets: "_Datasets") -> Iterator[Draft]:
+def _columns(output: EventDataset, link: DatasetLink, datasets: "_Datasets") -> Iterator[Draft]:
     facet = (output.facets and output.facets.column_lineage) or ColumnLineage()
     for name, field in (facet.fields or {}).items():
         downstream = datasets.column(link, name) if name else ""
@@ -56,17 +64,17 @@ def _columns(output: Dataset, link: Link, datasets: "_Datasets") -> Iterator[Dra
 class _Datasets:
     """The datasets of one event. Column lineage names them without their facets, and not always alike."""
 
-    def __init__(self, linker: Linker, job: str) -> None:
+    def __init__(self, linker: DatasetLinker, job: str) -> None:
         self._linker = linker
         self._job = job
-        self.links: dict[Link, None] = {}
-        self.unlisted: list[Link] = []
+        self.links: dict[DatasetLink, None] = {}
+        self.unlisted: list[DatasetLink] = []
         """Those that only column lineage names."""
         self._listed: set[str] = set()
-        self._spellings: dict[tuple[str, str], Link] = {}
-        self._known: dict[str, dict[Identity, Link]] = {}  # by the end of the name
+        self._spellings: dict[tuple[str, str], DatasetLink] = {}
+        self._known: dict[str, dict[Identity, DatasetLink]] = {}  # by the end of the name
 
-    def add(self, dataset: Dataset) -> Link:
+    def add(self, dataset: EventDataset) -> DatasetLink:
         link = self._link(identities(dataset))
         self._listed.add(link.urn)
         symlinks = [(table.namespace, table.name) for table in dataset.tables]
@@ -79,7 +87,7 @@ class _Datasets:
     def upstream(self, source: InputField) -> End:
         return self.column(self._find(source.namespace, source.name), source.field)
 
-    def _find(self, namespace: str, name: str) -> Link:
+    def _find(self, namespace: str, name: str) -> DatasetLink:
         """The one input or output that it can mean, or else the dataset of that name."""
         if (namespace, name) not in self._spellings:
             wanted = plain_identity(namespace, name)
@@ -93,10 +101,10 @@ class _Datasets:
                 self.unlisted.append(link)
         return self._spellings[namespace, name]
 
-    def column(self, link: Link, name: str) -> End:
+    def column(self, link: DatasetLink, name: str) -> End:
         return self._linker.column(link, name, self._job)
 
-    def _link(self, candidates: list[Identity]) -> Link:
+    def _link(self, candidates: list[Identity]) -> DatasetLink:
         link = self._linker.link(candidates, self._job)
         self.links[link] = None
         return link
@@ -128,7 +136,7 @@ def _transform(field: OutputField, source: InputField) -> str:
     return ",".join(sorted(filter(_KIND.fullmatch, words))[:16]) or "NONE"
 
 
-def _job(event: Event, job: Job) -> JobState:
+def _job(event: Event, job: EventJob) -> JobState:
     """Named as DataHub's own converter names it, so that the jobs which that made stay the same ones."""
     orchestrator = urns.orchestrator_of(event.producer)
     flow_name, _, task = _valid(job.name).partition(".")
@@ -139,7 +147,7 @@ def _job(event: Event, job: Job) -> JobState:
     return state
 
 
-def _run(event: Event, run: Run, job: JobState) -> RunState:
+def _run(event: Event, run: EventRun, job: JobState) -> RunState:
     facet = run.facets and (run.facets.parent or run.facets.parent_run)
     parent = facet and facet.run and facet.run.run_id
     kind, time = event.event_type, event.millis

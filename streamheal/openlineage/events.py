@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 from streamheal.errors import UnreadableError
 
 Name = Annotated[str, Meta(min_length=1, max_length=4096)]
-Text = Annotated[str, Meta(max_length=4096)]
+ShortText = Annotated[str, Meta(max_length=4096)]
 EventType = Literal["START", "RUNNING", "COMPLETE", "ABORT", "FAIL", "OTHER"]
 
 _IGNORED = "streamheal:ignoredFacets"
@@ -23,7 +23,7 @@ class _Part(Struct, frozen=True, rename="camel"):
     """An object of an event, whose members are spelled in camel case."""
 
 
-class Transformation(_Part, frozen=True):
+class FieldTransformation(_Part, frozen=True):
     """How an input column is used, such as DIRECT and IDENTITY."""
 
     type: str | None = None
@@ -34,9 +34,9 @@ class InputField(_Part, frozen=True):
     """An upstream column in the columnLineage facet."""
 
     namespace: Name
-    name: Text
-    field: Text
-    transformations: list[Transformation] | None = None
+    name: ShortText
+    field: ShortText
+    transformations: list[FieldTransformation] | None = None
 
 
 class OutputField(_Part, frozen=True):
@@ -49,7 +49,7 @@ class OutputField(_Part, frozen=True):
 class ColumnLineage(_Part, frozen=True):
     """The columnLineage facet, by the name of the output column."""
 
-    fields: dict[Text, OutputField] | None = None
+    fields: dict[ShortText, OutputField] | None = None
     dataset: list[InputField] | None = None
     """The columns that bear on the whole output, as those of a filter or a join do."""
 
@@ -57,8 +57,8 @@ class ColumnLineage(_Part, frozen=True):
 class Symlink(_Part, frozen=True):
     """Another name of a dataset, such as the table that a folder holds."""
 
-    namespace: Text
-    name: Text
+    namespace: ShortText
+    name: ShortText
     type: str | None = None
 
 
@@ -73,8 +73,8 @@ class CatalogFacet(_Part, frozen=True):
 
     framework: str | None = None
     type: str | None = None
-    name: Text | None = None
-    metadata_uri: Text | None = None
+    name: ShortText | None = None
+    metadata_uri: ShortText | None = None
 
 
 class DatasetFacets(_Part, frozen=True):
@@ -85,11 +85,11 @@ class DatasetFacets(_Part, frozen=True):
     column_lineage: ColumnLineage | None = None
 
 
-class Dataset(_Part, frozen=True):
+class EventDataset(_Part, frozen=True):
     """An input or an output, as the producer names it."""
 
     namespace: Name
-    given_name: Text | None = msgspec.field(default=None, name="name")
+    given_name: ShortText | None = msgspec.field(default=None, name="name")
     """May be left out where a symlink names the table."""
     facets: DatasetFacets | None = None
 
@@ -120,7 +120,7 @@ class JobFacets(_Part, frozen=True):
     documentation: Documentation | None = None
 
 
-class Job(_Part, frozen=True):
+class EventJob(_Part, frozen=True):
     """The job that an event is about, which becomes a dataJob."""
 
     namespace: Name
@@ -131,7 +131,7 @@ class Job(_Part, frozen=True):
 class ParentRun(_Part, frozen=True):
     """The run that started this one."""
 
-    run_id: Text | None = None
+    run_id: ShortText | None = None
 
 
 class Parent(_Part, frozen=True):
@@ -148,7 +148,7 @@ class RunFacets(_Part, frozen=True):
     """The older name of `parent`."""
 
 
-class Run(_Part, frozen=True):
+class EventRun(_Part, frozen=True):
     """One run of a job, which becomes a dataProcessInstance."""
 
     run_id: Name
@@ -160,12 +160,12 @@ class Event(_Part, frozen=True):
 
     event_time: str
     event_type: EventType | None = None
-    producer: Text | None = None
-    run: Run | None = None
-    job: Job | None = None
-    dataset: Dataset | None = None
-    inputs: list[Dataset] | None = None
-    outputs: list[Dataset] | None = None
+    producer: ShortText | None = None
+    run: EventRun | None = None
+    job: EventJob | None = None
+    dataset: EventDataset | None = None
+    inputs: list[EventDataset] | None = None
+    outputs: list[EventDataset] | None = None
     ignored_facets: tuple[str, ...] = msgspec.field(default=(), name=_IGNORED)
     """The name of each facet that had the wrong shape."""
 

@@ -19,7 +19,7 @@ _GRAVITY = (None, "COMPLETE", "ABORT", "FAIL")
 Value = TypeVar("Value")
 
 
-class Link(NamedTuple):
+class DatasetLink(NamedTuple):
     """The URN that one of an event's datasets was linked to, or why it was not."""
 
     label: str
@@ -81,17 +81,17 @@ class RunState(Struct, frozen=True, omit_defaults=True):
         )
 
 
-class Converted(NamedTuple):
+class ConvertedEvent(NamedTuple):
     """One event in DataHub's names. A job event has no run, and a dataset event has no job either."""
 
     job: JobState | None
     run: RunState | None
     """Without its inputs and outputs, which are those of `job`."""
-    links: list[Link]
+    links: list[DatasetLink]
 
 
 @dataclass(slots=True)
-class Lineage:
+class EventLineage:
     """The jobs and runs of some events, added up, by URN."""
 
     jobs: dict[str, JobState] = field(default_factory=dict)
@@ -99,7 +99,7 @@ class Lineage:
     tables: dict[str, set[Draft]] = field(default_factory=dict)
     """The inputs and outputs of each run."""
 
-    def add(self, converted: Converted) -> None:
+    def add(self, converted: ConvertedEvent) -> None:
         if (new := converted.job) is None:
             return
         if run := converted.run:

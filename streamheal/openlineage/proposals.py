@@ -12,7 +12,7 @@ from streamheal.heal.links import JOB_LINEAGE, Edge, is_table_edge
 from streamheal.heal.locations import FINE_GRAINED
 from streamheal.heal.proposal import Proposal
 from streamheal.names.pointers import addition, pointer
-from streamheal.openlineage.changes import Changes, JobChange
+from streamheal.openlineage.changes import EventChanges, JobChange
 from streamheal.openlineage.lineage import RunState
 
 SYSTEM_METADATA = {"runId": "streamheal-openlineage"}
@@ -41,7 +41,7 @@ def job_proposals(change: JobChange) -> Iterator[Proposal]:
             yield _proposal(job.urn, JOB_LINEAGE, list(patch), "PATCH")
 
 
-def all_proposals(changes: Changes) -> Iterator[Proposal]:
+def all_proposals(changes: EventChanges) -> Iterator[Proposal]:
     """For events that are all at hand, as those of a file are."""
     for change in changes.jobs:
         yield from job_proposals(change)

@@ -23,10 +23,10 @@ from streamheal.kafka.sender import Sender
 from streamheal.ledger.audit import audit
 from streamheal.ledger.records import subject
 from streamheal.logs import Throttle
-from streamheal.openlineage.changes import JobChange, Past, changes_of
+from streamheal.openlineage.changes import EarlierEvents, JobChange, changes_of
 from streamheal.openlineage.converter import Converter
 from streamheal.openlineage.events import parse_event
-from streamheal.openlineage.lineage import LINKED, Lineage, RunState
+from streamheal.openlineage.lineage import LINKED, EventLineage, RunState
 from streamheal.openlineage.proposals import SYSTEM_METADATA, job_proposals, run_proposals
 from streamheal.openlineage.runs import Runs
 from streamheal.runtime.replica import Replica
@@ -54,7 +54,7 @@ class OpenLineageStep(Step):
         self._sweeps = any(start.partition == 0 for start in starts)  # so only one replica does
 
     def process(self, batch: Sequence[Message], sender: Sender) -> None:
-        lineage = Lineage()
+        lineage = EventLineage()
         for message in batch:
             self._counts[self._runtime.metrics.openlineage_events, self._take(message, lineage, sender)] += 1
             sender.waiting(1)  # GMS may be asked about each name, and the loop must stay in its group
@@ -76,7 +76,7 @@ class OpenLineageStep(Step):
     def forget(self) -> None:
         self._counts.clear()
 
-    def _take(self, message: Message, lineage: Lineage, sender: Sender) -> str:
+    def _take(self, message: Message, lineage: EventLineage, sender: Sender) -> str:
         """Adds an event to `lineage`, and returns its outcome."""
         try:
             converted = self._convert(event := parse_event(message.value()))
@@ -100,9 +100,9 @@ class OpenLineageStep(Step):
                 )
         return "converted" if converted.job else "ignored"
 
-    def _send_lineage(self, lineage: Lineage, runs: Runs, sender: Sender) -> None:
+    def _send_lineage(self, lineage: EventLineage, runs: Runs, sender: Sender) -> None:
         ledger, before = self._replica.ledger, runs.read(lineage.runs)
-        past = Past(before, runs.edges, lambda job: ledger.undone(subject(job, JOB_LINEAGE)))
+        past = EarlierEvents(before, runs.edges, lambda job: ledger.undone(subject(job, JOB_LINEAGE)))
         changes = changes_of(lineage, past, prune=self._runtime.settings.openlineage.prune)
         for change in changes.jobs:
             self._send_job(change, sender)

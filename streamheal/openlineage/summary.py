@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from streamheal.heal.links import Ruled
-from streamheal.openlineage.lineage import LINKED, Converted, Link
+from streamheal.openlineage.lineage import LINKED, ConvertedEvent, DatasetLink
 
 REASONS = {
     "no_dataset": "no dataset of the catalog has this name, or a path expression that covers it",
@@ -22,18 +22,18 @@ REASONS = {
 
 
 @dataclass
-class Summary:
+class ConversionSummary:
     """Counts the events, and lists the datasets that linked and why the others did not."""
 
     converted: int = 0
     ignored: int = 0
     invalid: int = 0
-    links: set[Link] = field(default_factory=set)
+    links: set[DatasetLink] = field(default_factory=set)
     facets: Counter[str] = field(default_factory=Counter)
     """Those that had the wrong shape."""
     looping: set[Ruled] = field(default_factory=set)
 
-    def add(self, converted: Converted) -> None:
+    def add(self, converted: ConvertedEvent) -> None:
         self.converted += converted.job is not None
         self.ignored += converted.job is None
         self.links.update(converted.links)

@@ -12,19 +12,19 @@ _decode = msgspec.json.Decoder(float_hook=msgspec.Raw).decode
 dump_aspect = msgspec.json.Encoder().encode
 
 
-class _Field(msgspec.Struct, gc=False, rename="camel"):
+class _SchemaField(msgspec.Struct, gc=False, rename="camel"):
     """The one member of a schema's field that the table keeps."""
 
     field_path: str
 
 
-class _Schema(msgspec.Struct, gc=False):
+class _SchemaFields(msgspec.Struct, gc=False):
     """The one member of schemaMetadata that the table keeps."""
 
-    fields: list[_Field]
+    fields: list[_SchemaField]
 
 
-_decode_schema = msgspec.json.Decoder(_Schema).decode
+_decode_schema = msgspec.json.Decoder(_SchemaFields).decode
 _path_of = attrgetter("field_path")
 
 

@@ -3,13 +3,13 @@ from functools import partial
 
 import pytest
 
-from streamheal.columns.sql.process import Parser
+from streamheal.columns.sql.process import SqlParser
 from tests.support.columns import matcher_of
 
 
 @pytest.fixture(scope="session")
 def parser():
-    with closing(Parser(seconds=5)) as made:
+    with closing(SqlParser(seconds=5)) as made:
         yield made
 
 

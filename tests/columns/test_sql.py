@@ -3,7 +3,7 @@ from contextlib import closing
 import pytest
 
 from streamheal.columns.model import Sql
-from streamheal.columns.sql.process import Parser
+from streamheal.columns.sql.process import SqlParser
 from tests.support.columns import matcher_of, short
 
 UPSTREAMS = {"a": ["id", "Amount", "x", "s", "s.f"], "b": ["id", "y", "z"], "bare": []}
@@ -150,7 +150,7 @@ HOSTILE = {
 
 @pytest.mark.parametrize("kind", HOSTILE)
 def test_hostile_sql_is_given_up_and_the_next_script_is_read(kind):
-    with closing(Parser(seconds=0.5)) as parser:
+    with closing(SqlParser(seconds=0.5)) as parser:
         made = matcher_of(parser, UPSTREAMS, ["x", "p"], HOSTILE[kind], "select z as p from b")
 
     assert (sources(made, "x"), sources(made, "p"), made.limits) == ("a.x", "b.z", {"sql"})

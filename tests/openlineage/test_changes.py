@@ -1,7 +1,7 @@
 import pytest
 
-from streamheal.openlineage.changes import Past, changes_of
-from streamheal.openlineage.lineage import Lineage
+from streamheal.openlineage.changes import EarlierEvents, changes_of
+from streamheal.openlineage.lineage import EventLineage
 from streamheal.openlineage.proposals import all_proposals
 from streamheal.wire.files import as_item
 from tests.support.datahub import DataHubModel
@@ -25,10 +25,10 @@ def after(request):
     def after(*events, prune=True, model=None, **heal):
         model, runs, edges = model or DataHubModel(), {}, {}
         for batch in [events] if request.param == "at once" else [[each] for each in events]:
-            lineage = Lineage()
+            lineage = EventLineage()
             for each in batch:
                 lineage.add(convert(each, CATALOG, **heal))
-            changes = changes_of(lineage, Past(runs, lambda job: dict(edges)), prune=prune)
+            changes = changes_of(lineage, EarlierEvents(runs, lambda job: dict(edges)), prune=prune)
             stored(map(as_item, all_proposals(changes)), model)
             for each in changes.runs:
                 runs[each.state.urn] = runs.get(each.state.urn, each.state).plus(each.state)

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamheal.openlineage.changes import changes_of
-from streamheal.openlineage.lineage import Lineage
+from streamheal.openlineage.lineage import EventLineage
 from streamheal.openlineage.naming.platforms import PLATFORMS
 from streamheal.openlineage.naming.urns import orchestrator_of
 from streamheal.openlineage.proposals import all_proposals
@@ -32,7 +32,7 @@ OUT = dataset(PG, "DB.S.OUT", columns={"TOTAL": (PG, "DB.S.A", "ID")})
 
 
 def proposals(*events, catalog=CATALOG, **heal):
-    lineage = Lineage()
+    lineage = EventLineage()
     for each in events:
         lineage.add(convert(each, catalog, **heal))
     return [as_item(proposal) for proposal in all_proposals(changes_of(lineage))]

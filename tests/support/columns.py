@@ -2,19 +2,21 @@
 
 import json
 
-from streamheal.columns.matcher import Matcher
-from streamheal.columns.model import Schema, Sql
-from streamheal.columns.sql.reading import Reading
+from streamheal.columns.matcher import ColumnMatcher
+from streamheal.columns.model import DatasetSchema, Sql
+from streamheal.columns.sql.reading import SqlLineage
 from streamheal.settings.columns import ColumnSettings
 from tests.support.metadata import ds, item, lineage, schema
 
 
 def matcher_of(parser, upstreams, columns, *sql, platform="snowflake", **settings):
     """For the dataset `db.s.t`. `upstreams` maps the names of other tables in `db.s` to their columns."""
-    target = Schema(ds(f"{platform}:db.s.t"), columns)
-    schemas = [Schema(ds(f"{platform}:db.s.{name}"), paths) for name, paths in upstreams.items()]
+    target = DatasetSchema(ds(f"{platform}:db.s.t"), columns)
+    schemas = [DatasetSchema(ds(f"{platform}:db.s.{name}"), paths) for name, paths in upstreams.items()]
     scripts = [each if isinstance(each, Sql) else Sql(each) for each in sql]
-    return Matcher(target, schemas, Reading(parser, scripts, target, schemas), ColumnSettings(**settings))
+    return ColumnMatcher(
+        target, schemas, SqlLineage(parser, scripts, target, schemas), ColumnSettings(**settings)
+    )
 
 
 def short(column):

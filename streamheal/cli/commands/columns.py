@@ -7,7 +7,6 @@ import click
 from streamheal.cli.options import Common, common_options, files_option, output_option
 
 if TYPE_CHECKING:
-    from streamheal.columns.graph import Graph
     from streamheal.columns.trace import Direction
 
 _catalog_option = files_option(
@@ -65,10 +64,10 @@ def follow(common: Common, field_urn: str, direction: "Direction", style: str, *
 @common_options(_catalog_option, output_option)
 def infer_command(common: Common, confidence: str | None) -> None:
     """Write proposals that add column lineage to the table edges that have none."""
-    from streamheal.columns.infer import Summary, proposals
+    from streamheal.columns.infer import InferSummary, proposals
     from streamheal.wire.files import write_proposals
 
-    summary = Summary()
+    summary = InferSummary()
     with _open_graph(common, confidence=confidence) as graph, common.open_output() as out:
         write_proposals(proposals(graph, summary), out)
     click.echo(summary, err=True)
@@ -77,9 +76,9 @@ def infer_command(common: Common, confidence: str | None) -> None:
 @contextmanager
 def _open_graph(common: Common, **flags: object) -> Iterator["Graph"]:
     """A flag that was given overrides the `columns` setting of its name."""
-    from streamheal.columns.graph import Graph
+    from streamheal.columns.graph import ColumnGraph
     from streamheal.columns.metadata import from_files, from_gms
-    from streamheal.columns.sql.process import Parser
+    from streamheal.columns.sql.process import SqlParser
     from streamheal.errors import SettingsError
     from streamheal.gms.client import Gms
 
@@ -90,5 +89,5 @@ def _open_graph(common: Common, **flags: object) -> Iterator["Graph"]:
     columns = settings.columns.model_validate({**settings.columns.model_dump(), **given})
     catalog = common.open_catalog(whole=True)
     metadata = from_files(files) if files else from_gms(Gms(settings.datahub))
-    with closing(Parser(columns.sql_seconds)) as parser:
-        yield Graph(metadata, catalog.table, catalog.healer(), parser, columns)
+    with closing(SqlParser(columns.sql_seconds)) as parser:
+        yield ColumnGraph(metadata, catalog.table, catalog.healer(), parser, columns)

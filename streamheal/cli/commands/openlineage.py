@@ -20,14 +20,14 @@ def command(common: Common, files: tuple[Path, ...], strict: bool) -> None:
     from streamheal.openlineage.changes import changes_of
     from streamheal.openlineage.converter import Converter
     from streamheal.openlineage.files import read_events
-    from streamheal.openlineage.lineage import Lineage
+    from streamheal.openlineage.lineage import EventLineage
     from streamheal.openlineage.proposals import all_proposals
-    from streamheal.openlineage.summary import Summary
+    from streamheal.openlineage.summary import ConversionSummary
     from streamheal.wire.files import write_proposals
 
     catalog = common.open_catalog()
     convert = Converter(catalog.healer(), common.settings.openlineage)
-    lineage, summary = Lineage(), Summary()
+    lineage, summary = EventLineage(), ConversionSummary()
     for event in chain.from_iterable(map(read_events, files)):
         if isinstance(event, str):
             summary.invalid += 1

@@ -2,9 +2,9 @@
 
 from msgspec import Struct
 
-Source = tuple[int, str]
+SourceColumn = tuple[int, str]
 """The position of an upstream in the question, and a field path of it in lower case."""
-Outputs = dict[str, set[Source] | None]
+Outputs = dict[str, set[SourceColumn] | None]
 """The sources of each column, by its name in lower case. None where the SQL does not tell."""
 
 UNEXPANDED = "*"
@@ -24,7 +24,7 @@ class Relation(Struct, frozen=True):
         return list(dict.fromkeys(path.partition(".")[0] for path in self.paths))
 
 
-class Question(Struct, frozen=True):
+class ParseRequest(Struct, frozen=True):
     """One SQL script for the parser, with the dataset that it writes and those that it may read."""
 
     text: str
@@ -33,7 +33,7 @@ class Question(Struct, frozen=True):
     upstreams: list[Relation]
 
 
-class Answer(Struct, frozen=True):
+class ParseResult(Struct, frozen=True):
     """What the parser found: the upstream columns behind each column that the SQL writes."""
 
     outputs: Outputs

@@ -11,11 +11,11 @@ import subprocess
 import sys
 from contextlib import suppress
 
-from streamheal.columns.sql.messages import Answer, Question
+from streamheal.columns.sql.messages import ParseRequest, ParseResult
 from streamheal.errors import StreamhealError
 
 
-class Parser:
+class SqlParser:
     """Parses SQL in a child process, for one thread.
 
     The process starts at the first question, and again after one that ended it.
@@ -25,14 +25,14 @@ class Parser:
         self._seconds = seconds
         self._process: subprocess.Popen[bytes] | None = None
 
-    def ask(self, question: Question) -> Answer | None:
+    def ask(self, question: ParseRequest) -> ParseResult | None:
         """None if it took more than the allowed processor time, or more stack than there is."""
         process = self._process or self._start()
         assert process.stdin and process.stdout
         try:
             pickle.dump(question, process.stdin)
             process.stdin.flush()
-            answer: Answer | None = pickle.load(process.stdout)
+            answer: ParseResult | None = pickle.load(process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
             self.close()
             return None

@@ -26,7 +26,7 @@ class _Token(NamedTuple):
     end: int
 
 
-class Mentions:
+class SqlWords:
     """The names in some SQL, in lower case. A name in a string counts, since macros take columns so."""
 
     def __init__(self, texts: Iterable[str]) -> None:

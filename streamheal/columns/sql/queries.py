@@ -9,7 +9,7 @@ from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.scope import build_scope, traverse_scope
 from sqlglot.schema import MappingSchema
 
-from streamheal.columns.sql.messages import UNEXPANDED, Outputs, Question, Source
+from streamheal.columns.sql.messages import UNEXPANDED, Outputs, ParseRequest, SourceColumn
 
 _DBT_INLINED = "__dbt__cte__"  # dbt pastes an ephemeral model into its readers, as a CTE with this prefix
 
@@ -26,7 +26,7 @@ def names(written: str, dataset: str) -> bool:
 class Tables:
     """The tables that a script can read: the upstreams, and those that its earlier statements wrote."""
 
-    def __init__(self, question: Question, dialect: Dialect) -> None:
+    def __init__(self, question: ParseRequest, dialect: Dialect) -> None:
         self.staged: dict[str, Outputs] = {}
         self.named: set[int] = set()
         self._question = question
@@ -35,7 +35,7 @@ class Tables:
         for position, upstream in enumerate(question.upstreams):
             self._by_last_part[upstream.name.rpartition(".")[2]].append(position)
 
-    def outputs(self, query: exp.Query) -> list[tuple[str, set[Source] | None]]:
+    def outputs(self, query: exp.Query) -> list[tuple[str, set[SourceColumn] | None]]:
         """The name and the sources of each output, in order."""
         bound = self._bind(query)
         _drop_filters(query)
@@ -142,9 +142,9 @@ def _labelled(query: exp.Query) -> list[tuple[str, str]]:
     return outputs
 
 
-def _sources(root: Node, bound: dict[str, Outputs]) -> set[Source] | None:
+def _sources(root: Node, bound: dict[str, Outputs]) -> set[SourceColumn] | None:
     """None if the output may come from a `*` that could not be expanded, and from nothing else."""
-    found: set[Source] = set()
+    found: set[SourceColumn] = set()
     unsure = False
     pending, seen = [(root, "")], set()
     while pending:

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from streamheal.columns.model import Column, Schema, Sql
-from streamheal.columns.sql.messages import UNEXPANDED, Answer, Question, Relation
-from streamheal.columns.sql.process import Parser
+from streamheal.columns.model import DatasetColumn, DatasetSchema, Sql
+from streamheal.columns.sql.messages import UNEXPANDED, ParseRequest, ParseResult, Relation
+from streamheal.columns.sql.process import SqlParser
 from streamheal.names.urns import parse_dataset
 
 MAX_CHARACTERS = 1_000_000
@@ -12,11 +12,15 @@ MAX_SCRIPTS = 50
 """Both are for all the SQL behind one dataset."""
 
 
-class Reading:
+class SqlLineage:
     """Parses all the SQL behind one dataset, and tells which upstream columns feed each column."""
 
     def __init__(
-        self, parser: Parser, scripts: Sequence[Sql], target: Schema, upstreams: Sequence[Schema]
+        self,
+        parser: SqlParser,
+        scripts: Sequence[Sql],
+        target: DatasetSchema,
+        upstreams: Sequence[DatasetSchema],
     ) -> None:
         self.named: set[str] = set()
         """The upstreams that parsed SQL names."""
@@ -24,8 +28,8 @@ class Reading:
         self.texts: list[str] = []
         """The SQL that is about this dataset alone, parsed or not."""
         self._schemas = {schema.dataset: schema for schema in upstreams}
-        self._outputs: dict[str, set[Column]] = {}
-        self._selected: set[Column] = set()
+        self._outputs: dict[str, set[DatasetColumn]] = {}
+        self._selected: set[DatasetColumn] = set()
         self._whole = True
         room = MAX_CHARACTERS
         for script in scripts[:MAX_SCRIPTS]:
@@ -33,22 +37,22 @@ class Reading:
             if len(script.text) <= room:
                 room -= len(script.text)
                 self.texts += [script.text] if script.exclusive else []
-                answer = parser.ask(Question(*script, _relation(target), list(map(_relation, upstreams))))
+                answer = parser.ask(ParseRequest(*script, _relation(target), list(map(_relation, upstreams))))
             self.cut_short |= answer is None
-            self._take(answer or Answer({}, set()), upstreams)
+            self._take(answer or ParseResult({}, set()), upstreams)
 
-    def sources(self, name: str) -> set[Column] | None:
+    def sources(self, name: str) -> set[DatasetColumn] | None:
         """What the SQL makes a column of, which is nothing for a constant. None if it does not tell."""
         if name.lower() in self._outputs:
             return self._outputs[name.lower()]
         struct, _, field = name.lower().partition(".")
         return {
-            Column(source.dataset, found)
+            DatasetColumn(source.dataset, found)
             for source in self._outputs.get(struct, ())
             if (found := self._schemas[source.dataset].find(f"{source.name}.{field}"))
         } or None
 
-    def may_feed(self, column: Column) -> bool:
+    def may_feed(self, column: DatasetColumn) -> bool:
         """False for a column that the SQL is known to leave out."""
         if not self._whole or column.dataset not in self.named:
             return True
@@ -56,7 +60,7 @@ class Reading:
             column in self._selected or column._replace(name=column.name.partition(".")[0]) in self._selected
         )
 
-    def _take(self, answer: Answer, upstreams: Sequence[Schema]) -> None:
+    def _take(self, answer: ParseResult, upstreams: Sequence[DatasetSchema]) -> None:
         self._whole &= bool(answer.outputs) and UNEXPANDED not in answer.outputs
         self.named.update(upstreams[position].dataset for position in answer.named)
         for name, sources in answer.outputs.items():
@@ -64,7 +68,7 @@ class Reading:
                 self._whole = False
                 continue
             found = {
-                Column(upstreams[position].dataset, column)
+                DatasetColumn(upstreams[position].dataset, column)
                 for position, path in sources
                 if (column := upstreams[position].find(path))
             }
@@ -72,7 +76,7 @@ class Reading:
             self._selected |= found
 
 
-def _relation(schema: Schema) -> Relation:
+def _relation(schema: DatasetSchema) -> Relation:
     dataset = parse_dataset(schema.dataset)
     platform, name = (dataset.platform, dataset.name) if dataset else ("", "")
     return Relation(platform, name.lower(), [path.lower() for path in schema.names])

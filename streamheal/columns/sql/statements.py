@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sqlglot import Dialect, TokenType, exp
 from sqlglot.dialects import DIALECT_MODULE_NAMES
 
-from streamheal.columns.sql.messages import UNEXPANDED, Answer, Outputs, Question, Relation
+from streamheal.columns.sql.messages import UNEXPANDED, Outputs, ParseRequest, ParseResult, Relation
 from streamheal.columns.sql.queries import Tables, name_of, names
 
 _DIALECTS = {"mssql": "tsql", "glue": "athena", "mariadb": "mysql", "presto-on-hive": "presto"}
@@ -27,7 +27,7 @@ class _Write(NamedTuple):
     """What the outputs are called, where that goes by position. Empty stands for the table's own."""
 
 
-def answer(question: Question) -> Answer:
+def answer(question: ParseRequest) -> ParseResult:
     """Tries the dialect of the dataset's platform, then those of its upstreams, then the generic one."""
     platforms = [each.platform for each in (question.target, *question.upstreams)]
     dialects = [name for each in platforms if (name := _DIALECTS.get(each, each)) in DIALECT_MODULE_NAMES]
@@ -40,10 +40,10 @@ def answer(question: Question) -> Answer:
             continue
         if found.outputs:
             return found
-    return Answer({}, set())
+    return ParseResult({}, set())
 
 
-def _answer(question: Question, dialect: Dialect) -> Answer:
+def _answer(question: ParseRequest, dialect: Dialect) -> ParseResult:
     tables = Tables(question, dialect)
     written: Outputs = {}
     last: Outputs = {}
@@ -56,7 +56,7 @@ def _answer(question: Question, dialect: Dialect) -> Answer:
             elif write.table:
                 _merge(tables.staged.setdefault(write.table, {}), last)
     # A view may have been renamed, and a table is often built under another name and then swapped in.
-    return Answer(written or (last if question.exclusive else {}), tables.named)
+    return ParseResult(written or (last if question.exclusive else {}), tables.named)
 
 
 def _parse(text: str, dialect: Dialect) -> Iterator[exp.Expr]:

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from streamheal.openlineage.events import CatalogFacet, Dataset
+from streamheal.openlineage.events import CatalogFacet, EventDataset
 from streamheal.openlineage.naming.namespaces import Namespace, parse_namespace, segments, without_secrets
-from streamheal.openlineage.naming.platforms import Platform, platform_of
+from streamheal.openlineage.naming.platforms import PlatformNaming, platform_of
 from streamheal.openlineage.naming.shapes import parts
 
 _NO_CATALOG = CatalogFacet()
@@ -14,7 +14,7 @@ _METASTORES = ("glue", "hive")
 class Identity(NamedTuple):
     """What an event's dataset is: a table or a path, on one platform and server."""
 
-    platform: Platform
+    platform: PlatformNaming
     namespaces: tuple[Namespace, ...]
     """A source must match them all."""
     name: str
@@ -32,7 +32,7 @@ class Identity(NamedTuple):
         return "/".join(filter(None, (str(where), where.database, self.name)))
 
 
-def identities(dataset: Dataset) -> list[Identity]:
+def identities(dataset: EventDataset) -> list[Identity]:
     """In the order in which they are tried. A table's path comes last."""
     primary = plain_identity(dataset.namespace, dataset.name)
     catalog = (dataset.facets and dataset.facets.catalog) or _NO_CATALOG

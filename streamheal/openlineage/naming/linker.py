@@ -10,10 +10,10 @@ from streamheal.heal.overrides import Context, Overrides
 from streamheal.names.platforms import spellings
 from streamheal.names.rules import label
 from streamheal.names.urns import field_urn, parse_dataset
-from streamheal.openlineage.lineage import LINKED, Link
+from streamheal.openlineage.lineage import LINKED, DatasetLink
 from streamheal.openlineage.naming.identities import Identity
 from streamheal.openlineage.naming.shapes import parts
-from streamheal.openlineage.naming.sources import Home, Sources
+from streamheal.openlineage.naming.sources import SourceIndex, SourceLocation
 from streamheal.openlineage.naming.urns import dataset_urn, part
 from streamheal.settings.openlineage import OpenLineageSettings
 
@@ -25,7 +25,7 @@ _DECIDED = (LINKED, Reason.AMBIGUOUS_DATASET, Reason.NEVER)
 _PLATFORM_NAME = re.compile(r"[\w.-]{1,64}", re.ASCII)
 
 
-class _Plan(NamedTuple):
+class _UrnCandidates(NamedTuple):
     """The URNs that a dataset may have in DataHub, or why it may not be linked."""
 
     urns: tuple[str, ...]
@@ -35,19 +35,19 @@ class _Plan(NamedTuple):
     """The URNs of another table that the name may mean just as well."""
 
 
-class Linker:
+class DatasetLinker:
     """Finds the DataHub dataset or column that an event names. It is for one thread."""
 
     def __init__(self, healer: Healer, settings: OpenLineageSettings) -> None:
         self._healer = healer
         self._overrides = Overrides(healer.settings)
         self._env = settings.env
-        self._sources = Sources(settings)
+        self._sources = SourceIndex(settings)
         self._plan = lru_cache(maxsize=10_000)(self._make_plan)
 
-    def link(self, identities: list[Identity], job: str) -> Link:
+    def link(self, identities: list[Identity], job: str) -> DatasetLink:
         """The first identity that links, or else the first that is not refused. `job` selects rules."""
-        links: list[Link] = []
+        links: list[DatasetLink] = []
         for identity in identities:
             link = self._link(identity, job)
             if link.result in _DECIDED:
@@ -56,7 +56,7 @@ class Linker:
                 links.append(link)
         return min(links, key=lambda link: f":{REFUSED_PLATFORM}," in link.urn)
 
-    def column(self, link: Link, name: str, job: str) -> End:
+    def column(self, link: DatasetLink, name: str, job: str) -> End:
         """The field's URN, spelled as the dataset's schema spells it."""
         urn, written = (field_urn(table, part(name)) for table in (link.urn, spelling_of(link.end)))
         if link.result != LINKED:
@@ -70,35 +70,35 @@ class Linker:
         rules = label((*table.rule.split("+"), *column.rule.split("+")))
         return Ruled(written, column.urn, rules, table.source or column.source)
 
-    def _link(self, identity: Identity, job: str) -> Link:
+    def _link(self, identity: Identity, job: str) -> DatasetLink:
         name, plan = str(identity), self._plan(identity)
         if plan.refusal:
-            return Link(name, plan.urns[-1], plan.refusal)
+            return DatasetLink(name, plan.urns[-1], plan.refusal)
         link = self._first(identity, plan.urns, job)
         if not plan.rivals or (rival := self._first(identity, plan.rivals, job)).result not in _DECIDED:
             return link
         if link.result not in _DECIDED:
             return rival
         tie = dataset_urn(REFUSED_PLATFORM, name, self._env)
-        return link if link.urn == rival.urn else Link(name, tie, Reason.AMBIGUOUS_DATASET.value)
+        return link if link.urn == rival.urn else DatasetLink(name, tie, Reason.AMBIGUOUS_DATASET.value)
 
-    def _first(self, identity: Identity, urns: tuple[str, ...], job: str) -> Link:
+    def _first(self, identity: Identity, urns: tuple[str, ...], job: str) -> DatasetLink:
         name, reason = str(identity), Reason.NO_DATASET
         for urn in dict.fromkeys(urns):
             found = self._healer.resolve(urn, entity=job, url=identity.url)
             if found.stub:
-                return Link(name, end_of(found), LINKED)
+                return DatasetLink(name, end_of(found), LINKED)
             if found.dataset in urns:  # one of its own names, so it needs no rule
-                return Link(name, found.urn, LINKED)
+                return DatasetLink(name, found.urn, LINKED)
             if found.dataset:
-                return Link(name, end_of(found, self._for_repair(urns[-1], identity.url)), LINKED)
+                return DatasetLink(name, end_of(found, self._for_repair(urns[-1], identity.url)), LINKED)
             reason = found.reason or reason
             if reason in (Reason.AMBIGUOUS_DATASET, Reason.NEVER):  # a looser name must not get round these
-                return Link(name, urn, reason.value)
+                return DatasetLink(name, urn, reason.value)
         awaited = (
             identity.url and reason is Reason.NO_DATASET and self._healer.resolver.path_dataset(identity.url)
         )
-        return Link(name, awaited or self._for_repair(urns[-1], identity.url), reason.value)
+        return DatasetLink(name, awaited or self._for_repair(urns[-1], identity.url), reason.value)
 
     def _for_repair(self, urn: str, url: str | None) -> str:
         """Repair sees only the URN, so it is named by the whole URL where `heal.paths` tells them apart."""
@@ -107,36 +107,36 @@ class Linker:
             return dataset_urn(plain.platform, url, plain.env)
         return urn
 
-    def _make_plan(self, identity: Identity) -> _Plan:
+    def _make_plan(self, identity: Identity) -> _UrnCandidates:
         plans = {_plan_at(identity, home) for home in self._sources.homes(identity)}
         if not identity.name.strip():
             refusal = "no_name"
         elif not identity.platform.shape(identity.name, None):
             refusal = "not_a_topic"
-        elif not plans or (plans == {_Plan(())}):
+        elif not plans or (plans == {_UrnCandidates(())}):
             refusal = "unknown_source"
         elif len(plans) > 1:
             refusal = "ambiguous_source"
         else:
             return plans.pop()
-        return _Plan((dataset_urn(REFUSED_PLATFORM, str(identity), self._env),), refusal)
+        return _UrnCandidates((dataset_urn(REFUSED_PLATFORM, str(identity), self._env),), refusal)
 
 
-def _plan_at(identity: Identity, home: Home) -> _Plan:
+def _plan_at(identity: Identity, home: SourceLocation) -> _UrnCandidates:
     if not _PLATFORM_NAME.fullmatch(home.platform.name):
-        return _Plan(())
+        return _UrnCandidates(())
     database, given = identity.database or home.database, parts(identity.name)
     urns = _urns(home, home.platform.shape(identity.name, database))
     if not (home.platform.default_schema and len(given) == 2):
-        return _Plan(urns)
+        return _UrnCandidates(urns)
     # Spark's and Flink's JDBC write `db.table`, where others write `schema.table`.
     in_default_schema = _urns(home, [f"{given[0]}.{home.platform.default_schema}.{given[1]}"])
     if database and database.lower() == given[0].lower():
-        return _Plan(in_default_schema, rivals=urns)
-    return _Plan(urns, rivals=() if identity.database else in_default_schema)
+        return _UrnCandidates(in_default_schema, rivals=urns)
+    return _UrnCandidates(urns, rivals=() if identity.database else in_default_schema)
 
 
-def _urns(home: Home, names: list[str]) -> tuple[str, ...]:
+def _urns(home: SourceLocation, names: list[str]) -> tuple[str, ...]:
     prefix = f"{home.instance}." if home.instance else ""
     platforms = spellings(home.platform.name)
     return tuple(dataset_urn(platform, prefix + name, home.env) for platform in platforms for name in names)

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from streamheal.openlineage.naming import shapes
-from streamheal.openlineage.naming.platforms import SERVER, Platform, platform_of
+from streamheal.openlineage.naming.platforms import SERVER, PlatformNaming, platform_of
 
 # Not S3's own, which has its bucket where the others have nothing that matters here.
 _ARN = re.compile(r"(?:arn:aws[a-z-]*|aws):(?!s3:)([a-z\d-]+)(?::([^:/]*))?(?::([^:/]*))?(?:[:/].*)?", re.I)
@@ -28,7 +28,7 @@ _AZURE = re.compile(r"https://([^/.]+\.(?:blob|dfs)\.core\.windows\.net)/?([^/]*
 class Namespace(NamedTuple):
     """An OpenLineage namespace in its parts, the same however a producer spells it."""
 
-    platform: Platform
+    platform: PlatformNaming
     hosts: frozenset[str] = frozenset()
     """Or the account, region or bucket. Each in its one spelling, and without a default port."""
     path: tuple[str, ...] = ()
@@ -56,7 +56,7 @@ def parse_namespace(text: str) -> Namespace:
     return _storage(platform, rest) if platform.storage else _server(platform, rest)
 
 
-def without_secrets(platform: Platform, url: str) -> str:
+def without_secrets(platform: PlatformNaming, url: str) -> str:
     """For a storage URL. What stands before Azure's `@` is the container."""
     return _unsigned(url if platform.name == "abs" else _USER.sub(r"\1", url))
 
@@ -70,7 +70,7 @@ def _unsigned(text: str) -> str:
     return text.partition("?")[0] if text.lower().startswith(("http://", "https://")) else text
 
 
-def _storage(platform: Platform, rest: str) -> Namespace:
+def _storage(platform: PlatformNaming, rest: str) -> Namespace:
     rest = without_secrets(platform, rest)
     authority, _, path = rest[2:].partition("/") if rest.startswith("//") else ("", "", rest)
     user, _, host = authority.rpartition("@")
@@ -79,7 +79,7 @@ def _storage(platform: Platform, rest: str) -> Namespace:
     return Namespace(platform, _hosts(platform, host), segments(path))
 
 
-def _server(platform: Platform, rest: str) -> Namespace:
+def _server(platform: PlatformNaming, rest: str) -> Namespace:
     if described := _TNS.findall(rest):
         return Namespace(platform, _hosts(platform, ",".join(map(":".join, described))))
     location = re.split(r"[;?]|/\w+=|:\w+=", rest.removeprefix("//"), maxsplit=1)[0]
@@ -93,7 +93,7 @@ def _server(platform: Platform, rest: str) -> Namespace:
     return Namespace(platform, _hosts(platform, authority), database=database or None)
 
 
-def _hosts(platform: Platform, authority: str) -> frozenset[str]:
+def _hosts(platform: PlatformNaming, authority: str) -> frozenset[str]:
     hosts = set()
     for endpoint in filter(None, map(_ENDPOINT.match, authority.lower().replace(" ", "").split(","))):
         host, port = platform.host(endpoint[1]), endpoint[2]

@@ -9,7 +9,7 @@ from streamheal.openlineage.naming.shapes import Shape
 
 
 @dataclass(frozen=True, slots=True)
-class Platform:
+class PlatformNaming:
     """A DataHub platform, with the URL schemes that mean it and the way that it names datasets."""
 
     name: str
@@ -57,51 +57,58 @@ def _storage_account(host: str) -> str:
 
 
 PLATFORMS = (
-    Platform("snowflake", ("snowflake",), shapes.snowflake, host=_snowflake_account),
-    Platform("bigquery", ("bigquery",), shapes.bigquery, project=shapes.bigquery_project),
-    Platform("redshift", ("redshift",), shapes.three_parts, 5439, _redshift_cluster, default_schema="public"),
-    Platform("databricks", ("unitycatalog", "unity-catalog", "databricks"), shapes.three_parts),
-    Platform("trino", ("trino",), shapes.three_parts, 8080),
-    Platform("presto", ("presto",), shapes.three_parts, 8080),
-    Platform("postgres", ("postgres", "postgresql"), shapes.three_parts, 5432, default_schema="public"),
-    Platform("mssql", ("mssql", "sqlserver"), shapes.three_parts, 1433, default_schema="dbo"),
-    Platform("db2", ("db2",), shapes.three_parts, 50000),
-    Platform("oracle", ("oracle",), shapes.oracle, 1521),
-    Platform("mysql", ("mysql",), shapes.two_parts, 3306),
-    Platform("mariadb", ("mariadb",), shapes.two_parts, 3306),
-    Platform("clickhouse", ("clickhouse", "ch"), shapes.two_parts, 8123),
-    Platform("teradata", ("teradata",), shapes.two_parts, 1025),
-    Platform("hana", ("hana", "sap", "saphana"), shapes.two_parts, 30015),
-    Platform("cassandra", ("cassandra",), shapes.two_parts, 9042),
-    Platform("mongodb", ("mongodb",), shapes.two_parts, 27017),
-    Platform("hive", ("hive", "hive2", "thrift"), shapes.without_catalog, 9083),
-    Platform("athena", ("awsathena", "athena"), shapes.without_catalog, host=_athena_region),
-    Platform("glue", ("arn:aws:glue", "aws:glue", "glue"), shapes.without_catalog),
-    Platform("iceberg", ("iceberg",), shapes.nested),
-    Platform("kafka", ("kafka",), port=9092),
-    Platform("pubsub", ("pubsub",), shapes.pubsub, project=shapes.pubsub_project),
-    Platform("bigtable", ("bigtable",), qualify=shapes.in_instance),
-    Platform("spanner", ("spanner",), qualify=shapes.in_instance),
-    Platform("azurecosmos", ("azurecosmos",), qualify=shapes.cosmos),
-    Platform("azurekusto", ("azurekusto",), qualify=shapes.below_path),
-    *(Platform(name, (name,), qualify=shapes.below_path) for name in ("box", "filenet", "mssharepoint")),
-    Platform("s3", ("s3", "s3a", "s3n"), storage=True),
-    Platform("gcs", ("gs", "gcs"), storage=True),
-    Platform("abs", ("abfss", "abfs", "wasbs", "wasb"), host=_storage_account, storage=True, in_account=True),
-    Platform("adlsGen1", ("adl",), host=_storage_account, storage=True, in_account=True),
-    Platform("hdfs", ("hdfs",), port=8020, storage=True),
-    Platform("dbfs", ("dbfs",), shapes.local_path, storage=True),
-    Platform("file", ("file",), shapes.local_path, storage=True),
-    Platform("http", ("http",), port=80, storage=True),
-    Platform("https", ("https",), port=443, storage=True),
+    PlatformNaming("snowflake", ("snowflake",), shapes.snowflake, host=_snowflake_account),
+    PlatformNaming("bigquery", ("bigquery",), shapes.bigquery, project=shapes.bigquery_project),
+    PlatformNaming(
+        "redshift", ("redshift",), shapes.three_parts, 5439, _redshift_cluster, default_schema="public"
+    ),
+    PlatformNaming("databricks", ("unitycatalog", "unity-catalog", "databricks"), shapes.three_parts),
+    PlatformNaming("trino", ("trino",), shapes.three_parts, 8080),
+    PlatformNaming("presto", ("presto",), shapes.three_parts, 8080),
+    PlatformNaming("postgres", ("postgres", "postgresql"), shapes.three_parts, 5432, default_schema="public"),
+    PlatformNaming("mssql", ("mssql", "sqlserver"), shapes.three_parts, 1433, default_schema="dbo"),
+    PlatformNaming("db2", ("db2",), shapes.three_parts, 50000),
+    PlatformNaming("oracle", ("oracle",), shapes.oracle, 1521),
+    PlatformNaming("mysql", ("mysql",), shapes.two_parts, 3306),
+    PlatformNaming("mariadb", ("mariadb",), shapes.two_parts, 3306),
+    PlatformNaming("clickhouse", ("clickhouse", "ch"), shapes.two_parts, 8123),
+    PlatformNaming("teradata", ("teradata",), shapes.two_parts, 1025),
+    PlatformNaming("hana", ("hana", "sap", "saphana"), shapes.two_parts, 30015),
+    PlatformNaming("cassandra", ("cassandra",), shapes.two_parts, 9042),
+    PlatformNaming("mongodb", ("mongodb",), shapes.two_parts, 27017),
+    PlatformNaming("hive", ("hive", "hive2", "thrift"), shapes.without_catalog, 9083),
+    PlatformNaming("athena", ("awsathena", "athena"), shapes.without_catalog, host=_athena_region),
+    PlatformNaming("glue", ("arn:aws:glue", "aws:glue", "glue"), shapes.without_catalog),
+    PlatformNaming("iceberg", ("iceberg",), shapes.nested),
+    PlatformNaming("kafka", ("kafka",), port=9092),
+    PlatformNaming("pubsub", ("pubsub",), shapes.pubsub, project=shapes.pubsub_project),
+    PlatformNaming("bigtable", ("bigtable",), qualify=shapes.in_instance),
+    PlatformNaming("spanner", ("spanner",), qualify=shapes.in_instance),
+    PlatformNaming("azurecosmos", ("azurecosmos",), qualify=shapes.cosmos),
+    PlatformNaming("azurekusto", ("azurekusto",), qualify=shapes.below_path),
+    *(
+        PlatformNaming(name, (name,), qualify=shapes.below_path)
+        for name in ("box", "filenet", "mssharepoint")
+    ),
+    PlatformNaming("s3", ("s3", "s3a", "s3n"), storage=True),
+    PlatformNaming("gcs", ("gs", "gcs"), storage=True),
+    PlatformNaming(
+        "abs", ("abfss", "abfs", "wasbs", "wasb"), host=_storage_account, storage=True, in_account=True
+    ),
+    PlatformNaming("adlsGen1", ("adl",), host=_storage_account, storage=True, in_account=True),
+    PlatformNaming("hdfs", ("hdfs",), port=8020, storage=True),
+    PlatformNaming("dbfs", ("dbfs",), shapes.local_path, storage=True),
+    PlatformNaming("file", ("file",), shapes.local_path, storage=True),
+    PlatformNaming("http", ("http",), port=80, storage=True),
+    PlatformNaming("https", ("https",), port=443, storage=True),
 )
 
-SERVER = Platform("server", port=-1)
+SERVER = PlatformNaming("server", port=-1)
 """Stands in where a namespace is a bare host, whose platform only a source can tell. Every port counts."""
 
 _BY_NAME = {name.lower(): platform for platform in PLATFORMS for name in (platform.name, *platform.schemes)}
 
 
-def platform_of(scheme: str) -> Platform:
+def platform_of(scheme: str) -> PlatformNaming:
     """By scheme or by DataHub's name. Any other scheme is taken for a platform whose names need no change."""
-    return _BY_NAME.get(scheme.lower()) or Platform(scheme)
+    return _BY_NAME.get(scheme.lower()) or PlatformNaming(scheme)

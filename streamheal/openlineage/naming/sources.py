@@ -5,32 +5,32 @@ from typing import NamedTuple
 
 from streamheal.openlineage.naming.identities import Identity
 from streamheal.openlineage.naming.namespaces import Namespace, parse_namespace
-from streamheal.openlineage.naming.platforms import SERVER, Platform, platform_of
+from streamheal.openlineage.naming.platforms import SERVER, PlatformNaming, platform_of
 from streamheal.openlineage.naming.shapes import parts
 from streamheal.settings.openlineage import OpenLineageSettings, Source
 
 _PORT = re.compile(r":(\d+)(?=[,/;?]|\Z)")
 
 
-class Home(NamedTuple):
+class SourceLocation(NamedTuple):
     """Where DataHub keeps a source's datasets."""
 
-    platform: Platform
+    platform: PlatformNaming
     instance: str | None
     env: str
     database: str | None = None
 
 
-class _Source(NamedTuple):
+class _ParsedSource(NamedTuple):
     """One entry of `openlineage.sources`, with its namespace parsed."""
 
-    home: Home
+    home: SourceLocation
     readings: tuple[Namespace, ...]
     """What its namespace may mean: one with no scheme may be a name or a host."""
     ports: frozenset[str]
 
 
-class Sources:
+class SourceIndex:
     """Picks the entries of `openlineage.sources` that a dataset's namespace matches."""
 
     def __init__(self, settings: OpenLineageSettings) -> None:
@@ -38,17 +38,17 @@ class Sources:
         self._sources = [_read(source, settings.env) for source in settings.sources]
         self._platforms = {source.home.platform for source in self._sources}
 
-    def homes(self, identity: Identity) -> list[Home]:
+    def homes(self, identity: Identity) -> list[SourceLocation]:
         """Those of the sources that match it most closely. Empty if its namespace is refused."""
         ranked = [(rank, source.home) for source in self._sources if (rank := _rank(source, identity))]
         if not ranked:
             needs_source = identity.platform is SERVER or identity.platform in self._platforms
-            return [] if needs_source else [Home(identity.platform, None, self._env)]
+            return [] if needs_source else [SourceLocation(identity.platform, None, self._env)]
         best = max(rank for rank, _ in ranked)
         return [home for rank, home in ranked if rank == best]
 
 
-def _read(source: Source, env: str) -> _Source:
+def _read(source: Source, env: str) -> _ParsedSource:
     platform = platform_of(source.platform)
     text = source.namespace.strip() or platform.name
     first = parse_namespace(text)
@@ -58,11 +58,11 @@ def _read(source: Source, env: str) -> _Source:
     database = source.database or readings[-1].database
     if platform.project and database and not readings[-1].hosts:
         readings = [Namespace(platform, frozenset({database.lower()}))]
-    home = Home(platform, source.platform_instance, source.env or env, database)
-    return _Source(home, tuple(readings), frozenset(_PORT.findall(text)))
+    home = SourceLocation(platform, source.platform_instance, source.env or env, database)
+    return _ParsedSource(home, tuple(readings), frozenset(_PORT.findall(text)))
 
 
-def _rank(source: _Source, identity: Identity) -> tuple[int, ...] | None:
+def _rank(source: _ParsedSource, identity: Identity) -> tuple[int, ...] | None:
     """Higher for a closer match, and None for none."""
     home = source.home
     is_own = home.platform == identity.platform
@@ -81,7 +81,7 @@ def _rank(source: _Source, identity: Identity) -> tuple[int, ...] | None:
     return depth, is_own, 1 if home.database is None else 2 * (home.database.lower() in named)
 
 
-def _is_at(source: _Source, hosts: frozenset[str]) -> bool:
+def _is_at(source: _ParsedSource, hosts: frozenset[str]) -> bool:
     """Whether the source's server is one of these, which an event gave without a scheme."""
     reading, bare = source.readings[-1], ",".join(hosts)
     ports = set(_PORT.findall(bare))
