@@ -24,7 +24,7 @@ from streamheal.metrics import Metrics
 from streamheal.names.rules import RULES
 from streamheal.relay.proposals import ProposalHealer
 from streamheal.settings import Settings
-from streamheal.wire.registry import Registry
+from streamheal.wire.framings import codec_for
 from tests.support import avro
 from tests.support.oracle import ASPECTS, Oracle
 from tests.support.registry import BuiltInRegistry
@@ -61,7 +61,7 @@ class Bench:
         settings = Settings.model_validate(
             {"kafka": {"schema_registry_url": self._url}, "heal": {**HEAL, "rules": rules}}
         )
-        healer, registry = Healer(self._table, settings.heal), Registry(settings.kafka)
+        healer, registry = Healer(self._table, settings.heal), codec_for(settings)
         registry.layout(avro.PROPOSAL)
         journal = Journal(self._ledger, healer, repair=False, shadow=False)
         relay = ProposalHealer(settings, healer, journal, None, registry, Metrics())

@@ -4,25 +4,24 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 
-from cachetools.func import ttl_cache
-
 from streamheal.heal.proposal import Proposal
 from streamheal.kafka.sender import Send, Sender
 from streamheal.kafka.workers import session
 from streamheal.settings import Settings
-from streamheal.wire.registry import Registry
+from streamheal.wire.codec import Codec
+from streamheal.wire.framings import codec_for
 
 
 class ProposalEncoder:
-    """Makes the records for one topic with the registry's latest schema, which changes with DataHub."""
+    """Makes the records for one proposal topic."""
 
-    def __init__(self, registry: Registry, topic: str, refresh_seconds: float = 60) -> None:
-        self.layout = ttl_cache(1, refresh_seconds)(registry.proposal_layout)
+    def __init__(self, codec: Codec, topic: str) -> None:
+        self._codec = codec
         self._topic = topic
 
     def encode(self, proposal: Proposal) -> Send:
         """Keyed by entity, to keep its writes in order. Raises TryAgainError while the registry is away."""
-        return Send(self._topic, self.layout().write(proposal), proposal.entity.encode())
+        return Send(self._topic, self._codec.encode(proposal), proposal.entity.encode())
 
 
 @contextmanager
@@ -31,8 +30,9 @@ def publisher(settings: Settings) -> Iterator[Callable[[Sequence[Proposal]], Non
 
     Fails before anything is sent if the topic or the registry is missing. It creates no topic.
     """
-    encoder = ProposalEncoder(Registry.for_writing(settings), settings.topics.input, math.inf)
-    encoder.layout()
+    codec = codec_for(settings, refresh_seconds=math.inf)
+    codec.writing_layout()
+    encoder = ProposalEncoder(codec, settings.topics.input)
     with session(settings) as (clients, _, _), closing(Sender(clients)) as sender:
         clients.partitions(settings.topics.input)
 

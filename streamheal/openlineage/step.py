@@ -46,7 +46,7 @@ class OpenLineageStep(Step):
         self._convert = Converter(self._healer, runtime.settings.openlineage)
         self._runs = runs
         self._sweeps = False
-        self._encoder = ProposalEncoder(runtime.registry, runtime.settings.topics.output)
+        self._encoder = ProposalEncoder(runtime.codec, runtime.settings.topics.output)
         self._counts: Counter[tuple[Metric, str]] = Counter()  # by label, until the batch is delivered
         self._throttle = Throttle(log)
 

@@ -10,7 +10,7 @@ from werkzeug import Request, Response
 
 from streamheal.logs import Throttle
 from streamheal.settings import Settings
-from streamheal.wire.registry import proposal_subjects
+from streamheal.wire.confluent import ConfluentCodec
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ class PassThrough:
         ca_file = settings.kafka.schema_registry_auth.ca_file
         self._verify = str(ca_file) if ca_file else True
         self._mapped = {f"{topic}-value" for topic in (settings.topics.input, settings.topics.output)}
-        self._subjects = proposal_subjects(settings)
+        self._subjects = ConfluentCodec(settings).subjects
         self._throttle = Throttle(log)
 
     def body_limit(self, authorization: str) -> int:

@@ -10,18 +10,17 @@ from streamheal.heal.flow import examine
 from streamheal.heal.healer import Ask, unanswered
 from streamheal.heal.locations import SCHEMA
 from streamheal.wire.aspects import may_have_foreign_keys
-from streamheal.wire.envelope import read_head
-from streamheal.wire.registry import Registry
+from streamheal.wire.codec import Codec
 
 
 class LookAhead:
     """Stands between a healer and GMS. At a batch's first question, it asks those of all its records."""
 
-    def __init__(self, ask: Ask, offline: Healer, registry: Registry, seconds: float) -> None:
+    def __init__(self, ask: Ask, offline: Healer, codec: Codec, seconds: float) -> None:
         """`offline` is a healer that asks nobody. After `seconds`, a batch gets no more answers."""
         self._ask = ask
         self._offline = offline
-        self._registry = registry
+        self._codec = codec
         self._seconds = seconds
         self.expect(())
 
@@ -43,10 +42,10 @@ class LookAhead:
             self._ask(wanted)
 
     def _questions_of(self, record: bytes) -> set[str]:
-        head = read_head(record)
-        is_plain = head.aspect_name == SCHEMA and not may_have_foreign_keys(record)
+        head = self._codec.decode(record)
+        is_plain = head.aspect_name == SCHEMA and not may_have_foreign_keys(head.record)
         if is_plain or head.aspect_name not in self._offline.locations:
             return set()
-        proposal = self._registry.layout(head.schema_id).read(record, head)
+        proposal = self._codec.proposal(head)
         healed = examine(proposal, self._offline, learns=False).healed
         return unanswered([*healed.resolutions, *healed.watched] if healed else ())

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -30,9 +30,7 @@ from streamheal.relay.lookahead import LookAhead
 from streamheal.relay.repeats import RepeatFilter
 from streamheal.settings import Settings
 from streamheal.wire.aspects import dump_aspect
-from streamheal.wire.envelope import read_head, record_filter, splice
-from streamheal.wire.layout import Layout
-from streamheal.wire.registry import Registry
+from streamheal.wire.codec import Codec
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +51,7 @@ class ProposalHealer:
         healer: Healer,
         journal: Journal,
         look_ahead: LookAhead | None,
-        registry: Registry,
+        codec: Codec,
         metrics: Metrics,
         carrier: Carrier | None = None,
     ) -> None:
@@ -63,15 +61,13 @@ class ProposalHealer:
         self._healer = healer
         self._journal = journal
         self._look_ahead = look_ahead
-        self._registry = registry
+        self._codec = codec
         self._metrics = metrics
-        self._encoder = ProposalEncoder(registry, settings.topics.output)
+        self._encoder = ProposalEncoder(codec, settings.topics.output)
         self._throttle = Throttle(log)
         self._repeats = RepeatFilter(healer.table)
-        self._wanted = record_filter((), healer.locations, IN_FLIGHT_ASPECTS)
         # The filters pass over some damage outside lineage, which matters only where damage is set aside.
         self._filters = settings.relay.unreadable == "forward"
-        self._layouts: dict[int, Layout] = {}
         self._entries_before = FIFOCache[str, Pair](_LARGE_IN_FLIGHT)  # by the place of a large write
         self._now = 0
 
@@ -122,16 +118,15 @@ class ProposalHealer:
             self._carrier.forget()
 
     def _heal_one(self, index: int, record: Record, batch: HealedBatch, is_large: IsLarge) -> None:
-        head = read_head(batch.values[index])
+        head = self._codec.decode(batch.values[index])
         value = batch.values[index] or b""
-        layout = self._layouts.get(head.schema_id) or self._new_layout(head.schema_id)
         teaches = head.aspect_name in IN_FLIGHT_ASPECTS and head.entity_type == "dataset"
         has_content = head.aspect is not None or head.change_type == "DELETE"
         if not (has_content and (teaches or head.aspect_name in self._healer.locations)):
-            layout.read_tail(value, head)  # only to find damage
+            self._codec.tail(head)  # only to find damage
             return
 
-        proposal = layout.read(value, head)
+        proposal = self._codec.proposal(head)
         if self._carrier and not teaches:
             self._carrier.take(proposal)
         outcome = examine(proposal, self._healer, self._journal)
@@ -143,7 +138,8 @@ class ProposalHealer:
             )
         healed = trail = None
         if outcome.healed and outcome.healed.changed:  # first: nothing may fail once the ledger has it
-            healed = None if self._shadow else splice(value, head, dump_aspect(outcome.healed.aspect))
+            if not self._shadow:
+                healed = self._codec.replace_aspect(value, head, dump_aspect(outcome.healed.aspect))
             trail = self._audit(record, proposal, outcome)
         if outcome.edit:
             if is_large(record, healed or value):
@@ -197,13 +193,10 @@ class ProposalHealer:
             batch.additions += [Send(self._topics.audit, encode(record), key) for record in trail]
             batch.carried += sum(bool(change.after) for change in each.changes)
 
-    def _new_layout(self, schema_id: int) -> Layout:
-        self._layouts[schema_id] = self._registry.layout(schema_id)
-        if self._filters:
-            self._wanted = record_filter(
-                self._layouts, self._healer.locations, IN_FLIGHT_ASPECTS, self._repeats.is_repeat
-            )
-        return self._layouts[schema_id]
+    def _wanted(self, values: Sequence[bytes | None]) -> Iterable[int]:
+        if not self._filters:
+            return range(len(values))
+        return self._codec.select(values, self._healer.locations, IN_FLIGHT_ASPECTS, self._repeats.is_repeat)
 
     def _audit(self, record: Record, proposal: Proposal, outcome: Outcome) -> list[Send]:
         changes = [*outcome.healed.rewrites, *outcome.carried] if outcome.healed else []

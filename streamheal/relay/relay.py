@@ -26,15 +26,15 @@ class Relay(Step):
     commit_seconds, backlog_commit_seconds = 0.1, 1.0
 
     def __init__(self, runtime: Runtime, replica: Replica, forwarder: Forwarder) -> None:
-        settings, registry = runtime.settings, runtime.registry
+        settings, codec = runtime.settings, runtime.codec
         lookup, seconds = replica.lookup(), settings.datahub.lookup_seconds
-        look_ahead = LookAhead(lookup, replica.healer(ask=None), registry, seconds) if lookup else None
+        look_ahead = LookAhead(lookup, replica.healer(ask=None), codec, seconds) if lookup else None
         healer = replica.healer(ask=look_ahead)
         journal = Journal(replica.ledger, healer, repair=settings.repair.enabled, shadow=settings.shadow)
         carries = settings.heal.merges_stubs and not settings.repair.enabled
         carrier = Carrier(replica.ledger, journal, healer, shadow=settings.shadow) if carries else None
         self._proposals = ProposalHealer(
-            settings, healer, journal, look_ahead, registry, runtime.metrics, carrier
+            settings, healer, journal, look_ahead, codec, runtime.metrics, carrier
         )
         self._forwarder = forwarder
         self._catch_up = replica.catch_up

@@ -6,23 +6,22 @@ from streamheal.heal.locations import SCHEMA
 from streamheal.names.urns import entity_type
 from streamheal.repair.observations import Observation
 from streamheal.wire.aspects import may_have_foreign_keys, parse_aspect
+from streamheal.wire.codec import Codec
 from streamheal.wire.conditional import WRITER_HEADER
-from streamheal.wire.envelope import read_head
 from streamheal.wire.layout import Tail
-from streamheal.wire.registry import Registry
 
 
 def read_observations(
     event: bytes | None,
     aspects: Collection[str],
-    registry: Registry,
+    codec: Codec,
     *,
     time: int,
     partition: int,
     offset: int,
 ) -> list[Observation]:
     """None for most events, and one for each of `aspects` when an entity is deleted."""
-    head = read_head(event)
+    head = codec.decode(event)
     name, deleted = head.aspect_name, head.change_type == "DELETE"
     whole_entity = deleted and (name is None or name.lower() == f"{head.entity_type}key".lower())
     names = aspects if whole_entity else [name] if name in aspects else []
@@ -30,7 +29,7 @@ def read_observations(
         return []
     # A schema with no foreign key counts as absent, or the ledger would hold every schema.
     deleted |= name == SCHEMA and not may_have_foreign_keys(head.aspect or b"")
-    tail = Tail({}, {}) if deleted else registry.layout(head.schema_id).read_tail(event or b"", head)
+    tail = Tail({}, {}) if deleted else codec.tail(head)
     return [
         Observation(
             entity=head.entity,

@@ -116,7 +116,7 @@ def _keep_retiring(runtime: Runtime, replica: Replica, materializer: Loop) -> No
 @contextmanager
 def _session(runtime: Runtime, replica: Replica) -> Iterator[RepairSession]:
     settings, clients = runtime.settings, runtime.clients
-    writer = RepairWriter(settings, clients, runtime.registry, "repair", shadow=settings.shadow)
+    writer = RepairWriter(settings, clients, runtime.codec, "repair", shadow=settings.shadow)
     limiter = RateLimiter(settings.repair.writes_per_second)
     with closing(Sender(clients, config=repair_config(settings, clients))) as sender:
         yield RepairSession(

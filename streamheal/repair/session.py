@@ -26,7 +26,7 @@ from streamheal.repair.pacing import RateLimiter
 from streamheal.repair.writer import Outcome, RepairWriter, repair_config
 from streamheal.runtime.following import follow_ledger, scratch_store
 from streamheal.settings import Settings
-from streamheal.wire.registry import Registry
+from streamheal.wire.framings import codec_for
 
 
 @dataclass
@@ -102,7 +102,7 @@ def open_session(
     with scratch_store() as store, session(settings) as (clients, health, workers):
         ledger, follower, output = Ledger(), None, None
         if apply:
-            writer = RepairWriter(settings, clients, Registry.for_writing(settings), by, shadow=shadow)
+            writer = RepairWriter(settings, clients, codec_for(settings), by, shadow=shadow)
             output = writer, Sender(clients, config=repair_config(settings, clients))
         if apply or settings.topics.ledger in clients.cluster().topics:
             ledger, follower = follow_ledger(settings, clients, store, health, workers)

@@ -39,7 +39,7 @@ class RepairStep(Step):
         self._catalog = catalog
         self._aspects = locations_in_scope(settings.heal).keys()
         self._writer = RepairWriter(
-            settings, runtime.clients, runtime.registry, "repair", shadow=settings.shadow
+            settings, runtime.clients, runtime.codec, "repair", shadow=settings.shadow
         )
         self._decider = Decider(
             catalog.healer(in_flight=False), catalog.healer(), settings, has_gms=catalog.table.has_gms
@@ -124,7 +124,7 @@ class RepairStep(Step):
             return read_observations(
                 message.value(),
                 self._aspects,
-                self._runtime.registry,
+                self._runtime.codec,
                 time=event_time(message),
                 partition=message.partition() or 0,
                 offset=message.offset() or 0,

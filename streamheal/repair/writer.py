@@ -21,8 +21,8 @@ from streamheal.logs import Throttle
 from streamheal.repair.decisions import Repair
 from streamheal.repair.rest import Answer, RestWriter
 from streamheal.settings import Settings
+from streamheal.wire.codec import Codec
 from streamheal.wire.conditional import BATCH_WARNING, conditional
-from streamheal.wire.registry import Registry
 
 log = logging.getLogger(__name__)
 
@@ -36,10 +36,11 @@ class RepairWriter:
     """Sends repairs as conditional writes, with their ledger and audit records. For one thread."""
 
     def __init__(
-        self, settings: Settings, clients: Clients, registry: Registry, by: Actor, *, shadow: bool
+        self, settings: Settings, clients: Clients, codec: Codec, by: Actor, *, shadow: bool
     ) -> None:
         self._topics = settings.topics
-        self._encoder = ProposalEncoder(registry, self._topics.output)
+        self._codec = codec
+        self._encoder = ProposalEncoder(codec, self._topics.output)
         self._size_limit = ttl_cache(1, _FRESH_SECONDS)(lambda: size_limit(clients, self._topics.output))
         self._by: Actor = by
         self._shadow = shadow
@@ -60,7 +61,7 @@ class RepairWriter:
         """Gives what became of each repair. By Kafka, and in shadow, `written` means no more than sent."""
         self._keep_audit(sender)
         # Before the ledger, so that no attempt is on record while the registry or GMS is known to be away.
-        if repairs and not self._encoder.layout().has_headers:
+        if repairs and not self._codec.writing_layout().has_headers:
             raise StreamhealError(
                 "this DataHub's proposals have no headers, so it cannot take a conditional write"
             )

@@ -16,7 +16,8 @@ from streamheal.kafka.workers import Workers
 from streamheal.metrics import Metrics
 from streamheal.runtime.state import StateFolder
 from streamheal.settings import Settings
-from streamheal.wire.registry import Registry
+from streamheal.wire.codec import Codec
+from streamheal.wire.framings import codec_for
 
 
 @dataclass
@@ -25,7 +26,7 @@ class Runtime:
 
     settings: Settings
     clients: Clients
-    registry: Registry
+    codec: Codec
     health: Health
     metrics: Metrics
     workers: Workers
@@ -62,8 +63,7 @@ def open_runtime(settings: Settings, stop: threading.Event | None = None) -> Ite
         stack.push(lambda error, *_: state.distrust() if error or workers.failure else None)
         clients = stack.enter_context(closing(Clients(settings.kafka)))
         try:
-            registry = Registry.for_writing(settings)
-            yield Runtime(settings, clients, registry, health, metrics, workers, state, stack)
+            yield Runtime(settings, clients, codec_for(settings), health, metrics, workers, state, stack)
         except StoppingError:
             pass
         finally:

@@ -25,7 +25,7 @@ from streamheal.settings import Settings
 from streamheal.settings.kafka import Topics
 from streamheal.sync.deletes import Deletes
 from streamheal.wire.aspects import parse_aspect
-from streamheal.wire.envelope import read_head
+from streamheal.wire.codec import Codec
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ def start_materializer(runtime: Runtime, replica: Replica, deletes: Deletes) -> 
     changelog, group = topics.changelog, materializer_group(runtime.settings)
     ends = health.keep_trying(lambda: clients.ends(changelog))
     # Offsets carry the catalog topic's origin, so a new topic is filled from the changelog's start.
-    step = Materializer(topics, clients, replica.table, runtime.metrics, deletes)
+    step = Materializer(topics, clients, runtime.codec, replica.table, runtime.metrics, deletes)
     loop = runtime.loop("materializer", step, changelog, group=group, tag=replica.follower.origin)
 
     while behind := health.keep_trying(lambda: partitions_behind(runtime, replica, ends)):
@@ -65,11 +65,12 @@ class Materializer(Step):
     """Turns events into facts. It reads only their heads, so it never waits for the schema registry."""
 
     def __init__(
-        self, topics: Topics, clients: Clients, table: Table, metrics: Metrics, deletes: Deletes
+        self, topics: Topics, clients: Clients, codec: Codec, table: Table, metrics: Metrics, deletes: Deletes
     ) -> None:
         self._deletes = deletes
         self._topics = topics
         self._clients = clients
+        self._codec = codec
         self._table = table
         self._metrics = metrics
         self._throttle = Throttle(log)
@@ -94,7 +95,7 @@ class Materializer(Step):
 
     def _facts(self, message: Message) -> list[Fact]:
         try:
-            head = read_head(message.value())
+            head = self._codec.decode(message.value())
             self._deletes.see(head, message)
             if head.entity_type != "dataset" or fold(head.entity) is None:
                 return []

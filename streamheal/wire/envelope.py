@@ -14,7 +14,9 @@ from streamheal.names.urns import urn_from_key
 from streamheal.wire.aspects import may_have_foreign_keys, parse_aspect
 
 CHANGE_TYPES = ("UPSERT", "CREATE", "UPDATE", "DELETE", "PATCH", "RESTATE", "CREATE_ENTITY")
-FRAME_BYTES = 5
+
+IsRepeat = Callable[[bytes, bytes, bytes, int], bool]
+"""Takes a URN, an aspect's name, the record and its `Head.start`. True if the aspect would teach nothing."""
 
 _CHANGE_BY_BYTE = {2 * number: name for number, name in enumerate(CHANGE_TYPES)}
 
@@ -24,9 +26,20 @@ _NO_KEY_THEN_CHANGE = rb"\x00[\x00\x02\x04\x08\x0a\x0c]"  # any but a delete
 _ENDS_WHOLE = rb".*+(?<=\x00)"  # a record that is cut in its aspect does not end in a null
 
 
+class Frame(Frozen, frozen=True):
+    """What precedes the Avro of an uncompressed record: some fixed bytes, and then the id of its schema."""
+
+    prefix: bytes
+    id_bytes: int
+    description: str
+    """It completes "the record does not start with ..."."""
+
+
 class Head(Frozen, frozen=True):
     """The fields of a record up to its aspect, and where in the record the aspect lies."""
 
+    record: bytes
+    """Uncompressed, with its frame."""
     schema_id: int
     entity_type: str
     entity: str
@@ -42,11 +55,16 @@ class Head(Frozen, frozen=True):
     """Where systemMetadata begins."""
 
 
+def never_a_repeat(urn: bytes, aspect_name: bytes, record: bytes, start: int) -> bool:
+    return False
+
+
 def record_filter(
+    frame: Frame,
     schema_ids: Iterable[int],
     aspects: Collection[str],
     dataset_aspects: Collection[str],
-    is_repeat: Callable[[bytes, bytes, bytes, int], bool] = lambda urn, aspect_name, record, start: False,
+    is_repeat: IsRepeat = never_a_repeat,
 ) -> Callable[[Sequence[bytes | None]], Iterator[int]]:
     """Makes a function that gives the places of the records whose heads are worth reading.
 
@@ -56,11 +74,14 @@ def record_filter(
 
     Where schemas are among both, one with a foreign key is never a repeat.
     """
-    frame = rb"\x00%s\x00" % _any_of(number.to_bytes(4) for number in schema_ids)
+    frames = [frame.prefix + number.to_bytes(frame.id_bytes) for number in schema_ids]
+    no_audit_header = _any_of(frames) + rb"\x00"
     entity = rb"(?>\x0edataset\x02%s(%s)|[\x01-\x7f][a-zA-Z]++\x02%s%s)" % (_LENGTH, _URN, _LENGTH, _URN)
     names = _any_of(map(str.encode, dataset_aspects)), _any_of(map(str.encode, aspects))
     name = rb"\x02[\x01-\x7f](?>(?(1)(%s)\x02|(?!))|(?!%s\x02)\w++\x02)" % names
-    usual = re.compile(frame + entity + _NO_KEY_THEN_CHANGE + name + _ENDS_WHOLE, re.DOTALL).fullmatch
+    usual = re.compile(
+        no_audit_header + entity + _NO_KEY_THEN_CHANGE + name + _ENDS_WHOLE, re.DOTALL
+    ).fullmatch
 
     def is_plain_repeat(urn: bytes, aspect_name: bytes, record: bytes, start: int) -> bool:
         return not may_have_foreign_keys(record) and is_repeat(urn, aspect_name, record, start)
@@ -78,14 +99,19 @@ def _any_of(choices: Iterable[bytes]) -> bytes:
     return b"(?:%s)" % (b"|".join(map(re.escape, choices)) or b"(?!)")
 
 
-def read_head(record: bytes | None) -> Head:
+def read_frame(record: bytes, frame: Frame) -> tuple[int, int]:
+    """The id of the record's schema, and where its Avro begins."""
+    if not record.startswith(frame.prefix):
+        raise UnreadableError("foreign_framing", f"the record does not start with {frame.description}")
+    end = len(frame.prefix) + frame.id_bytes
+    return int.from_bytes(record[len(frame.prefix) : end]), end
+
+
+def read_head(record: bytes, frame: Frame) -> Head:
     """Raises UnreadableError, and nothing else, whatever the bytes."""
-    if record is None:
-        raise UnreadableError("tombstone", "the record has no value")
-    if record[:1] != b"\0":
-        raise UnreadableError("foreign_framing", "the record does not start with byte 0 and a schema id")
+    schema_id, at = read_frame(record, frame)
     try:
-        return _read_head(record)
+        return _read_head(record, schema_id, at)
     except IndexError:
         raise UnreadableError("truncated", f"the record ends early, after {len(record)} bytes") from None
     except UnicodeDecodeError:
@@ -100,13 +126,13 @@ def aspect_at(record: bytes, start: int) -> bytes:
         return b""
 
 
-def splice(record: bytes, head: Head, aspect: bytes) -> bytes:
-    """`record` with another aspect, and every other byte as it was."""
-    return b"".join((record[: head.start], _encode_long(len(aspect)), aspect, record[head.end :]))
+def splice(head: Head, aspect: bytes) -> bytes:
+    """The head's record with another aspect, and every other byte as it was."""
+    return b"".join((head.record[: head.start], _encode_long(len(aspect)), aspect, head.record[head.end :]))
 
 
-def _read_head(record: bytes) -> Head:
-    at = _skip_audit_header(record, FRAME_BYTES + 1) if _present(record, FRAME_BYTES) else FRAME_BYTES + 1
+def _read_head(record: bytes, schema_id: int, at: int) -> Head:
+    at = _skip_audit_header(record, at + 1) if _present(record, at) else at + 1
     raw_type, at = _bytes(record, at)
     urn, at = _optional_bytes(record, at)
     key, at = _optional_bytes(record, at)
@@ -120,8 +146,8 @@ def _read_head(record: bytes) -> Head:
     entity_type, entity = raw_type.decode(), urn.decode() if urn else ""
     if key and not entity:
         entity = urn_from_key(entity_type, parse_aspect(key)) or ""
-    schema_id, aspect_name = int.from_bytes(record[1:FRAME_BYTES]), None if name is None else name.decode()
-    return Head(schema_id, entity_type, entity, change_type, aspect_name, aspect, at + 1, end, tail)
+    aspect_name = None if name is None else name.decode()
+    return Head(record, schema_id, entity_type, entity, change_type, aspect_name, aspect, at + 1, end, tail)
 
 
 def _skip_audit_header(record: bytes, at: int) -> int:

@@ -12,7 +12,7 @@ from streamheal.errors import UnreadableError
 from streamheal.formats import Frozen
 from streamheal.heal.proposal import Proposal
 from streamheal.wire.aspects import dump_aspect, parse_aspect
-from streamheal.wire.envelope import Head, read_long
+from streamheal.wire.envelope import Frame, Head, read_long
 
 _HEAD = ["auditHeader", "entityType", "entityUrn", "entityKeyAspect", "changeType", "aspectName", "aspect"]
 _LAST_OBSERVED = re.compile(b"\2\0[\x80-\xff]{0,8}[\0-\x7f]")
@@ -31,9 +31,10 @@ class Tail(Frozen, frozen=True):
 class Layout:
     """The Avro schema behind one schema id, ready to read and write records."""
 
-    def __init__(self, schema_id: int, text: str) -> None:
+    def __init__(self, frame: Frame, schema_id: int, text: str) -> None:
         """Raises UnreadableError for any schema but DataHub's."""
         self.schema_id = schema_id
+        self._frame = frame.prefix + schema_id.to_bytes(frame.id_bytes)
         try:
             schema = json.loads(text)
             self._whole = fastavro.parse_schema(schema)
@@ -45,24 +46,25 @@ class Layout:
             self._tail = fastavro.parse_schema(tail, named)
         except Exception as error:  # fastavro raises many kinds
             raise UnreadableError(
-                "foreign_schema", f"schema {schema_id} is no Avro record: {error}"
+                "foreign_schema", f"the record's schema is no Avro record: {error}"
             ) from None
         if names[: len(_HEAD)] != _HEAD:
             raise UnreadableError(
-                "foreign_schema", f"schema {schema_id} is not DataHub's proposal or changelog"
+                "foreign_schema", "the record's schema is not DataHub's proposal or changelog"
             )
         self.has_headers = "headers" in names
         self._is_cached = _starts_with_last_observed(tail) and "created" not in names
         self._cached_tail = lru_cache(_MAX_TAILS)(self._decode_tail)
 
-    def read(self, record: bytes, head: Head) -> Proposal:
+    def read(self, head: Head) -> Proposal:
         """Raises UnreadableError if the record is cut, or its aspect is not JSON."""
-        metadata = self.read_tail(record, head).system_metadata
+        metadata = self.read_tail(head).system_metadata
         aspect = None if head.aspect is None or head.change_type == "DELETE" else parse_aspect(head.aspect)
         return Proposal(head.entity, head.aspect_name or "", aspect, head.change_type, metadata)
 
-    def read_tail(self, record: bytes, head: Head) -> Tail:
+    def read_tail(self, head: Head) -> Tail:
         """The proposals of one run differ only in lastObserved, so what follows it is read once."""
+        record = head.record
         time = _LAST_OBSERVED.match(record, head.tail)
         if time is None or not self._is_cached or len(record) - head.tail > _MAX_TAIL_BYTES:
             return self._decode_tail(record[head.tail :])
@@ -75,9 +77,7 @@ class Layout:
         try:
             tail: Any = fastavro.schemaless_reader(io.BytesIO(raw), self._tail)
         except Exception:  # fastavro raises many kinds
-            raise UnreadableError(
-                "truncated", f"the record's end does not fit schema {self.schema_id}"
-            ) from None
+            raise UnreadableError("truncated", "the record's end does not fit its schema") from None
         created = (tail.get("created") or {}).get("time", 0)
         return Tail(tail.get("systemMetadata") or {}, tail.get("headers") or {}, created)
 
@@ -94,7 +94,7 @@ class Layout:
             "headers": proposal.headers or None,
         }
         record = io.BytesIO()
-        record.write(b"\0" + self.schema_id.to_bytes(4))
+        record.write(self._frame)
         fastavro.schemaless_writer(record, self._whole, fields)
         return record.getvalue()
 

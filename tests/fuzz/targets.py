@@ -10,19 +10,19 @@ from streamheal.names.fields import plain_path, respell
 from streamheal.names.urns import entity_type, field_urn, fold, parse_dataset, parse_field
 from streamheal.wire import envelope as wire
 from streamheal.wire.aspects import field_paths, parse_aspect
-from streamheal.wire.layout import Layout
 from tests.support import avro
+from tests.support.codec import CODEC
 from tests.support.metadata import CHART, JOB, VIEW, col, ds, lineage, schema
 
-LAYOUT = Layout(avro.PROPOSAL, avro.SCHEMAS[avro.PROPOSAL])
-WANTED = wire.record_filter([avro.PROPOSAL], LOCATIONS, IN_FLIGHT_ASPECTS)
+LAYOUT = CODEC.layout(avro.PROPOSAL)
+WANTED = wire.record_filter(CODEC.frame, [avro.PROPOSAL], LOCATIONS, IN_FLIGHT_ASPECTS)
 _CONTROL = re.compile("[\0-\x1f]")
 
 
 def envelope(data):
     wanted = list(WANTED([data]))
     try:
-        head = wire.read_head(data)
+        head = CODEC.decode(data)
     except UnreadableError:
         return
     if head.aspect is None:
@@ -30,11 +30,11 @@ def envelope(data):
     is_sound = head.entity.startswith("urn:li:") and not _CONTROL.search(head.entity + head.entity_type)
     if is_sound and head.aspect_name in LOCATIONS and head.change_type != "DELETE":
         assert wanted, "the filter misses no lineage"
-    spliced = wire.splice(data, head, b"{}" * 40)
-    assert wire.read_head(spliced).aspect == b"{}" * 40
+    spliced = CODEC.replace_aspect(data, head, b"{}" * 40)
+    assert CODEC.decode(spliced).aspect == b"{}" * 40
     assert spliced.endswith(data[head.end :])
     with suppress(UnreadableError):
-        assert repr(LAYOUT.read_tail(data, head)) == repr(LAYOUT._decode_tail(data[head.tail :]))
+        assert repr(LAYOUT.read_tail(head)) == repr(LAYOUT._decode_tail(data[head.tail :]))
     field_paths(head.aspect)
     with suppress(UnreadableError):
         parse_aspect(head.aspect)

@@ -14,9 +14,10 @@ from scripts.local_kafka import LocalKafka, free_port
 from streamheal.errors import TryAgainError
 from streamheal.gms.client import Gms
 from streamheal.kafka.clients import Clients
+from streamheal.settings import Settings
 from streamheal.settings.kafka import KafkaSettings
 from streamheal.settings.service import DataHubSettings
-from streamheal.wire.registry import Registry
+from streamheal.wire.framings import codec_for
 from tests.support import avro
 from tests.support.brokers import Broker, jvm_obstacle, unavailable
 from tests.support.gms import GmsStandIn
@@ -120,9 +121,9 @@ def tls(pem, *, mutual=False):
 )
 def test_the_registry_gets_its_credentials_over_mutual_tls(pem, credentials, header):
     def layout(**auth):
-        return Registry(KafkaSettings(schema_registry_url=server.url, schema_registry_auth=auth)).layout(
-            avro.PROPOSAL
-        )
+        return codec_for(
+            Settings(kafka=KafkaSettings(schema_registry_url=server.url, schema_registry_auth=auth))
+        ).layout(avro.PROPOSAL)
 
     files = {"ca_file": pem / "cert.pem", "cert_file": pem / "cert.pem", "key_file": pem / "key.pem"}
     with BuiltInRegistry(tls(pem, mutual=True)) as server:

@@ -7,7 +7,7 @@ import requests
 from scripts.local_kafka import free_port
 from streamheal.openlineage.route import PATH
 from streamheal.stream.service import run_service
-from streamheal.wire.envelope import read_head
+from tests.support.codec import CODEC
 from tests.support.openlineage import event
 from tests.support.world import eventually
 
@@ -26,7 +26,7 @@ def test_run_service_converts_the_events_that_it_accepts(world, overrides):
         service = pool.submit(run_service, settings, stop)
         try:
             eventually(accepted)
-            eventually(lambda: "dataJob" in {read_head(each.value()).entity_type for each in world.read()})
+            eventually(lambda: "dataJob" in {CODEC.decode(each.value()).entity_type for each in world.read()})
         finally:
             stop.set()
         service.result()

@@ -13,7 +13,7 @@ from streamheal.metrics import Metrics
 from streamheal.relay.proposals import ProposalHealer
 from streamheal.settings import Settings
 from streamheal.wire import layout
-from streamheal.wire.registry import Registry
+from streamheal.wire.framings import codec_for
 from tests.support import avro
 from tests.support.metadata import CHART, VIEW, col, ds, happen, lineage, schema, table_of
 from tests.support.related import foreign_key
@@ -37,7 +37,7 @@ def heal(registry):
         happen(table, REAL, "container")
         healer = Healer(table, settings.heal)
         journal = Journal(Ledger(), healer, repair=False, shadow=False, clock=table.clock)
-        proposals = ProposalHealer(settings, healer, journal, None, Registry(settings.kafka), Metrics())
+        proposals = ProposalHealer(settings, healer, journal, None, codec_for(settings), Metrics())
         return [proposals.heal([message(value)]) for value in values]
 
     return heal

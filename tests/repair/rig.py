@@ -17,18 +17,13 @@ from streamheal.repair.events import read_observations
 from streamheal.repair.repairer import Repairer
 from streamheal.settings import Settings
 from streamheal.wire.conditional import conditional
-from streamheal.wire.envelope import read_head
-from streamheal.wire.layout import Layout
 from tests.support import avro
+from tests.support.codec import CODEC
 from tests.support.datahub import DataHubModel
 from tests.support.datahub import Proposal as Write
 from tests.support.metadata import VIEW
 
 LINEAGE = "upstreamLineage"
-
-
-class Schemas:
-    layout = {number: Layout(number, text) for number, text in avro.SCHEMAS.items()}.__getitem__
 
 
 class Rig:
@@ -107,7 +102,7 @@ class Rig:
 
     def materialize(self, count=10_000):
         for record, time in self.changelog[self.materialized :][:count]:
-            head = read_head(record)
+            head = CODEC.decode(record)
             facets = event_facets(head.change_type, head.aspect_name, json.loads(head.aspect or "null"))
             self.table.apply(facts(head.entity, facets, "changelog", time))
             self.materialized += 1
@@ -118,7 +113,7 @@ class Rig:
         seen = [
             each
             for offset, (record, time) in events
-            for each in read_observations(record, LOCATIONS, Schemas, time=time, partition=0, offset=offset)
+            for each in read_observations(record, LOCATIONS, CODEC, time=time, partition=0, offset=offset)
         ]
         batch = self.repairer.process(seen)
         self._to_ledger(list(batch.ledger.items()))
@@ -172,7 +167,7 @@ class Rig:
     def _send(self, repair):
         stored = repair.stored
         write = Proposal(stored.entity, stored.aspect_name, repair.aspect, "UPSERT", stored.system_metadata)
-        record = Schemas.layout(avro.PROPOSAL).write(conditional(write, stored.unmodified_since, "repair"))
+        record = CODEC.encode(conditional(write, stored.unmodified_since, "repair"))
 
         def land():
             newest = self.changed_by.get(stored.entity)

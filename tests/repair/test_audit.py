@@ -9,7 +9,7 @@ from streamheal.errors import TryAgainError
 from streamheal.kafka.clients import Clients
 from streamheal.kafka.sender import Sender
 from streamheal.repair.writer import RepairWriter
-from streamheal.wire.registry import Registry
+from streamheal.wire.framings import codec_for
 from tests.repair.rig import Rig
 from tests.support.metadata import VIEW, ds, lineage
 
@@ -27,7 +27,7 @@ def parts(world, gms):
 
         def make(via):
             settings = world.settings(repair={"via": via}, datahub={"server": gms.url})
-            writer = RepairWriter(settings, clients, Registry.for_writing(settings), "repair", shadow=False)
+            writer = RepairWriter(settings, clients, codec_for(settings), "repair", shadow=False)
             sender, other = (Sender(clients, transactional_id=world.group) for _ in range(2))
             return writer, sender, rig.repair(), other.open
 

@@ -7,8 +7,9 @@ from streamheal.ledger.ledger import pair
 from streamheal.ledger.records import Undone, subject
 from streamheal.repair.events import read_observations
 from streamheal.repair.pacing import MAX_TRIES
-from tests.repair.rig import LINEAGE, Rig, Schemas
+from tests.repair.rig import LINEAGE, Rig
 from tests.support import avro
+from tests.support.codec import CODEC
 from tests.support.metadata import VIEW, col, ds, healer_of, lineage, upstream
 from tests.support.patches import built
 
@@ -231,7 +232,7 @@ def test_what_is_taken_in_during_a_replay_is_looked_at_afterwards_though_no_swee
     rig.settle()
     rig.write(lineage(BROKEN))
     record, time = rig.changelog[rig.repaired]
-    seen = read_observations(record, [LINEAGE], Schemas, time=time, partition=0, offset=rig.repaired)
+    seen = read_observations(record, [LINEAGE], CODEC, time=time, partition=0, offset=rig.repaired)
     rig.ledger.apply(rig.repairer.process(seen, current=False).ledger.items())
     rig.settle()
     assert rig.upstreams() == [REAL]

@@ -9,8 +9,9 @@ from datahub.emitter.mcp import MetadataChangeProposalWrapper
 from datahub.metadata.schema_classes import UpstreamClass, UpstreamLineageClass
 
 from streamheal.errors import UnreadableError
+from streamheal.settings import Settings
 from streamheal.settings.kafka import KafkaSettings
-from streamheal.wire.registry import Registry
+from streamheal.wire.framings import codec_for
 from tests.support.metadata import VIEW, ds
 
 URL = os.environ.get("STREAMHEAL_TEST_REGISTRY")
@@ -31,9 +32,9 @@ def test_what_datahubs_emitter_registers_is_healed_and_read_back_through_the_reg
 
 def test_an_id_that_the_registry_lacks_is_no_outage():
     with pytest.raises(UnreadableError, match="no schema 987654"):
-        Registry(KafkaSettings(schema_registry_url=URL)).layout(987654)
+        codec_for(Settings(kafka=KafkaSettings(schema_registry_url=URL))).layout(987654)
 
 
 def test_the_schema_to_write_with_is_found_or_registered():
-    registry = Registry(KafkaSettings(schema_registry_url=URL))
+    registry = codec_for(Settings(kafka=KafkaSettings(schema_registry_url=URL)))
     assert registry.proposal_layout().schema_id == registry.proposal_layout().schema_id

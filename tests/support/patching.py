@@ -11,7 +11,7 @@ from streamheal.metrics import Metrics
 from streamheal.relay.carrier import Carrier
 from streamheal.relay.proposals import ProposalHealer
 from streamheal.settings import Settings
-from streamheal.wire.registry import Registry
+from streamheal.wire.framings import codec_for
 from tests.support import avro
 from tests.support.metadata import JOB, VIEW, ds, happen, table_of, upstream
 
@@ -84,7 +84,7 @@ class PatchedRelay:
         carrier = None
         if settings.heal.merges_stubs and not repair:
             carrier = Carrier(self.ledger, self.journal, healer, shadow=settings.shadow)
-        registry = Registry(settings.kafka)
+        registry = codec_for(settings)
         registry.layout(avro.PROPOSAL)
         self.proposals = ProposalHealer(settings, healer, self.journal, None, registry, Metrics(), carrier)
 

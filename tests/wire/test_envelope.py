@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from streamheal.errors import UnreadableError
 from streamheal.wire.aspects import dump_aspect, parse_aspect
-from streamheal.wire.envelope import CHANGE_TYPES, read_head, record_filter, splice
-from streamheal.wire.layout import Layout
+from streamheal.wire.envelope import CHANGE_TYPES, record_filter
 from tests.support import avro
+from tests.support.codec import CODEC
 from tests.support.metadata import CHART, JOB, VIEW
 
 text = st.text(max_size=20) | st.integers(50, 9000).map("é".__mul__)
@@ -42,7 +42,6 @@ proposals = st.fixed_dictionaries(
     }
 )
 schema_ids = st.sampled_from(sorted(avro.SCHEMAS))
-LAYOUTS = {schema_id: Layout(schema_id, schema) for schema_id, schema in avro.SCHEMAS.items()}
 
 
 @given(proposals, schema_ids, payload)
@@ -51,7 +50,7 @@ def test_the_splice_equals_a_full_decode_and_encode(proposal, schema_id, aspect)
     record = avro.frame(proposal, schema_id)
     decoded = avro.unframe(record)
     decoded["aspect"]["value"] = aspect
-    assert splice(record, read_head(record), aspect) == avro.frame(decoded, schema_id)
+    assert CODEC.replace_aspect(record, CODEC.decode(record), aspect) == avro.frame(decoded, schema_id)
 
 
 @given(proposals, schema_ids, st.booleans())
@@ -60,8 +59,8 @@ def test_head_and_tail_are_what_apache_avro_reads(proposal, schema_id, usual):
     if usual:
         proposal |= {"auditHeader": None, "entityKeyAspect": None}
     record = avro.frame(proposal, schema_id)
-    head, decoded = read_head(record), avro.unframe_with_apache(record)
-    tail = LAYOUTS[schema_id].read_tail(record, head)
+    head, decoded = CODEC.decode(record), avro.unframe_with_apache(record)
+    tail = CODEC.tail(head)
     assert (head.schema_id, head.entity, head.aspect) == (
         schema_id,
         decoded["entityUrn"],
@@ -80,7 +79,7 @@ def test_head_and_tail_are_what_apache_avro_reads(proposal, schema_id, usual):
 def test_the_filter_never_misses_a_wanted_aspect(proposal, usual, kind, urn):
     proposal |= {"auditHeader": None, "entityType": kind, "entityUrn": urn, "aspectName": "wanted"}
     record = avro.frame({**proposal, "entityKeyAspect": None} if usual else proposal)
-    assert list(record_filter([avro.PROPOSAL], ["wanted"], [])([record])) == [0]
+    assert list(record_filter(CODEC.frame, [avro.PROPOSAL], ["wanted"], [])([record])) == [0]
 
 
 @pytest.mark.parametrize("size", [100, 10_000, 2_000_000])
@@ -88,14 +87,14 @@ def test_the_filter_passes_over_usual_records_that_are_not_wanted(size):
     record = avro.record(VIEW, "status", "x" * size)
     cut, unknown = record[: len(record) - 30 - size // 3], avro.record(VIEW, "status", {}, schema_id=0)
     described = [avro.record(urn, "subTypes", "x" * size) for urn in (VIEW, CHART)]
-    wanted = record_filter([avro.PROPOSAL], ["stat"], ["subTypes"])
+    wanted = record_filter(CODEC.frame, [avro.PROPOSAL], ["stat"], ["subTypes"])
     assert list(wanted([record, cut, None, b"", unknown, *described])) == [1, 2, 3, 4, 5]
 
 
 def test_tails_that_differ_only_in_their_time_are_each_read_right():
     for time in (0, 1, -5, 1_760_000_000_123, 2**63 - 1):
         record = avro.record(VIEW, "status", {}, systemMetadata={"runId": "r", "lastObserved": time})
-        tail = LAYOUTS[avro.PROPOSAL].read_tail(record, read_head(record))
+        tail = CODEC.tail(CODEC.decode(record))
         assert tail.system_metadata == avro.unframe(record)["systemMetadata"]
 
 
@@ -103,7 +102,7 @@ def test_a_record_cut_anywhere_is_unreadable():
     record = avro.record(VIEW, "status", {}, systemMetadata={"runId": "r"}, headers={"a": "b"})
     for length in range(len(record)):
         with pytest.raises(UnreadableError):
-            LAYOUTS[avro.PROPOSAL].read_tail(record[:length], read_head(record[:length]))
+            CODEC.tail(CODEC.decode(record[:length]))
 
 
 @pytest.mark.parametrize("urn", [VIEW, CHART, JOB, "urn:li:dataProcessInstance:1", "urn:li:mlFeature:(a,b)"])
@@ -111,7 +110,8 @@ def test_an_entity_may_be_named_by_its_key_aspect_alone(urn):
     key = dict(reversed(Urn.from_string(urn).to_key_aspect().to_obj().items()))
     generic_key = {"value": json.dumps(key).encode(), "contentType": "application/json"}
     assert (
-        read_head(avro.record(urn, "status", {}, entityUrn=None, entityKeyAspect=generic_key)).entity == urn
+        CODEC.decode(avro.record(urn, "status", {}, entityUrn=None, entityKeyAspect=generic_key)).entity
+        == urn
     )
 
 

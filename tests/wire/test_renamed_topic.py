@@ -11,7 +11,7 @@ from streamheal.kafka.publisher import publisher
 from streamheal.ops.http import serve_http
 from streamheal.ops.passthrough import PREFIX, PassThrough
 from streamheal.settings import Settings
-from streamheal.wire.registry import Registry
+from streamheal.wire.framings import codec_for
 from tests.support import avro
 from tests.support.metadata import VIEW
 
@@ -31,20 +31,20 @@ def settings(request, registry):
 
 
 def test_the_schema_to_write_with_is_found_and_not_that_of_another_datahub(settings, registry):
-    assert Registry.for_writing(settings).proposal_layout().schema_id == avro.PROPOSAL
+    assert codec_for(settings).proposal_layout().schema_id == avro.PROPOSAL
     registry.schemas[99], registry.topics[STOCK] = registry.schemas[avro.PROPOSAL], 99
-    assert Registry.for_writing(settings).proposal_layout().schema_id == avro.PROPOSAL
+    assert codec_for(settings).proposal_layout().schema_id == avro.PROPOSAL
 
 
 def test_it_is_found_in_an_old_registry_that_only_answers_a_registration(settings, registry):
     registry.fault = lambda call: (501, {}) if call.path.endswith("/latest") else None
-    assert Registry.for_writing(settings).proposal_layout().schema_id == avro.PROPOSAL
+    assert codec_for(settings).proposal_layout().schema_id == avro.PROPOSAL
 
 
 def test_if_neither_topic_is_datahubs_the_error_names_the_settings(settings, registry):
     registry.topics.clear()
     with pytest.raises(TryAgainError, match=r"acme\.proposals-value.*topics\.output"):
-        Registry.for_writing(settings).proposal_layout()
+        codec_for(settings).proposal_layout()
 
 
 def test_the_pass_through_answers_for_both_topics(settings):

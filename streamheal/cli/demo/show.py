@@ -20,9 +20,11 @@ from streamheal.plan.plan import make_plan
 from streamheal.reports.display import headline, prospect
 from streamheal.reports.model import Report
 from streamheal.reports.report import build_report
+from streamheal.runtime.runtime import Runtime
 from streamheal.settings import HealSettings, Settings
 from streamheal.wire.aspects import parse_aspect
-from streamheal.wire.envelope import read_head
+from streamheal.wire.codec import Codec
+from streamheal.wire.envelope import Head
 
 _COLOURS = {"EXACT": "green", "NORMALIZED": "cyan", "UNRESOLVED": "yellow"}
 
@@ -40,14 +42,17 @@ def _show_verdicts() -> None:
     with running(HealSettings.model_validate(heal), story.schemas()) as runtime:
         emit(runtime.settings, proposals.values())
         before, after = (
-            {
-                read_head(each).entity: each
-                for each in read(runtime, topic, lambda all_: len(all_) >= len(proposals))
-            }
+            _heads(runtime, topic, len(proposals))
             for topic in (runtime.settings.topics.input, runtime.settings.topics.output)
         )
     for title, proposal in proposals.items():
         _print(title, before[str(proposal.entityUrn)], after[str(proposal.entityUrn)])
+
+
+def _heads(runtime: Runtime, topic: str, count: int) -> dict[str, Head]:
+    """The topic's records by entity, once it has `count` of them."""
+    records = read(runtime, topic, lambda all_: len(all_) >= count)
+    return {head.entity: head for head in map(runtime.codec.decode, records)}
 
 
 def _show_estate() -> None:
@@ -87,16 +92,19 @@ def _show_estate() -> None:
             runtime,
             runtime.settings.topics.output,
             lambda found: (
-                len(found) >= len(lineage) and report(_proposals(found)).table_edges.before.whole >= promised
+                len(found) >= len(lineage)
+                and report(_proposals(found, runtime.codec)).table_edges.before.whole >= promised
             ),
         )
-    _print_step("Whole", "what streamheal run sent on, with that plan", report(_proposals(records)))
+    _print_step(
+        "Whole", "what streamheal run sent on, with that plan", report(_proposals(records, runtime.codec))
+    )
 
 
-def _proposals(records: list[bytes]) -> list[Proposal]:
+def _proposals(records: list[bytes], codec: Codec) -> list[Proposal]:
     return [
         Proposal(head.entity, head.aspect_name or "", parse_aspect(head.aspect or b""), head.change_type)
-        for head in map(read_head, records)
+        for head in map(codec.decode, records)
     ]
 
 
@@ -110,19 +118,19 @@ def _print_step(title: str, how: str, report: Report) -> None:
         click.echo(f"  {prospect(report)}")
 
 
-def _print(title: str, before: bytes, after: bytes) -> None:
+def _print(title: str, before: Head, after: Head) -> None:
     (old, _), (new, verdict) = _reference(before), _reference(after)
     outcome = verdict or "no verdict"
     click.echo(
         f"\n{click.style(title, bold=True)}: {click.style(outcome, fg=_COLOURS.get(outcome))}", nl=False
     )
-    click.echo(", passed on byte for byte" if before == after else "")
+    click.echo(", passed on byte for byte" if before.record == after.record else "")
     click.echo(f"  before  {old}\n  after   {new}")
 
 
-def _reference(record: bytes) -> tuple[str, str | None]:
+def _reference(head: Head) -> tuple[str, str | None]:
     """The one reference that each proposal of the story has, and its stamp."""
-    aspect: Any = parse_aspect(read_head(record).aspect or b"")
+    aspect: Any = parse_aspect(head.aspect or b"")
     if isinstance(aspect, list):
         return aspect[0]["value"]["dataset"], None
     entry = (aspect["upstreams"] or aspect["fineGrainedLineages"])[0]

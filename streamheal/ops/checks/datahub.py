@@ -10,42 +10,30 @@ from streamheal.gms.client import Gms
 from streamheal.kafka.reader import records_from
 from streamheal.ops.checks.findings import Finding, Setup, fail, ok, warn
 from streamheal.ops.passthrough import PREFIX
+from streamheal.wire.codec import Codec
 from streamheal.wire.conditional import BATCH_WARNING
-from streamheal.wire.envelope import read_head
-from streamheal.wire.registry import Registry, proposal_subjects
+from streamheal.wire.framings import codec_for
 
 _SAMPLE_PER_PARTITION = 10
 _MAX_SAMPLE = 200
-_FRAMING_FIXES = {
-    "foreign_framing": "Use Confluent framing, with DataHub's own registry or a Confluent-compatible one. "
-    "AWS Glue's is not read.",
-    "unknown_schema": "Set kafka.schema_registry_url to the registry that the producers use.",
-    "foreign_schema": "Set kafka.schema_registry_url to the registry that the producers use.",
-}
 
 
 def registry(setup: Setup) -> Iterator[Finding]:
-    settings = setup.settings
-    url = settings.kafka.schema_registry_url
-    schemas, built_in = Registry(settings.kafka), url.rstrip("/").endswith(PREFIX.rstrip("/"))
-    subjects = proposal_subjects(settings)
-    pair = (settings.topics.input, settings.topics.output) if built_in and settings.relay.enabled else ()
+    settings, codec = setup.settings, codec_for(setup.settings)
+    is_built_in = codec.registry_name.endswith(PREFIX.rstrip("/"))
+    pair = (settings.topics.input, settings.topics.output) if is_built_in and settings.relay.enabled else ()
     try:
-        served = next(filter(schemas.latest, subjects), None)
-        unknown = [topic for topic in pair if not schemas.latest(f"{topic}-value")]
+        served = next(filter(codec.latest, codec.subjects), None)
+        unknown = [topic for topic in pair if not codec.latest(codec.subject_of(topic))]
     except StreamhealError as error:
-        yield fail(
-            str(error),
-            f"Correct kafka.schema_registry_url (DataHub's own is {PREFIX} on GMS), "
-            "or the credentials and TLS files under kafka.schema_registry_auth.",
-        )
+        yield fail(str(error), codec.registry_advice)
         return
     if served:
-        yield ok(f"{url} serves {served}")
+        yield ok(f"{codec.registry_name} serves {served}")
     else:
         yield warn(
-            f"{url} has no subject {' or '.join(subjects)}",
-            "Correct kafka.schema_registry_url, or name DataHub's proposal topic in topics.input or "
+            f"{codec.registry_name} has no subject {' or '.join(codec.subjects)}",
+            f"Correct {codec.registry_setting}, or name DataHub's proposal topic in topics.input or "
             "topics.output, unless the registry is new and nothing has been ingested.",
         )
     if unknown and not settings.http.registry_passthrough:
@@ -56,14 +44,14 @@ def registry(setup: Setup) -> Iterator[Finding]:
 
 
 def framing(setup: Setup) -> Iterator[Finding]:
-    clients, schemas = setup.clients, Registry(setup.settings.kafka)
+    clients, codec = setup.clients, codec_for(setup.settings)
     for setting, topic in setup.reads.items():
         if not setup.exists(topic):
             continue
         ranges = clients.ranges(topic)
         starts = {number: max(low, high - _SAMPLE_PER_PARTITION) for number, (low, high) in ranges.items()}
         errors = [
-            _error_in(each, schemas) for each in islice(records_from(clients, topic, starts), _MAX_SAMPLE)
+            _error_in(each, codec) for each in islice(records_from(clients, topic, starts), _MAX_SAMPLE)
         ]
         bad = [error for error in errors if error]
         if not errors:
@@ -73,16 +61,21 @@ def framing(setup: Setup) -> Iterator[Finding]:
         else:
             yield (fail if len(bad) == len(errors) else warn)(
                 f"{len(bad)} of the last {len(errors)} records of {topic} are unreadable: {bad[-1]}",
-                _FRAMING_FIXES.get(
-                    bad[-1].reason, f"Mend the producer that wrote them, or correct {setting}."
-                ),
+                _framing_fix(bad[-1].reason, codec, setting),
             )
 
 
-def _error_in(message: Message, schemas: Registry) -> UnreadableError | None:
+def _framing_fix(reason: str, codec: Codec, topic_setting: str) -> str:
+    if reason == "foreign_framing":
+        return "Use Confluent's framing. AWS Glue's is not read."
+    if reason in ("unknown_schema", "foreign_schema"):
+        return f"Set {codec.registry_setting} to the registry that the producers use."
+    return f"Mend the producer that wrote them, or correct {topic_setting}."
+
+
+def _error_in(message: Message, codec: Codec) -> UnreadableError | None:
     try:
-        head = read_head(message.value())
-        schemas.layout(head.schema_id).read_tail(message.value() or b"", head)
+        codec.tail(codec.decode(message.value()))
     except UnreadableError as error:
         return error
     return None

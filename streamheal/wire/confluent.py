@@ -1,95 +1,49 @@
-"""The schema registry, asked once for each schema id."""
+"""Confluent's framing, which is DataHub's default: byte 0, a schema id of 4 bytes, and then Avro.
+
+Its registry is the one that is built into GMS, or any other with Confluent's API.
+"""
 
 import os
-import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cached_property
 from operator import methodcaller
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
-from cachetools import TTLCache
-
 from streamheal.errors import StreamhealError, TryAgainError, UnreadableError
 from streamheal.logs import redact
 from streamheal.settings import Settings
 from streamheal.settings.kafka import KafkaSettings
-from streamheal.wire.layout import Layout
+from streamheal.wire.codec import Codec
+from streamheal.wire.envelope import Frame
 
 if TYPE_CHECKING:  # it takes 0.3 s to import, which most commands need not pay
     from confluent_kafka.schema_registry import SchemaRegistryClient
 
-STOCK_SUBJECT = "MetadataChangeProposal_v1-value"
 
+class ConfluentCodec(Codec):
+    """Records in Confluent's framing, whose schemas are at `kafka.schema_registry_url`."""
 
-def proposal_subjects(settings: Settings) -> list[str]:
-    """Where the proposals' schema may be, likeliest first.
-
-    GMS's own registry knows only the topic that GMS is configured with, which is the input or the output
-    by layout. The stock subject comes last: in a shared registry it may belong to another DataHub.
-    """
-    source, sink = f"{settings.topics.input}-value", f"{settings.topics.output}-value"
-    pair = (source, sink) if settings.relay.enabled and sink != STOCK_SUBJECT else (sink, source)
-    return list(dict.fromkeys((*pair, STOCK_SUBJECT)))
-
-
-class Registry:
-    """Gives the layout of each Avro schema, to any thread. Raises TryAgainError while it gets no answer."""
-
-    def __init__(self, settings: KafkaSettings, subjects: Sequence[str] = (STOCK_SUBJECT,)) -> None:
-        self._settings = settings
-        self._subjects = subjects
-        self._name = f"the schema registry at {redact(settings.schema_registry_url.rstrip('/'))}"
-        self._layouts: dict[int, Layout] = {}
-        self._refusals: TTLCache[int, tuple[str, str]] = TTLCache(maxsize=10_000, ttl=600)
-        self._lock = threading.Lock()
+    frame = Frame(b"\0", 4, "byte 0 and a schema id")
+    registry_setting = "kafka.schema_registry_url"
+    registry_advice = (
+        "Correct kafka.schema_registry_url (DataHub's own is /schema-registry/api/ on GMS), "
+        "or the credentials and TLS files under kafka.schema_registry_auth."
+    )
 
     @classmethod
-    def for_writing(cls, settings: Settings) -> "Registry":
-        """One that finds the proposals' schema though DataHub's topic is renamed."""
-        return cls(settings.kafka, proposal_subjects(settings))
+    def is_chosen(cls, settings: Settings) -> bool:
+        return True
 
-    def layout(self, schema_id: int) -> Layout:
-        """Raises UnreadableError for an unknown or foreign schema, and remembers that for ten minutes."""
-        if layout := self._layouts.get(schema_id):
-            return layout
-        with self._lock:
-            if refusal := self._refusals.get(schema_id):
-                raise UnreadableError(*refusal)
-            try:
-                return self._layouts.setdefault(schema_id, self._fetch(schema_id))
-            except UnreadableError as error:
-                self._refusals[schema_id] = error.reason, str(error)
-                raise
+    @property
+    def registry_name(self) -> str:
+        return f"the schema registry at {redact(self.settings.kafka.schema_registry_url.rstrip('/'))}"
 
-    def latest(self, subject: str) -> tuple[int, str] | None:
-        """The id and text of the subject's newest schema, if it has one. Not cached: upgrades change it."""
-        self._client.clear_caches()  # type: ignore[no-untyped-call]
-        found = self._ask(lambda client: client.get_latest_version(subject))
-        usable = found and isinstance(found.schema_id, int) and found.schema.schema_str
-        return (found.schema_id, found.schema.schema_str) if usable else None
+    @staticmethod
+    def subject_of(topic: str) -> str:
+        return f"{topic}-value"
 
-    def proposal_layout(self) -> Layout:
-        """The schema to write proposals with."""
-        for subject in self._subjects:
-            if latest := self.latest(subject):
-                return Layout(*latest)
-        # A new registry has no such subject yet, and an old built-in one does not serve it. Both answer
-        # what DataHub's own emitter sends.
-        from confluent_kafka.schema_registry import Schema
-        from datahub.metadata.schemas import getMetadataChangeProposalSchema
-
-        schema = Schema(getMetadataChangeProposalSchema())
-        for subject in self._subjects:
-            if (schema_id := self._ask(methodcaller("register_schema", subject, schema))) is not None:
-                self._client.clear_caches()  # type: ignore[no-untyped-call]  # the id may be another version's
-                return self._fetch(schema_id)
-        raise TryAgainError(
-            f"{self._name} has no subject {' or '.join(self._subjects)}: "
-            "topics.input or topics.output must be DataHub's proposal topic"
-        )
-
-    def _fetch(self, schema_id: int) -> Layout:
+    def fetch_schema(self, schema_id: int) -> str:
         # Registries hold ids as signed 32-bit numbers, and some answer 500 to a larger one.
         schema = self._ask(lambda client: client.get_schema(schema_id)) if schema_id < 1 << 31 else None
         if schema is None:
@@ -97,7 +51,28 @@ class Registry:
         if schema.schema_str is None:
             self._client.clear_caches()  # type: ignore[no-untyped-call]
             raise self._odd()
-        return Layout(schema_id, schema.schema_str)
+        return str(schema.schema_str)
+
+    def latest(self, subject: str) -> tuple[int, str] | None:
+        self._client.clear_caches()  # type: ignore[no-untyped-call]
+        found = self._ask(lambda client: client.get_latest_version(subject))
+        usable = found and isinstance(found.schema_id, int) and found.schema.schema_str
+        return (found.schema_id, found.schema.schema_str) if usable else None
+
+    def register_proposal_schema(self) -> tuple[int, str] | None:
+        """Registers the schema as DataHub's own emitter does.
+
+        A new registry has no subject for proposals yet, and an old built-in one does not serve it.
+        """
+        from confluent_kafka.schema_registry import Schema
+        from datahub.metadata.schemas import getMetadataChangeProposalSchema
+
+        schema = Schema(getMetadataChangeProposalSchema())
+        for subject in self.subjects:
+            if (schema_id := self._ask(methodcaller("register_schema", subject, schema))) is not None:
+                self._client.clear_caches()  # type: ignore[no-untyped-call]  # the id may be another version's
+                return schema_id, self.fetch_schema(schema_id)
+        return None
 
     def _ask(self, question: "Callable[[SchemaRegistryClient], Any]") -> Any:
         """None if the registry has no such thing."""
@@ -110,20 +85,22 @@ class Registry:
             if (status := error.http_status_code) in (400, 404, 422, 501):
                 return None
             hint = ": check kafka.schema_registry_auth" if status in (401, 403) else ""
-            raise TryAgainError(f"{self._name} answered {status}{hint}") from None
+            raise TryAgainError(f"{self.registry_name} answered {status}{hint}") from None
         except (ValueError, TypeError, LookupError, AttributeError):
             raise self._odd() from None
         except Exception as error:  # only its kind: the text of some holds a header, and so a secret
             kind = "SSLError" if "[SSL" in str(error) else type(error).__name__
-            raise TryAgainError(f"{self._name} gave no answer: {kind}") from None
+            raise TryAgainError(f"{self.registry_name} gave no answer: {kind}") from None
 
     def _odd(self) -> TryAgainError:
-        return TryAgainError(f"{self._name} did not answer with a schema: check kafka.schema_registry_url")
+        return TryAgainError(
+            f"{self.registry_name} did not answer with a schema: check kafka.schema_registry_url"
+        )
 
     @cached_property
     def _client(self) -> "SchemaRegistryClient":
         try:
-            return _connect(self._settings)
+            return _connect(self.settings.kafka)
         except UnicodeError:  # its repr holds the secret
             raise StreamhealError("kafka.schema_registry_auth holds a character outside Latin-1") from None
         except OSError as error:
