@@ -23,7 +23,7 @@ compiled: $(READY) .venv/.dev
 	cd $(COMPILED) && HATCH_BUILD_HOOK_ENABLE_MYPYC=1 $(abspath $(BIN))/hatchling build -t wheel -d $(abspath dist)
 
 # ARGS=tests/faults runs other tests on it.
-test-compiled: ARGS ?= tests/catalog tests/fuzz tests/heal tests/relay/test_proposals.py tests/wire/test_envelope.py
+test-compiled: ARGS ?= tests/catalog tests/fuzz tests/heal tests/resolve tests/relay/test_proposals.py tests/wire/test_envelope.py
 test-compiled: compiled
 	cd $(COMPILED) && PYTHONPATH=$(abspath $(COMPILED)) STREAMHEAL_TEST_COMPILED=1 \
 		$(abspath $(BIN))/pytest $(SIDE_BY_SIDE) tests/test_compiled.py $(ARGS)

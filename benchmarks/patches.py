@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.timing import check, medians, settle, show
 from streamheal.catalog.disk import DiskStore
 from streamheal.heal.offline import OfflineHealer
-from streamheal.heal.proposal import Proposal
+from streamheal.lineage.proposal import Proposal
 from tests.support.metadata import healer_of
 from tests.support.patching import CASES, Case, PatchedRelay, tables
 from tests.support.registry import BuiltInRegistry

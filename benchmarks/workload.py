@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from streamheal.catalog.events import event_facets, facts
 from streamheal.catalog.records import Fact
 from streamheal.heal import Healer
-from streamheal.heal.locations import LOCATIONS, RELATED
-from streamheal.heal.origins import Slot, references
+from streamheal.lineage.locations import LOCATIONS, RELATED
+from streamheal.lineage.references import Slot, references
 from streamheal.settings import HealSettings
 from streamheal.wire.catalog_files import load_catalog
 from streamheal.wire.files import read_metadata

@@ -10,7 +10,7 @@ from operator import attrgetter
 from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector
 
 from streamheal.heal import Reason, Resolution, Verdict
-from streamheal.heal.locations import LOCATIONS
+from streamheal.lineage.locations import LOCATIONS
 
 MAX_PLATFORMS = 100
 """Producers choose platform names, so any beyond this many share the label `other`."""

@@ -7,7 +7,7 @@ import yaml
 
 from streamheal.cli.main import cli
 from streamheal.heal import Reason
-from streamheal.heal.locations import LOCATIONS
+from streamheal.lineage.locations import LOCATIONS
 from streamheal.settings import Settings
 from streamheal.settings.section import Section
 

@@ -10,9 +10,9 @@ from streamheal.analysis.model import NearMiss, Status
 from streamheal.analysis.name_index import MAX_OF_A_KIND, NameIndex
 from streamheal.catalog import Table
 from streamheal.heal import Reason, Resolution, Verdict
-from streamheal.heal.casing import Columns
 from streamheal.names.fields import plain_path
 from streamheal.names.urns import escape, field_urn, fold, parse_dataset, parse_field
+from streamheal.resolve.casing import Columns
 
 SIMILARITY = 0.75
 MAX_COMPARED_COLUMNS = 10_000

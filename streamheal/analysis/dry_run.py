@@ -9,14 +9,14 @@ from sys import intern
 from msgspec.structs import replace
 
 from streamheal.analysis.estate import Estate
-from streamheal.analysis.graph import StoredLineage
 from streamheal.errors import UnreadableError
 from streamheal.heal import Healer, Resolution
 from streamheal.heal.flow import Outcome
-from streamheal.heal.locations import LOCATIONS
 from streamheal.heal.offline import OfflineHealer
-from streamheal.heal.proposal import Proposal
 from streamheal.heal.rewriter import Undone
+from streamheal.lineage.graph import StoredLineage
+from streamheal.lineage.locations import LOCATIONS
+from streamheal.lineage.proposal import Proposal
 from streamheal.logs import Throttle
 from streamheal.names.display import visible
 

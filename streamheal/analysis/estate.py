@@ -14,12 +14,12 @@ from msgspec.structs import astuple
 from streamheal.analysis.evidence.gather import gather
 from streamheal.analysis.evidence.mentions import Mentions, Write
 from streamheal.analysis.evidence.writers import connector_of, writer_of
-from streamheal.analysis.graph import StoredLineage
 from streamheal.analysis.inventory import Inventory
 from streamheal.catalog import Table
 from streamheal.errors import UnreadableError
-from streamheal.heal.locations import RELATED, SIBLINGS
-from streamheal.heal.proposal import Proposal
+from streamheal.lineage.graph import StoredLineage
+from streamheal.lineage.locations import RELATED, SIBLINGS
+from streamheal.lineage.proposal import Proposal
 from streamheal.names.display import counted
 
 log = logging.getLogger(__name__)

@@ -4,8 +4,8 @@ from functools import lru_cache
 from sys import intern
 
 from streamheal.catalog import Table
-from streamheal.heal.casing import Columns
 from streamheal.names.urns import fold
+from streamheal.resolve.casing import Columns
 
 
 class Inventory:

@@ -7,8 +7,8 @@ from typing import Any
 from streamheal.errors import UnreadableError
 from streamheal.gms.client import Gms
 from streamheal.gms.lineage import holders_of
-from streamheal.heal.operations import operations_of
-from streamheal.heal.proposal import Proposal
+from streamheal.lineage.operations import operations_of
+from streamheal.lineage.proposal import Proposal
 from streamheal.names.urns import entity_type
 
 OWNERSHIP = "ownership"

@@ -11,8 +11,8 @@ from streamheal.analysis.remedies import MakeHealer
 from streamheal.errors import UnreadableError
 from streamheal.heal import Healer, Resolution
 from streamheal.heal.flow import examine
-from streamheal.heal.proposal import Proposal
 from streamheal.heal.rewriter import Undone
+from streamheal.lineage.proposal import Proposal
 from streamheal.settings import HealSettings
 
 

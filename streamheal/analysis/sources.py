@@ -7,9 +7,9 @@ from streamheal.analysis.ownership import OWNERSHIP, FileOwners
 from streamheal.gms.client import Gms
 from streamheal.gms.lineage import holders_of, scan_lineage
 from streamheal.heal import Healer
-from streamheal.heal.locations import LOCATIONS, is_plain_schema
 from streamheal.heal.offline import OfflineHealer
-from streamheal.heal.proposal import Proposal
+from streamheal.lineage.locations import LOCATIONS, is_plain_schema
+from streamheal.lineage.proposal import Proposal
 from streamheal.wire.files import read_metadata
 
 

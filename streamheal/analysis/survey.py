@@ -9,14 +9,14 @@ from msgspec.structs import replace
 from streamheal.analysis.causes import cause_of_rule
 from streamheal.analysis.diagnosis import Diagnoser, status_of
 from streamheal.analysis.evidence.model import Evidence
-from streamheal.analysis.graph import StoredLineage
 from streamheal.analysis.model import NearMiss, Status
 from streamheal.analysis.remedies import MakeHealer, RemedyFinder, WhatIf
 from streamheal.heal import Healer, Reason, Resolution, Verdict
 from streamheal.heal.flow import Outcome, examine
-from streamheal.heal.locations import LOCATIONS
-from streamheal.heal.proposal import Proposal
 from streamheal.heal.rewriter import Undone
+from streamheal.lineage.graph import StoredLineage
+from streamheal.lineage.locations import LOCATIONS
+from streamheal.lineage.proposal import Proposal
 from streamheal.names.display import UNKNOWN
 from streamheal.names.urns import parse_dataset, parse_field
 from streamheal.settings import HealSettings

@@ -4,12 +4,12 @@ from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 
 from streamheal.analysis.estate import Estate
-from streamheal.analysis.graph import ColumnEdge, Edge, StoredLineage
 from streamheal.analysis.model import BeforeAndAfter, EdgeCounts
-from streamheal.heal.column_rules import find_column
-from streamheal.heal.results import Reason
+from streamheal.lineage.graph import ColumnEdge, Edge, StoredLineage
 from streamheal.names.rules import RULES
 from streamheal.names.urns import field_urn, parse_field
+from streamheal.resolve.column_rules import find_column
+from streamheal.resolve.results import Reason
 
 _REAL, _MISSING, _UNDECIDED = range(3)
 _States = tuple[list[int], list[int]]

@@ -9,9 +9,9 @@ from streamheal.errors import StreamhealError
 from streamheal.gms.client import Entity
 from streamheal.gms.datasets import asked_at
 from streamheal.heal import Rewrite
-from streamheal.heal.proposal import Proposal
 from streamheal.heal.rewriter import Undone
 from streamheal.ledger.records import subject
+from streamheal.lineage.proposal import Proposal
 from streamheal.repair.session import RepairSession, open_session
 from streamheal.settings import Settings
 

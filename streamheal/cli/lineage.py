@@ -15,7 +15,7 @@ from streamheal.cli.catalogs import Catalog
 from streamheal.cli.options import Common
 from streamheal.errors import SettingsError
 from streamheal.gms.client import Gms
-from streamheal.heal.proposal import Proposal
+from streamheal.lineage.proposal import Proposal
 from streamheal.settings import HealSettings
 
 

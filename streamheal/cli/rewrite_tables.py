@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 from rich.console import Console
 from rich.text import Text
 
-from streamheal.history.summary import SummaryRow
 from streamheal.ledger.audit import Audit
 from streamheal.ledger.records import HeldRewrite
 from streamheal.names.display import short, visible, writer_name
 from streamheal.names.rules import CARRIED, RETIRED
 from streamheal.reports.terminal import print_table
+from streamheal.undo.summary import SummaryRow
 
 
 def print_history(records: Iterable[Audit], console: Console) -> None:

@@ -14,9 +14,9 @@ from streamheal.errors import SettingsError
 from streamheal.names.urns import entity_type, parse_dataset, parse_field
 
 if TYPE_CHECKING:
-    from streamheal.history.unmatched import Rewrite
     from streamheal.ledger.selection import Selection
     from streamheal.settings import Settings
+    from streamheal.undo.unmatched import Rewrite
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _KEYED_RULE = re.compile(r"\A(pins|renames)\[(.+)\]\Z", re.DOTALL)
@@ -95,8 +95,8 @@ def explain_no_match(
     selection: "Selection", rewrites: Iterable[tuple[str, "Rewrite"]], noun: str = "audit record"
 ) -> None:
     """For a selection that found nothing: says which option is at fault. Only then are `rewrites` read."""
-    from streamheal.history.unmatched import has_names, unmatched
     from streamheal.names.display import visible
+    from streamheal.undo.unmatched import has_names, unmatched
 
     if not has_names(selection):
         return
@@ -115,7 +115,7 @@ def explain_no_match(
 
 def explain_no_audit_record(settings: "Settings", selection: "Selection") -> None:
     """It reads the selection's span of time once more."""
-    from streamheal.history.search import in_span
+    from streamheal.undo.history import in_span
 
     timed = (selection.since, selection.until) != (None, None)
     explain_no_match(selection, in_span(settings, selection), "audit record" + " of that time" * timed)

@@ -12,9 +12,9 @@ from streamheal.columns.model import ColumnLink
 from streamheal.columns.render import limit_notes
 from streamheal.columns.stored import NONE
 from streamheal.gms.client import Entity
-from streamheal.heal.locations import FINE_GRAINED
-from streamheal.heal.proposal import Proposal
-from streamheal.names.pointers import addition
+from streamheal.lineage.locations import FINE_GRAINED
+from streamheal.lineage.pointers import addition
+from streamheal.lineage.proposal import Proposal
 
 log = logging.getLogger(__name__)
 

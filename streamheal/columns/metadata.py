@@ -9,7 +9,7 @@ from streamheal.columns.stored import LINEAGE_ASPECTS, Stored
 from streamheal.errors import UnreadableError
 from streamheal.gms.client import Entity, Gms
 from streamheal.gms.lineage import scan_lineage
-from streamheal.heal.proposal import Proposal
+from streamheal.lineage.proposal import Proposal
 from streamheal.logs import Throttle
 from streamheal.wire.files import read_proposals
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from streamheal.heal.casing import choose
 from streamheal.names.fields import plain_path
 from streamheal.names.urns import escape, field_urn
+from streamheal.resolve.casing import choose
 
 DECLARED = "declared"
 

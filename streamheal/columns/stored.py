@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from streamheal.errors import UnreadableError
-from streamheal.heal.locations import FINE_GRAINED, LOCATIONS, Location, list_in
-from streamheal.heal.operations import operations_of
-from streamheal.names.pointers import unescape_step
+from streamheal.lineage.locations import FINE_GRAINED, LOCATIONS, Location, list_in
+from streamheal.lineage.operations import operations_of
+from streamheal.lineage.pointers import unescape_step
 
 LINEAGE_ASPECTS = ("upstreamLineage", "dataJobInputOutput")
 NONE = "NONE"

@@ -15,8 +15,8 @@ from streamheal.csv_import.references import Asset, References
 from streamheal.csv_import.survey import Survey
 from streamheal.heal import Healer
 from streamheal.heal.links import End, Ruled, end_of
-from streamheal.heal.results import Reason, Resolution
 from streamheal.names.urns import fold, parse_dataset
+from streamheal.resolve.results import Reason, Resolution
 from streamheal.settings import HealSettings
 from streamheal.settings.section import ENVIRONMENTS
 

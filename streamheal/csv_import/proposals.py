@@ -14,9 +14,9 @@ from streamheal.csv_import.options import PIPELINE
 from streamheal.csv_import.spool import NewDataset
 from streamheal.csv_import.stored import MARK, Stored
 from streamheal.heal.links import INPUTS, OUTPUTS, Edge
-from streamheal.heal.locations import FINE_GRAINED
-from streamheal.heal.proposal import Proposal
-from streamheal.names.pointers import addition, pointer
+from streamheal.lineage.locations import FINE_GRAINED
+from streamheal.lineage.pointers import addition, pointer
+from streamheal.lineage.proposal import Proposal
 from streamheal.names.urns import parse_dataset
 from streamheal.wire.aspects import json_size
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from streamheal.csv_import.jobs import TRANSFORM
 from streamheal.heal.links import INPUTS, OUTPUTS, Edge, column_edge
-from streamheal.heal.locations import FINE_GRAINED
+from streamheal.lineage.locations import FINE_GRAINED
 
 ASPECTS = ("dataJobInfo", "dataJobInputOutput")
 MARK = {"importedBy": "streamheal"}

@@ -15,7 +15,7 @@ from streamheal.csv_import.stored import ASPECTS, Stored, sort_edges
 from streamheal.errors import StreamhealError
 from streamheal.gms.client import Gms
 from streamheal.heal.links import Edge
-from streamheal.heal.proposal import Proposal
+from streamheal.lineage.proposal import Proposal
 from streamheal.names.display import counted
 from streamheal.wire.aspects import json_size
 

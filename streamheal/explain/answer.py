@@ -16,7 +16,7 @@ from streamheal.explain.model import Answer, Hold, Node, Tried
 from streamheal.explain.tried import missing_target, rules_tried
 from streamheal.explain.walk import MAX_NODES, Walk, nodes_of
 from streamheal.heal import Reason, Verdict
-from streamheal.heal.proposal import Proposal
+from streamheal.lineage.proposal import Proposal
 from streamheal.names.display import writer_name
 from streamheal.names.urns import DATASET_PREFIX, entity_type, parse_dataset, parse_field
 from streamheal.reports.explain import explain

@@ -21,8 +21,8 @@ from streamheal.explain.tried import missing_target, rules_tried
 from streamheal.heal import Reason, Resolution, Verdict
 from streamheal.heal.carrying import real_dataset
 from streamheal.heal.flow import examine
-from streamheal.heal.proposal import Proposal
 from streamheal.ledger.records import Undone
+from streamheal.lineage.proposal import Proposal
 from streamheal.names.display import UNKNOWN, writer_name
 from streamheal.names.rules import RULES, STUB
 from streamheal.names.urns import fold

@@ -6,13 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from streamheal.analysis.graph import StoredLineage
 from streamheal.errors import UnreadableError
 from streamheal.gms.client import Gms, RefusedError
 from streamheal.gms.lineage import holders_of
-from streamheal.heal.edges import Edges, edges_after
-from streamheal.heal.locations import LOCATIONS, RELATED
-from streamheal.heal.proposal import Proposal
+from streamheal.lineage.edges import Edges, edges_after
+from streamheal.lineage.graph import StoredLineage
+from streamheal.lineage.locations import LOCATIONS, RELATED
+from streamheal.lineage.proposal import Proposal
 from streamheal.names.urns import DATASET_PREFIX, entity_type
 
 JOB_PREFIX = "urn:li:dataJob:"

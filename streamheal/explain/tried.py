@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 
 from streamheal.explain.model import Result, Tried
 from streamheal.heal import Healer, Reason, Resolution, Verdict
-from streamheal.heal.candidates import Candidate, rounds
-from streamheal.heal.overrides import UserRule, rename_name
 from streamheal.names.urns import fold, parse_dataset
+from streamheal.resolve.candidates import Candidate, rounds
+from streamheal.resolve.overrides import UserRule, rename_name
 from streamheal.settings import HealSettings
 
 _EXPRESSION = UserRule("paths", None)

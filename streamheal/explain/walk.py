@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from streamheal.explain.dead_ends import DeadEnds, dead_end
 from streamheal.explain.lineage import Lineage, Link, upstreams
 from streamheal.explain.model import DeadEnd, Node
-from streamheal.heal.proposal import Proposal
+from streamheal.lineage.proposal import Proposal
 from streamheal.names.urns import DATASET_PREFIX
 
 MAX_NODES = 500

@@ -17,7 +17,7 @@ import tenacity
 from more_itertools import chunked, map_reduce
 
 from streamheal.errors import SettingsError, TryAgainError
-from streamheal.heal.proposal import Proposal
+from streamheal.lineage.proposal import Proposal
 from streamheal.logs import redact
 from streamheal.names.urns import entity_type
 from streamheal.settings.service import DataHubSettings

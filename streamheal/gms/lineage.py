@@ -7,8 +7,8 @@ from streamheal.gms.client import Entity, Gms, RefusedError
 from streamheal.gms.datasets import asked_at
 from streamheal.heal.carrying import CARRIED_ASPECTS
 from streamheal.heal.offline import StoredMetadata
-from streamheal.heal.proposal import Proposal
 from streamheal.heal.retiring import CURATED, Usage, curated_in
+from streamheal.lineage.proposal import Proposal
 
 # Column lineage makes a page large, and repair, at its rate limit, must finish one before the scroll expires.
 _PAGE_SIZE = 200

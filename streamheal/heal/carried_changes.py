@@ -14,14 +14,15 @@ from streamheal.heal.carrying import (
     carrying_patch,
     stub_lineage,
 )
-from streamheal.heal.edges import Edges, edges_after
 from streamheal.heal.edits import Edit
 from streamheal.heal.healer import Healer
-from streamheal.heal.operations import operations_of, read_operation
-from streamheal.heal.origins import Origins, Slot, source, stub_of, target
-from streamheal.heal.proposal import Proposal
-from streamheal.heal.results import Rewrite
+from streamheal.heal.origins import Origins, source, stub_of, target
 from streamheal.heal.rewriter import Undone
+from streamheal.lineage.edges import Edges, edges_after
+from streamheal.lineage.operations import operations_of, read_operation
+from streamheal.lineage.proposal import Proposal
+from streamheal.lineage.references import Slot
+from streamheal.resolve.results import Rewrite
 
 
 def named_edges(proposal: Proposal) -> set[Slot] | None:

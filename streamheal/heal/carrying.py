@@ -10,18 +10,19 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from streamheal.heal.edges import Edges, edges_of, with_edges
 from streamheal.heal.edits import Edit
 from streamheal.heal.healer import Healer
-from streamheal.heal.locations import FINE_GRAINED, MATCH_TYPE, SIBLINGS, scope_of
-from streamheal.heal.operations import COLUMN_UPSTREAMS
-from streamheal.heal.origins import FROM_STUB, Origins, Slot, as_written, references, source, stub_of, target
-from streamheal.heal.proposal import Proposal
-from streamheal.heal.results import REMOVED, Resolution, Rewrite, Verdict
+from streamheal.heal.origins import FROM_STUB, Origins, as_written, source, stub_of, target
 from streamheal.heal.rewriter import Undone
-from streamheal.names.pointers import addition
+from streamheal.lineage.edges import Edges, edges_of, with_edges
+from streamheal.lineage.locations import FINE_GRAINED, MATCH_TYPE, SIBLINGS, scope_of
+from streamheal.lineage.operations import COLUMN_UPSTREAMS
+from streamheal.lineage.pointers import addition
+from streamheal.lineage.proposal import Proposal
+from streamheal.lineage.references import Slot, references
 from streamheal.names.rules import CARRIED, STUB, label
 from streamheal.names.urns import DATASET_PREFIX
+from streamheal.resolve.results import REMOVED, Resolution, Rewrite, Verdict
 
 RUN = {"runId": "streamheal-stubs"}
 """The systemMetadata of a write that only carries."""

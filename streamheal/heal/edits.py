@@ -4,8 +4,9 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from streamheal.heal.origins import Origins, Slot, source
-from streamheal.heal.results import Rewrite
+from streamheal.heal.origins import Origins, source
+from streamheal.lineage.references import Slot
+from streamheal.resolve.results import Rewrite
 
 
 class Edit(Struct, frozen=True, gc=False, omit_defaults=True):

@@ -17,12 +17,13 @@ from streamheal.formats import Frozen
 from streamheal.heal.carrying import StubLineage, can_be_carried, carried_edges, with_carried
 from streamheal.heal.edits import Edit
 from streamheal.heal.healer import Healed, Healer
-from streamheal.heal.locations import IN_PLACE, is_plain_schema
-from streamheal.heal.origins import Origins, origins_of, references
+from streamheal.heal.origins import Origins, origins_of
 from streamheal.heal.patches import heal_patch
-from streamheal.heal.proposal import Proposal
-from streamheal.heal.results import Rewrite
 from streamheal.heal.rewriter import Undone
+from streamheal.lineage.locations import IN_PLACE, is_plain_schema
+from streamheal.lineage.proposal import Proposal
+from streamheal.lineage.references import references
+from streamheal.resolve.results import Rewrite
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)

@@ -7,14 +7,14 @@ from msgspec import Struct
 
 from streamheal.catalog import Table
 from streamheal.catalog.records import Fact
-from streamheal.heal.locations import locations_in_scope
 from streamheal.heal.loops import JOB_ASPECTS, Loops, job_loops
-from streamheal.heal.overrides import Context
-from streamheal.heal.resolver import Resolver
-from streamheal.heal.results import Reason, Resolution, Rewrite
 from streamheal.heal.rewriter import Rewriter, Undone
+from streamheal.lineage.locations import locations_in_scope
 from streamheal.names.globs import any_glob
 from streamheal.names.urns import FIELD_PREFIX
+from streamheal.resolve.overrides import Context
+from streamheal.resolve.resolver import Resolver
+from streamheal.resolve.results import Reason, Resolution, Rewrite
 from streamheal.settings import HealSettings
 
 Ask = Callable[[Collection[str]], None]

@@ -9,11 +9,11 @@ from typing import TypeVar
 
 from msgspec import Struct
 
-from streamheal.heal.locations import FINE_GRAINED, scope_of
 from streamheal.heal.loops import job_loops
-from streamheal.heal.results import Resolution, Rewrite
 from streamheal.heal.rewriter import Undone
+from streamheal.lineage.locations import FINE_GRAINED, scope_of
 from streamheal.names.urns import parse_field
+from streamheal.resolve.results import Resolution, Rewrite
 
 JOB_LINEAGE = "dataJobInputOutput"
 INPUTS, OUTPUTS = "inputDatasetEdges", "outputDatasetEdges"

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from streamheal.heal.locations import LOCATIONS, list_in
-from streamheal.heal.results import Rewrite
+from streamheal.lineage.locations import LOCATIONS, list_in
+from streamheal.resolve.results import Rewrite
 
 Loops = frozenset[tuple[bool, str]]
 """The tables that must stay as they are written, each with whether that is as an output."""

@@ -20,14 +20,14 @@ from streamheal.heal.carrying import (
     real_dataset,
     stub_lineage,
 )
-from streamheal.heal.edges import Edges, edges_after
 from streamheal.heal.flow import History, Outcome, examine, taught_by
 from streamheal.heal.healer import Healer
 from streamheal.heal.origins import Origins
-from streamheal.heal.proposal import Proposal
-from streamheal.heal.results import Rewrite
 from streamheal.heal.retiring import Usage, UsageIndex
+from streamheal.lineage.edges import Edges, edges_after
+from streamheal.lineage.proposal import Proposal
 from streamheal.names.urns import DATASET_PREFIX
+from streamheal.resolve.results import Rewrite
 
 
 class StoredMetadata:

@@ -1,16 +1,14 @@
 """Which spelling each stored reference came from. A healed reference looks exact, so only this can tell."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from functools import partial
 from typing import Any
 
-import msgspec
 from mypy_extensions import mypyc_attr
 
 from streamheal.heal.healer import Healed
-from streamheal.heal.locations import (
+from streamheal.lineage.locations import (
     FINE_GRAINED,
     LOCATIONS,
     MATCH_TYPE,
@@ -20,11 +18,8 @@ from streamheal.heal.locations import (
     replace_in_place,
     scope_of,
 )
-from streamheal.heal.results import Rewrite
-
-Slot = tuple[str, str, str]
-"""One reference in an aspect: its list, the scope of that list, and its URN."""
-
+from streamheal.lineage.references import Slot, references
+from streamheal.resolve.results import Rewrite
 
 FROM_STUB = "stub:"
 """With a stub's URN, it stands for the spelling of an edge that was carried over from that stub."""
@@ -115,33 +110,6 @@ class Origins:
             if slot in present and rewrites.keys() != {slot[2]}
             for rewrite in rewrites.values()
         ]
-
-
-def references(name: str, aspect: Any) -> dict[Slot, Any]:
-    """Each reference of an aspect, with its entry. Raises UnreadableError for the wrong shape."""
-    found: dict[Slot, Any] = {}
-
-    def note(path: str, scope: str, urn: Any) -> Any:
-        if isinstance(urn, str):
-            found[path, scope, urn] = urn
-        return urn
-
-    for location in LOCATIONS[name]:
-        if location.within is not None:
-            replace_in_place(aspect, location, partial(note, location.path))
-            continue
-        for holder in list_in(aspect, FINE_GRAINED) if location.fine_grained else [aspect]:
-            entries = list_in(holder, location.name)
-            scope = scope_of(holder) if location.fine_grained else ""
-            for entry in entries:
-                if isinstance(urn := location.reference(entry), str):
-                    found[location.path, scope, urn] = entry
-    return found
-
-
-def digest(slots: Iterable[Slot]) -> str:
-    """Equal for two aspects with the same edges, whatever their order and their stamps."""
-    return hashlib.blake2b(msgspec.json.encode(sorted(slots)), digest_size=12).hexdigest()
 
 
 def origins_of(name: str, given: Any, healed: Healed) -> list[Rewrite]:

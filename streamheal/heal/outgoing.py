@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from streamheal.heal.operations import Ends
+from streamheal.lineage.operations import Ends
 
 
 class Outgoing:

@@ -4,12 +4,13 @@ from streamheal.formats import Frozen
 from streamheal.heal.edits import Edit, combine
 from streamheal.heal.healer import Healed, Healer
 from streamheal.heal.loops import JOB_ASPECTS, job_loops
-from streamheal.heal.operations import Ends, Operation, operations_of, read_operations
-from streamheal.heal.origins import Origins, Slot, as_written, origins_of, references, source, target
+from streamheal.heal.origins import Origins, as_written, origins_of, source, target
 from streamheal.heal.outgoing import Outgoing
-from streamheal.heal.proposal import Proposal
-from streamheal.heal.results import Rewrite
 from streamheal.heal.rewriter import Rewriter, Undone
+from streamheal.lineage.operations import Ends, Operation, operations_of, read_operations
+from streamheal.lineage.proposal import Proposal
+from streamheal.lineage.references import Slot, references
+from streamheal.resolve.results import Rewrite
 
 
 class HealedPatch(Frozen, frozen=True):

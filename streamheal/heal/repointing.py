@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from streamheal.heal.locations import Location, content_of
-from streamheal.heal.results import Resolution, Rewrite, Verdict
+from streamheal.lineage.locations import Location, content_of
+from streamheal.resolve.results import Resolution, Rewrite, Verdict
 
 _NORMALIZED = Verdict.NORMALIZED
 

@@ -4,7 +4,9 @@ from collections.abc import Collection, Sequence
 from functools import partial
 from typing import Any
 
-from streamheal.heal.locations import (
+from streamheal.heal.loops import Loops
+from streamheal.heal.repointing import repoint
+from streamheal.lineage.locations import (
     FINE_GRAINED,
     MATCH_TYPE,
     Location,
@@ -12,11 +14,9 @@ from streamheal.heal.locations import (
     replace_in_place,
     scope_of,
 )
-from streamheal.heal.loops import Loops
-from streamheal.heal.repointing import repoint
-from streamheal.heal.resolver import Resolver
-from streamheal.heal.results import Reason, Resolution, Rewrite, Verdict
 from streamheal.names.urns import DATASET_PREFIX, FIELD_PREFIX
+from streamheal.resolve.resolver import Resolver
+from streamheal.resolve.results import Reason, Resolution, Rewrite, Verdict
 from streamheal.settings import HealSettings
 
 Undone = Collection[tuple[str, str]]

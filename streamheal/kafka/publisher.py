@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 
-from streamheal.heal.proposal import Proposal
 from streamheal.kafka.sender import Send, Sender
 from streamheal.kafka.workers import session
+from streamheal.lineage.proposal import Proposal
 from streamheal.settings import Settings
 from streamheal.wire.codec import Codec
 from streamheal.wire.framings import codec_for

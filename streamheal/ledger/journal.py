@@ -9,13 +9,14 @@ from streamheal.heal import Healer
 from streamheal.heal.carrying import StubLineage
 from streamheal.heal.edits import DraftOrigins, Edit, combine
 from streamheal.heal.flow import History
-from streamheal.heal.origins import Origins, references
+from streamheal.heal.origins import Origins
 from streamheal.heal.patches import heal_patch
-from streamheal.heal.proposal import Proposal
 from streamheal.heal.rewriter import Undone
 from streamheal.ledger.ledger import Ledger, pair
 from streamheal.ledger.records import Relayed, Stored, Write, mark_of, subject
 from streamheal.ledger.series import LONG_BYTES, SeriesWriter
+from streamheal.lineage.proposal import Proposal
+from streamheal.lineage.references import references
 
 _MAX_PENDING = 32
 """Writes that repair has yet to see. Past it the oldest are combined."""

@@ -14,7 +14,6 @@ from streamheal.catalog.changes import ChangeFeed
 from streamheal.catalog.store import MAX_KEY, MemoryStore, Store
 from streamheal.formats import MAX_RECORD_BYTES, Decoder, Pair, encode
 from streamheal.heal.carrying import StubLineage
-from streamheal.heal.edges import Edges, edges_of, with_edges
 from streamheal.heal.origins import FROM_STUB
 from streamheal.ledger.records import (
     Carried,
@@ -29,6 +28,7 @@ from streamheal.ledger.records import (
     Write,
 )
 from streamheal.ledger.records import subject as subject_of
+from streamheal.lineage.edges import Edges, edges_of, with_edges
 
 LAYOUT = 2
 """The version of what the ledger keeps in its store. A store of another version is rebuilt."""

@@ -11,7 +11,7 @@ from msgspec import UNSET, Struct, UnsetType, field
 from streamheal.heal import Rewrite
 from streamheal.heal.carrying import StubLineage
 from streamheal.heal.edits import Edit
-from streamheal.heal.origins import Slot
+from streamheal.lineage.references import Slot
 
 RecordKind = Literal["relayed", "stored", "scanned", "undone", "carried", "earlier", "deleted"]
 Link = tuple[int, int]

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from streamheal.heal import Rewrite
 from streamheal.heal.links import INPUTS, OUTPUTS, Draft, Edge, JobLinks, Ruled, is_table_edge, tables_of
-from streamheal.heal.results import REMOVED
 from streamheal.heal.rewriter import Undone
 from streamheal.openlineage.lineage import EventLineage, JobState, RunState, run_datasets
+from streamheal.resolve.results import REMOVED
 
 _RUN_LISTS = {
     INPUTS: ("dataProcessInstanceInput", "inputs"),

@@ -9,9 +9,9 @@ from typing import Any
 from more_itertools import constrained_batches
 
 from streamheal.heal.links import JOB_LINEAGE, Edge, is_table_edge
-from streamheal.heal.locations import FINE_GRAINED
-from streamheal.heal.proposal import Proposal
-from streamheal.names.pointers import addition, pointer
+from streamheal.lineage.locations import FINE_GRAINED
+from streamheal.lineage.pointers import addition, pointer
+from streamheal.lineage.proposal import Proposal
 from streamheal.openlineage.changes import EventChanges, JobChange
 from streamheal.openlineage.lineage import RunState
 

@@ -13,7 +13,6 @@ from streamheal.errors import StreamhealError, UnreadableError
 from streamheal.formats import encode
 from streamheal.heal import Rewrite
 from streamheal.heal.links import JOB_LINEAGE
-from streamheal.heal.proposal import Proposal
 from streamheal.kafka.compacted import to_send
 from streamheal.kafka.dead_letters import send_dead_letter
 from streamheal.kafka.loop import Start, Step
@@ -22,6 +21,7 @@ from streamheal.kafka.publisher import ProposalEncoder
 from streamheal.kafka.sender import Sender
 from streamheal.ledger.audit import audit
 from streamheal.ledger.records import subject
+from streamheal.lineage.proposal import Proposal
 from streamheal.logs import Throttle
 from streamheal.openlineage.changes import EarlierEvents, JobChange, changes_of
 from streamheal.openlineage.converter import Converter

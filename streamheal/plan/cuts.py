@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
-from streamheal.analysis.graph import Edge, Graph
+from streamheal.lineage.graph import Edge, Graph
 from streamheal.plan.model import Cut
 
 

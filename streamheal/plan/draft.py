@@ -10,9 +10,9 @@ from streamheal.analysis.estate import Estate
 from streamheal.analysis.evidence.model import Correction, Question, combine
 from streamheal.analysis.evidence.weighing import Doubt
 from streamheal.analysis.evidence.writers import literal_glob
-from streamheal.analysis.graph import Edge
 from streamheal.analysis.related import names_that_need_related
 from streamheal.analysis.remedies import MakeHealer
+from streamheal.lineage.graph import Edge
 from streamheal.names.display import counted
 from streamheal.names.globs import any_glob
 from streamheal.names.rules import RULES

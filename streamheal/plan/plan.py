@@ -13,13 +13,13 @@ from streamheal.analysis.evidence.weighing import Doubt
 from streamheal.analysis.fixes import fix_for
 from streamheal.analysis.remedies import MakeHealer
 from streamheal.analysis.wholeness import EdgeCounter
-from streamheal.heal.overrides import Overrides, pin_name, rewrite_name
 from streamheal.names.display import short
 from streamheal.names.urns import DatasetUrn, fold, parse_dataset
 from streamheal.plan.draft import Draft, Tried, try_settings
 from streamheal.plan.model import VERSION, NeverIngested, Outlook, Plan, Proposed, Tie, Undecided
 from streamheal.plan.rewrites import as_rewrite
 from streamheal.plan.secrets import without_secrets
+from streamheal.resolve.overrides import Overrides, pin_name, rewrite_name
 from streamheal.settings import HealSettings, Settings
 from streamheal.settings.heal import RewriteRule
 

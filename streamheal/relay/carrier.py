@@ -17,14 +17,14 @@ from streamheal.heal.carrying import (
     real_dataset,
     stub_lineage,
 )
-from streamheal.heal.edges import edges_after, edges_of
 from streamheal.heal.edits import Edit
 from streamheal.heal.origins import Origins, stub_of
-from streamheal.heal.proposal import Proposal
 from streamheal.ledger.journal import Journal
 from streamheal.ledger.ledger import Ledger, carried_pair, pair
 from streamheal.ledger.records import Carried, subject
 from streamheal.ledger.series import LONG_BYTES, SeriesWriter
+from streamheal.lineage.edges import edges_after, edges_of
+from streamheal.lineage.proposal import Proposal
 from streamheal.names.urns import fold
 
 

@@ -8,7 +8,7 @@ from streamheal.errors import UnreadableError
 from streamheal.heal import Healer
 from streamheal.heal.flow import examine
 from streamheal.heal.healer import Ask, unanswered
-from streamheal.heal.locations import SCHEMA
+from streamheal.lineage.locations import SCHEMA
 from streamheal.wire.aspects import may_have_foreign_keys
 from streamheal.wire.codec import Codec
 

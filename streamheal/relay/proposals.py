@@ -14,20 +14,20 @@ from streamheal.errors import StreamhealError, UnreadableError
 from streamheal.formats import Pair, encode
 from streamheal.heal import Healer, Rewrite
 from streamheal.heal.flow import Outcome, examine
-from streamheal.heal.proposal import Proposal
-from streamheal.heal.results import REMOVED
 from streamheal.kafka.compacted import pairs_to_send, to_send
 from streamheal.kafka.messages import Record, place
 from streamheal.kafka.publisher import ProposalEncoder
 from streamheal.kafka.sender import Send
 from streamheal.ledger.audit import audit
 from streamheal.ledger.journal import Journal
+from streamheal.lineage.proposal import Proposal
 from streamheal.logs import Throttle
 from streamheal.metrics import Metrics
 from streamheal.relay.batch import HealedBatch, LargeWrite, count
 from streamheal.relay.carrier import Carrier
 from streamheal.relay.lookahead import LookAhead
 from streamheal.relay.repeats import RepeatFilter
+from streamheal.resolve.results import REMOVED
 from streamheal.settings import Settings
 from streamheal.wire.aspects import dump_aspect
 from streamheal.wire.codec import Codec

@@ -18,11 +18,11 @@ from streamheal.heal.carrying import (
     real_dataset,
     stub_lineage,
 )
-from streamheal.heal.edges import edges_of
 from streamheal.heal.origins import Origins, restore
-from streamheal.heal.proposal import Proposal
 from streamheal.ledger.ledger import Ledger, carried_pair
 from streamheal.ledger.records import Attempt, Stored
+from streamheal.lineage.edges import edges_of
+from streamheal.lineage.proposal import Proposal
 from streamheal.repair.desired import DesiredAspect, desired_aspect
 from streamheal.repair.pacing import held_until, not_before
 from streamheal.settings import Settings

@@ -8,22 +8,12 @@ from msgspec.structs import replace
 
 from streamheal.heal import Healed, Healer, Reason, Rewrite, Verdict
 from streamheal.heal.carrying import StubLineage, carried_edges, with_carried
-from streamheal.heal.origins import (
-    Origins,
-    Slot,
-    as_written,
-    digest,
-    origins_of,
-    references,
-    restore,
-    source,
-    stub_of,
-    target,
-)
-from streamheal.heal.results import REMOVED, RESTORED, Resolution
+from streamheal.heal.origins import Origins, as_written, origins_of, restore, source, stub_of, target
 from streamheal.heal.rewriter import Undone
 from streamheal.ledger.records import Stored
+from streamheal.lineage.references import Slot, digest, references
 from streamheal.names.rules import RENAME, STUB
+from streamheal.resolve.results import REMOVED, RESTORED, Resolution
 
 # A healed edge goes back to its original spelling only on a verdict, or for one of these reasons.
 _DECIDED = {Reason.UNDONE, Reason.NEVER, Reason.SELF_LOOP, Reason.COLUMN_UNCHECKED}

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from streamheal.heal.locations import SCHEMA
+from streamheal.lineage.locations import SCHEMA
 from streamheal.names.urns import entity_type
 from streamheal.repair.observations import Observation
 from streamheal.wire.aspects import may_have_foreign_keys, parse_aspect

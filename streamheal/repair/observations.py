@@ -7,19 +7,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from streamheal.heal import Verdict
-from streamheal.heal.locations import MATCH_TYPE
-from streamheal.heal.origins import (
-    Origins,
-    Slot,
-    as_written,
-    digest,
-    orphan,
-    references,
-    source,
-    stub_of,
-    target,
-)
+from streamheal.heal.origins import Origins, as_written, orphan, source, stub_of, target
 from streamheal.ledger.records import Attempt, Stored, Write, mark_of, subject, version_of
+from streamheal.lineage.locations import MATCH_TYPE
+from streamheal.lineage.references import Slot, digest, references
 
 MAX_SKEW_MS = 60_000
 """How far another machine's clock may be from ours."""

@@ -11,9 +11,9 @@ from typing import Literal, TypeVar
 
 from streamheal.errors import TryAgainError
 from streamheal.gms.client import ConditionError, Entity, ForbiddenError, Gms, RefusedError
-from streamheal.heal.origins import references
-from streamheal.heal.proposal import Proposal
 from streamheal.kafka.health import backoff_seconds
+from streamheal.lineage.proposal import Proposal
+from streamheal.lineage.references import references
 from streamheal.logs import Throttle
 from streamheal.settings.service import DataHubSettings
 

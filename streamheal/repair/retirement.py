@@ -12,19 +12,19 @@ from streamheal.errors import TryAgainError, UnreadableError
 from streamheal.gms.client import Entity, Gms
 from streamheal.heal import Healer, Resolution, Rewrite
 from streamheal.heal.carrying import CARRIED_ASPECTS, RUN, carried_edges, real_dataset, stub_lineage
-from streamheal.heal.edges import edges_of
-from streamheal.heal.proposal import Proposal
-from streamheal.heal.results import RESTORED
 from streamheal.heal.retiring import CURATED, curated_in
 from streamheal.kafka.loop import Loop
 from streamheal.kafka.sender import Sender
 from streamheal.ledger.ledger import Ledger
 from streamheal.ledger.records import Attempt, Stored, subject
+from streamheal.lineage.edges import edges_of
+from streamheal.lineage.proposal import Proposal
 from streamheal.names.rules import RETIRED, STUB, label
 from streamheal.repair.decisions import Repair
 from streamheal.repair.pacing import RateLimiter
 from streamheal.repair.session import RepairSession
 from streamheal.repair.writer import RepairWriter, repair_config
+from streamheal.resolve.results import RESTORED
 from streamheal.runtime.replica import Replica
 from streamheal.runtime.runtime import Runtime
 

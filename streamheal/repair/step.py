@@ -9,12 +9,12 @@ from confluent_kafka import Message, murmur2
 
 from streamheal.catalog.records import Fact
 from streamheal.errors import UnreadableError
-from streamheal.heal.locations import locations_in_scope
 from streamheal.kafka.compacted import to_send
 from streamheal.kafka.loop import Start, Step
 from streamheal.kafka.messages import event_time, place
 from streamheal.kafka.sender import Sender
 from streamheal.ledger.ledger import pair
+from streamheal.lineage.locations import locations_in_scope
 from streamheal.logs import Throttle
 from streamheal.repair.decisions import Decider, Repair
 from streamheal.repair.events import read_observations

@@ -10,13 +10,13 @@ from cachetools.func import ttl_cache
 
 from streamheal.errors import StreamhealError
 from streamheal.formats import Pair, encode
-from streamheal.heal.proposal import Proposal
 from streamheal.kafka.clients import Clients
 from streamheal.kafka.compacted import pairs_to_send
 from streamheal.kafka.publisher import ProposalEncoder
 from streamheal.kafka.sender import Send, Sender
 from streamheal.kafka.topics import audit_config, ensure_topic, size_limit
 from streamheal.ledger.audit import Actor, audit
+from streamheal.lineage.proposal import Proposal
 from streamheal.logs import Throttle
 from streamheal.repair.decisions import Repair
 from streamheal.repair.rest import Answer, RestWriter

@@ -10,8 +10,8 @@ from streamheal.analysis.evidence.model import combine
 from streamheal.analysis.evidence.platforms import BI_TOOLS
 from streamheal.analysis.evidence.writers import RUNS, Writer
 from streamheal.analysis.fixes import fix_for, fix_for_spelling
-from streamheal.analysis.graph import Edge, Graph
 from streamheal.analysis.wholeness import EdgeCounter
+from streamheal.lineage.graph import Edge, Graph
 from streamheal.names.urns import DATASET_PREFIX, parse_dataset
 from streamheal.reports.model import Break, Dashboard, Fault, Neighbours
 

@@ -21,8 +21,8 @@ from streamheal.analysis.wholeness import EdgeCounter
 from streamheal.catalog import Table
 from streamheal.errors import SettingsError, TryAgainError
 from streamheal.heal.flow import History, Outcome
-from streamheal.heal.locations import RELATED
-from streamheal.heal.proposal import Proposal
+from streamheal.lineage.locations import RELATED
+from streamheal.lineage.proposal import Proposal
 from streamheal.names.display import counted, writer_name
 from streamheal.reports.impact import faults, largest_breaks, lost_dashboards
 from streamheal.reports.model import VERSION, Dashboards, Faults, Report, Selection

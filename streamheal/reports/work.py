@@ -26,17 +26,18 @@ from streamheal.errors import UnreadableError
 from streamheal.heal import Healer, Resolution, Rewrite
 from streamheal.heal.carrying import can_be_carried, real_dataset
 from streamheal.heal.flow import examine
-from streamheal.heal.locations import LOCATIONS, RELATED
-from streamheal.heal.origins import Origins, references, restore, stub_of, target
-from streamheal.heal.overrides import pin_name, rename_name, rewrite_name
-from streamheal.heal.proposal import Proposal
+from streamheal.heal.origins import Origins, restore, stub_of, target
 from streamheal.heal.rewriter import Undone
+from streamheal.lineage.locations import LOCATIONS, RELATED
+from streamheal.lineage.proposal import Proposal
+from streamheal.lineage.references import references
 from streamheal.names.display import short
 from streamheal.names.rules import CARRIED, RENAME, RULES, STUB
 from streamheal.names.urns import DATASET_PREFIX, fold, parse_dataset, parse_field
 from streamheal.reports.model import HeldUp, Selection, Work
 from streamheal.reports.owners import WriterEntities
 from streamheal.reports.selection import selects
+from streamheal.resolve.overrides import pin_name, rename_name, rewrite_name
 from streamheal.settings import HealSettings
 
 _COLUMN_UPSTREAMS, _COLUMN_DOWNSTREAMS = "fineGrainedLineages.upstreams", "fineGrainedLineages.downstreams"

@@ -13,7 +13,7 @@ from cachetools import TTLCache
 from cachetools.func import ttl_cache
 
 from streamheal.errors import TryAgainError, UnreadableError
-from streamheal.heal.proposal import Proposal
+from streamheal.lineage.proposal import Proposal
 from streamheal.settings import Settings
 from streamheal.wire.envelope import Frame, Head, IsRepeat, never_a_repeat, read_head, record_filter, splice
 from streamheal.wire.layout import Layout, Tail

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import replace
 
-from streamheal.heal.proposal import Proposal
+from streamheal.lineage.proposal import Proposal
 
 WRITER_HEADER = "X-Streamheal"
 """Changelog events inherit it. Its value is `repair` or `undo`."""

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from streamheal.errors import UnreadableError
 from streamheal.formats import Frozen
-from streamheal.heal.locations import SCHEMA
+from streamheal.lineage.locations import SCHEMA
 from streamheal.names.urns import urn_from_key
 from streamheal.wire.aspects import may_have_foreign_keys, parse_aspect
 

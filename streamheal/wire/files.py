@@ -12,7 +12,7 @@ from typing import Any, TextIO, TypeVar
 from msgspec import Struct
 
 from streamheal.errors import StreamhealError
-from streamheal.heal.proposal import Proposal
+from streamheal.lineage.proposal import Proposal
 from streamheal.names.urns import urn_from_key
 from streamheal.wire.aspects import dump_aspect
 from streamheal.wire.jsonfile import is_too_deep, read_items

@@ -10,7 +10,7 @@ import fastavro
 
 from streamheal.errors import UnreadableError
 from streamheal.formats import Frozen
-from streamheal.heal.proposal import Proposal
+from streamheal.lineage.proposal import Proposal
 from streamheal.wire.aspects import dump_aspect, parse_aspect
 from streamheal.wire.envelope import Frame, Head, read_long
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from streamheal.heal.locations import LOCATIONS
+from streamheal.lineage.locations import LOCATIONS
 from tests.support.metadata import CHART, VIEW, chart_info, ds, lineage
 from tests.support.reports import by_name, chart
 

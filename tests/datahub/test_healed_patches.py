@@ -7,9 +7,10 @@ from contextlib import suppress
 import pytest
 
 from streamheal.errors import UnreadableError
-from streamheal.heal.origins import Origins, references
+from streamheal.heal.origins import Origins
 from streamheal.heal.patches import heal_patch
-from streamheal.heal.proposal import Proposal
+from streamheal.lineage.proposal import Proposal
+from streamheal.lineage.references import references
 from tests.support import patch_cases
 from tests.support.aspect_schema import InvalidError
 from tests.support.datahub import DataHubModel

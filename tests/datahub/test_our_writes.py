@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from streamheal.heal.locations import LOCATIONS
-from streamheal.heal.origins import references
 from streamheal.ledger.records import subject
+from streamheal.lineage.locations import LOCATIONS
+from streamheal.lineage.references import references
 from streamheal.names.urns import DATASET_PREFIX
-from streamheal.repair.undo import take_back
+from streamheal.undo.undo import take_back
 from streamheal.wire.aspects import dump_aspect
 from tests.repair.rig import Rig
 from tests.support import metadata, patch_cases

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from streamheal.catalog.events import IN_FLIGHT_ASPECTS
 from streamheal.errors import UnreadableError
-from streamheal.heal.locations import LOCATIONS
+from streamheal.lineage.locations import LOCATIONS
 from streamheal.names.fields import plain_path, respell
 from streamheal.names.urns import entity_type, field_urn, fold, parse_dataset, parse_field
 from streamheal.wire import envelope as wire

@@ -11,7 +11,7 @@ from datahub.metadata.schema_classes import DataHubUpgradeResultClass, StatusCla
 from streamheal.errors import TryAgainError
 from streamheal.gms.client import ALIAS_MARKER, Gms
 from streamheal.gms.datasets import Slice, scroll_slice
-from streamheal.heal.proposal import Proposal
+from streamheal.lineage.proposal import Proposal
 from streamheal.settings.service import DataHubSettings
 from streamheal.wire.aspects import parse_aspect
 from tests.support.metadata import (

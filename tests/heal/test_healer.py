@@ -2,8 +2,8 @@ import pytest
 from datahub.metadata.schema_classes import ASPECT_NAME_MAP
 
 from streamheal.errors import UnreadableError
-from streamheal.heal.locations import LOCATIONS, RELATED
 from streamheal.heal.origins import Origins, origins_of, restore
+from streamheal.lineage.locations import LOCATIONS, RELATED
 from tests.support.metadata import (
     CHART,
     JOB,

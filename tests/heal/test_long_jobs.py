@@ -3,7 +3,7 @@
 from streamheal.heal import Rewrite
 from streamheal.heal.origins import Origins
 from streamheal.heal.patches import heal_patch
-from streamheal.heal.proposal import Proposal
+from streamheal.lineage.proposal import Proposal
 from tests.support.metadata import JOB, healer_of
 from tests.support.patching import PATCHES, adds_input, real, tables
 

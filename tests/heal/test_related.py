@@ -2,9 +2,9 @@ import pytest
 
 from streamheal.errors import UnreadableError
 from streamheal.heal.flow import examine
-from streamheal.heal.locations import RELATED
 from streamheal.heal.origins import Origins, origins_of, restore
-from streamheal.heal.proposal import Proposal
+from streamheal.lineage.locations import RELATED
+from streamheal.lineage.proposal import Proposal
 from tests.support.aspect_schema import check_aspect
 from tests.support.metadata import col, ds, healer_of
 from tests.support.related import ENTITIES, OWNER, foreign_key, keyed_schema, related_aspects

@@ -11,8 +11,8 @@ from streamheal.heal import Healer, Reason
 from streamheal.names.urns import fold
 from streamheal.settings import HealSettings
 from tests.heal import test_stubs
-from tests.heal.test_overrides import recipe
 from tests.heal.test_stubs import items_of, stored
+from tests.resolve.test_overrides import recipe
 from tests.support.metadata import col, ds, happen, healer_of, lineage, table_of, upstreams_of
 from tests.support.stubs import IO, LINEAGE, described, feeds, graph, job, paths, runs, shows, stub, tangle
 

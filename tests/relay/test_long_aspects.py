@@ -6,8 +6,8 @@ import random
 import pytest
 
 from streamheal.heal.origins import source
-from streamheal.heal.proposal import Proposal
 from streamheal.ledger import journal
+from streamheal.lineage.proposal import Proposal
 from streamheal.relay import carrier
 from tests.repair.rig import Rig
 from tests.support import avro

@@ -2,9 +2,9 @@
 
 import pytest
 
-from streamheal.heal.proposal import Proposal
 from streamheal.ledger.journal import Journal
 from streamheal.ledger.ledger import Ledger
+from streamheal.lineage.proposal import Proposal
 from tests.relay.test_refusals import BROKEN, DELIVERIES, LIMIT, REAL, fits_only_as_it_came, proposal
 from tests.support import avro
 from tests.support.metadata import VIEW, ds, healer_of, lineage, upstreams_of

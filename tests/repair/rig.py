@@ -7,11 +7,11 @@ from streamheal.catalog import Table
 from streamheal.catalog.events import event_facets, facts
 from streamheal.heal import Healer
 from streamheal.heal.flow import examine
-from streamheal.heal.locations import LOCATIONS
-from streamheal.heal.origins import references
-from streamheal.heal.proposal import Proposal
 from streamheal.ledger.journal import Journal
 from streamheal.ledger.ledger import Ledger
+from streamheal.lineage.locations import LOCATIONS
+from streamheal.lineage.proposal import Proposal
+from streamheal.lineage.references import references
 from streamheal.repair.decisions import Decider
 from streamheal.repair.events import read_observations
 from streamheal.repair.repairer import Repairer

@@ -10,9 +10,10 @@ from datahub.specific.datajob import DataJobPatchBuilder
 from datahub.specific.dataset import DatasetPatchBuilder
 
 from streamheal.errors import UnreadableError
-from streamheal.heal.origins import Origins, references
+from streamheal.heal.origins import Origins
 from streamheal.heal.patches import heal_patch
-from streamheal.heal.proposal import Proposal
+from streamheal.lineage.proposal import Proposal
+from streamheal.lineage.references import references
 from tests.support.metadata import CHART, JOB, VIEW, col, ds, happen, healer_of, table_of, upstream
 from tests.support.patches import apply_patch, built
 

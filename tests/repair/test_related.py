@@ -1,12 +1,13 @@
 import pytest
 from datahub.specific.dataproduct import DataProductPatchBuilder
 
-from streamheal.heal.locations import RELATED
-from streamheal.heal.origins import Origins, references
+from streamheal.heal.origins import Origins
 from streamheal.heal.patches import heal_patch
-from streamheal.heal.proposal import Proposal
 from streamheal.ledger.records import subject
-from streamheal.repair.undo import take_back
+from streamheal.lineage.locations import RELATED
+from streamheal.lineage.proposal import Proposal
+from streamheal.lineage.references import references
+from streamheal.undo.undo import take_back
 from tests.repair.rig import Rig
 from tests.support.datahub import DataHubModel
 from tests.support.metadata import ds, healer_of

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from streamheal.explain.subject import urn_in
-from streamheal.heal.proposal import Proposal
+from streamheal.lineage.proposal import Proposal
 from streamheal.names.display import short
 from streamheal.reports.model import Selection
 from streamheal.reports.selection import selects

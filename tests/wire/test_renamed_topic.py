@@ -6,8 +6,8 @@ import pytest
 import requests
 
 from streamheal.errors import TryAgainError
-from streamheal.heal.proposal import Proposal
 from streamheal.kafka.publisher import publisher
+from streamheal.lineage.proposal import Proposal
 from streamheal.ops.http import serve_http
 from streamheal.ops.passthrough import PREFIX, PassThrough
 from streamheal.settings import Settings

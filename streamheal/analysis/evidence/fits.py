@@ -14,13 +14,13 @@ from streamheal.analysis.evidence.mentions import Mention
 from streamheal.analysis.evidence.namesakes import MAX_NAMESAKES, Namesakes, Places
 from streamheal.analysis.evidence.risks import Risk, risk_of
 from streamheal.analysis.evidence.writers import Writer
-from streamheal.analysis.graph import Graph
 from streamheal.analysis.inventory import Inventory
-from streamheal.heal.casing import choose
-from streamheal.heal.column_rules import find_column
-from streamheal.heal.results import Reason
+from streamheal.lineage.graph import Graph
 from streamheal.names.rules import NAME_RULES, RULES
 from streamheal.names.urns import DatasetUrn
+from streamheal.resolve.casing import choose
+from streamheal.resolve.column_rules import find_column
+from streamheal.resolve.results import Reason
 
 _SUFFIX = re.compile(r"(?<=[^\W_])(?:__.+|[$@].+|[_-][^_-]+)\Z", re.DOTALL)
 _MAX_TRACED = 20

@@ -15,9 +15,9 @@ from streamheal.analysis.evidence.needs import needs
 from streamheal.analysis.evidence.rivals import contests
 from streamheal.analysis.evidence.weighing import Basis, Context, Doubt, Weighed, doubt_disputed, pool, weigh
 from streamheal.analysis.evidence.writers import RUNS, Writer
-from streamheal.analysis.graph import Edge, Graph
 from streamheal.analysis.inventory import Inventory
 from streamheal.heal import Healer
+from streamheal.lineage.graph import Edge, Graph
 from streamheal.names.places import PATH_PLATFORMS
 from streamheal.names.rules import RULES
 from streamheal.names.urns import DatasetUrn, parse_dataset

@@ -6,9 +6,9 @@ from enum import IntFlag
 from msgspec import Struct
 
 from streamheal.analysis.evidence.writers import Writer
-from streamheal.analysis.graph import Ends, references_in
 from streamheal.analysis.inventory import Inventory
-from streamheal.heal.locations import LOCATIONS
+from streamheal.lineage.graph import Ends, references_in
+from streamheal.lineage.locations import LOCATIONS
 from streamheal.names.urns import DATASET_PREFIX, parse_field
 
 _LOCATIONS = {name: {each.path: each for each in locations} for name, locations in LOCATIONS.items()}

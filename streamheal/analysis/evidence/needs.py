@@ -6,9 +6,9 @@ from itertools import chain
 from streamheal.analysis.evidence.mentions import Mentions, Scope
 from streamheal.analysis.evidence.model import Evidence
 from streamheal.analysis.inventory import Inventory
-from streamheal.heal.column_rules import find_column
-from streamheal.heal.results import Reason
 from streamheal.names.rules import RULES
+from streamheal.resolve.column_rules import find_column
+from streamheal.resolve.results import Reason
 
 MIN_RESPELLED_COLUMNS = 3
 """One `customer_id` beside a `CustomerId` may be a column that was dropped."""

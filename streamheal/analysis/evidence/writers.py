@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from streamheal.analysis.evidence.platforms import BI_TOOLS
-from streamheal.heal.proposal import Proposal
+from streamheal.lineage.proposal import Proposal
 from streamheal.names.urns import DATASET_PREFIX, parse_dataset
 
 GENERATED_RUN = re.compile(r"([\w.-]{1,100}?)-\d{4}_\d\d_\d\d-\d\d_\d\d_\d\d.*")

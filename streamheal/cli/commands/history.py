@@ -6,8 +6,8 @@ from streamheal.cli.options import Common, common_options, output_option
 from streamheal.cli.selectors import explain_no_audit_record, selection_options
 
 if TYPE_CHECKING:
-    from streamheal.history.search import AuditSearch
     from streamheal.ledger.selection import Selection
+    from streamheal.undo.history import AuditSearch
 
 
 @click.command("history")
@@ -25,9 +25,9 @@ def command(
     """Show what was rewritten, when and why: the audit records that meet every condition given."""
     from streamheal.cli.changes import write_json_lines
     from streamheal.cli.rewrite_tables import print_history, print_summary
-    from streamheal.history.search import AuditSearch, newest
-    from streamheal.history.summary import summarise
     from streamheal.reports.terminal import console_for
+    from streamheal.undo.history import AuditSearch, newest
+    from streamheal.undo.summary import summarise
 
     search = AuditSearch(common.settings, selection, shadow)
     with common.open_output() as out:

@@ -13,7 +13,7 @@ from streamheal.errors import StreamhealError
 
 if TYPE_CHECKING:
     from streamheal.csv_import.trail import Trail
-    from streamheal.heal.proposal import Proposal
+    from streamheal.lineage.proposal import Proposal
 
 
 def _template(context: click.Context, _: click.Parameter, asked: bool) -> None:

@@ -24,9 +24,9 @@ def command(common: Common, selection: "Selection", everything: bool, apply: boo
     from streamheal.errors import StreamhealError
     from streamheal.ledger.selection import Selection
     from streamheal.names.display import counted
-    from streamheal.repair.holds import select_holds
-    from streamheal.repair.redo import redo
     from streamheal.repair.retirement import STATUS
+    from streamheal.undo.holds import select_holds
+    from streamheal.undo.redo import redo
 
     if everything == (selection != Selection()):
         raise click.UsageError(f"say what to redo: either --all, or {SELECTORS}")

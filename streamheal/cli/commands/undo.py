@@ -37,7 +37,7 @@ def _undo(common: Common, selection: "Selection", apply: bool) -> None:
     from streamheal.errors import StreamhealError
     from streamheal.gms.client import Gms
     from streamheal.names.display import counted
-    from streamheal.repair.undo import choose, has_merges, undo
+    from streamheal.undo.undo import choose, has_merges, undo
 
     settings, gms = common.settings, Gms(common.settings.datahub)
     chosen, in_shadow = choose(settings, selection)
@@ -83,8 +83,8 @@ def _list(common: Common, selection: "Selection", as_json: bool) -> None:
     from streamheal.cli.changes import echo_notes, undecided_note, write_json_lines
     from streamheal.cli.rewrite_tables import print_holds
     from streamheal.names.display import counted
-    from streamheal.repair.holds import select_holds
     from streamheal.reports.terminal import console_for
+    from streamheal.undo.holds import select_holds
 
     holds = select_holds(common.settings, selection, lambda: common.open_catalog().healer())
     with common.open_output() as out:

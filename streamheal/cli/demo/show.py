@@ -11,9 +11,9 @@ from streamheal.catalog.events import event_facets, facts
 from streamheal.cli.catalogs import Catalog
 from streamheal.cli.demo import estate, story
 from streamheal.cli.demo.embedded import emit, read, running
-from streamheal.heal.locations import LOCATIONS
 from streamheal.heal.offline import StoredMetadata
-from streamheal.heal.proposal import Proposal
+from streamheal.lineage.locations import LOCATIONS
+from streamheal.lineage.proposal import Proposal
 from streamheal.names.display import short
 from streamheal.plan.document import evidence_lines, summary
 from streamheal.plan.plan import make_plan

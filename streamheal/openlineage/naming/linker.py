@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from streamheal.heal import Healer, Reason
 from streamheal.heal.links import End, Ruled, end_of, spelling_of
-from streamheal.heal.overrides import Context, Overrides
 from streamheal.names.platforms import spellings
 from streamheal.names.rules import label
 from streamheal.names.urns import field_urn, parse_dataset
@@ -15,6 +14,7 @@ from streamheal.openlineage.naming.identities import Identity
 from streamheal.openlineage.naming.shapes import parts
 from streamheal.openlineage.naming.sources import SourceIndex, SourceLocation
 from streamheal.openlineage.naming.urns import dataset_urn, part
+from streamheal.resolve.overrides import Context, Overrides
 from streamheal.settings.openlineage import OpenLineageSettings
 
 REFUSED_PLATFORM = "openlineage"

@@ -7,10 +7,10 @@ from streamheal.gms.client import Gms
 from streamheal.gms.datasets import load_datasets
 from streamheal.gms.lookup import Lookup
 from streamheal.heal import Healer, Reason, Resolution, Verdict
-from streamheal.heal.overrides import pin_name, rename_name
 from streamheal.names.display import counted
 from streamheal.names.urns import fold, parse_field
 from streamheal.ops.checks.findings import Finding, Setup, ok, warn
+from streamheal.resolve.overrides import pin_name, rename_name
 from streamheal.runtime.following import read_catalog
 from streamheal.settings import HealSettings
 

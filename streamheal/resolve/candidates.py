@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from streamheal.heal.overrides import Context, Overrides, UserRule
 from streamheal.names.places import locate
 from streamheal.names.rules import NAME_RULES
 from streamheal.names.urns import DatasetUrn, parse_dataset
+from streamheal.resolve.overrides import Context, Overrides, UserRule
 
 
 class Candidate(NamedTuple):

@@ -7,12 +7,12 @@ from msgspec.structs import replace
 
 from streamheal.catalog import Dataset, Entry, Table
 from streamheal.catalog.events import upstream_digest
-from streamheal.heal.datasets import Datasets
-from streamheal.heal.memo import Memo
-from streamheal.heal.overrides import Context, Overrides, rename_name
-from streamheal.heal.results import Reason, Resolution, Verdict
 from streamheal.names.rules import RENAME, label
 from streamheal.names.urns import fold
+from streamheal.resolve.datasets import Datasets
+from streamheal.resolve.memo import Memo
+from streamheal.resolve.overrides import Context, Overrides, rename_name
+from streamheal.resolve.results import Reason, Resolution, Verdict
 from streamheal.settings import HealSettings
 
 _UNSETTLED = (Reason.INCOMPLETE_TABLE, Reason.LOOKUP_FAILED)

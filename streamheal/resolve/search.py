@@ -5,12 +5,12 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from streamheal.catalog import Dataset, Entry, Table
-from streamheal.heal.candidates import Candidate, Line
-from streamheal.heal.casing import choose
-from streamheal.heal.memo import Memo
-from streamheal.heal.overrides import UserRule
 from streamheal.names.places import locate
 from streamheal.names.urns import parse_dataset
+from streamheal.resolve.candidates import Candidate, Line
+from streamheal.resolve.casing import choose
+from streamheal.resolve.memo import Memo
+from streamheal.resolve.overrides import UserRule
 
 Find = Callable[[str], Entry]
 

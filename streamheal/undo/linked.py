@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from streamheal.heal import Rewrite
-from streamheal.heal.origins import as_written, references, target
+from streamheal.heal.origins import as_written, target
 from streamheal.ledger.audit import LINKERS, Audit
 from streamheal.ledger.records import Stored
+from streamheal.lineage.references import references
 
 
 def with_linked(stored: Stored, records: Iterable[Audit]) -> Stored:

@@ -4,15 +4,15 @@ from msgspec.structs import replace
 
 from streamheal.catalog import Table
 from streamheal.catalog.events import upstream_digest
-from streamheal.heal.casing import Columns
-from streamheal.heal.column_rules import find_column
-from streamheal.heal.datasets import Datasets
-from streamheal.heal.memo import Memo
-from streamheal.heal.overrides import Context, Overrides
-from streamheal.heal.renames import Renames
-from streamheal.heal.results import Reason, Resolution, Verdict
 from streamheal.names.rules import label
 from streamheal.names.urns import field_urn, fold, parse_field
+from streamheal.resolve.casing import Columns
+from streamheal.resolve.column_rules import find_column
+from streamheal.resolve.datasets import Datasets
+from streamheal.resolve.memo import Memo
+from streamheal.resolve.overrides import Context, Overrides
+from streamheal.resolve.renames import Renames
+from streamheal.resolve.results import Reason, Resolution, Verdict
 from streamheal.settings import HealSettings
 
 _NORMALIZED = Verdict.NORMALIZED

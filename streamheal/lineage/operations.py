@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from streamheal.errors import UnreadableError
-from streamheal.heal.locations import FINE_GRAINED, LOCATIONS, Location, scope_of
-from streamheal.heal.origins import Slot
-from streamheal.names.pointers import escape_step, unescape_step
+from streamheal.lineage.locations import FINE_GRAINED, LOCATIONS, Location, scope_of
+from streamheal.lineage.pointers import escape_step, unescape_step
+from streamheal.lineage.references import Slot
 
 COLUMN_UPSTREAMS = f"{FINE_GRAINED}.upstreams"
 

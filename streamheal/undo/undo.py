@@ -11,21 +11,21 @@ from streamheal.gms.client import Gms
 from streamheal.gms.datasets import asked_at
 from streamheal.heal import Rewrite
 from streamheal.heal.origins import Origins, as_written, restore, stub_of, target
-from streamheal.heal.results import REMOVED, RESTORED
 from streamheal.kafka.clients import Clients
 from streamheal.ledger.audit import Audit
 from streamheal.ledger.records import Stored, subject
 from streamheal.ledger.selection import Selection
 from streamheal.names.rules import RENAME, STUB
 from streamheal.repair.decisions import Repair
-from streamheal.repair.holds import About, holding
-from streamheal.repair.linked import with_linked
 from streamheal.repair.retirement import STATUS, bring_back
 from streamheal.repair.session import RepairSession, open_session
 from streamheal.repair.writer import Outcome
+from streamheal.resolve.results import REMOVED, RESTORED
 from streamheal.runtime.audit_trail import read_audit
 from streamheal.runtime.holds import Holds, read_holds
 from streamheal.settings import Settings
+from streamheal.undo.holds import About, holding
+from streamheal.undo.linked import with_linked
 
 log = logging.getLogger(__name__)
 

@@ -6,9 +6,9 @@ from collections import Counter
 from streamheal.catalog import Table
 from streamheal.catalog.events import event_facets, facts
 from streamheal.heal import Healer
-from streamheal.heal.casing import Columns
 from streamheal.heal.rewriter import Rewriter
 from streamheal.names.rules import RULES
+from streamheal.resolve.casing import Columns
 from streamheal.settings import HealSettings
 from streamheal.settings.heal import RewriteRule
 from streamheal.wire.catalog_files import load_catalog
@@ -156,7 +156,7 @@ def test_the_fast_paths_give_what_the_general_ones_do(monkeypatch):
         fast = heal_all(*case)
         with monkeypatch.context() as patched:
             patched.setattr("streamheal.heal.healer.Rewriter", WithoutShortcuts)
-            patched.setattr("streamheal.heal.resolver.Columns", WithoutPlainIndex)
+            patched.setattr("streamheal.resolve.resolver.Columns", WithoutPlainIndex)
             assert heal_all(*case) == fast
         seen.update(each.rule or each.reason for each in fast[0].resolutions if each.column)
     assert min(seen[each] for each in ("case", "paths+case", "undone", "self_loop", "never", None)) > 0

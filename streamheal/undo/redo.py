@@ -12,15 +12,15 @@ from streamheal.gms.client import Gms
 from streamheal.gms.datasets import asked_at
 from streamheal.heal import Healer
 from streamheal.heal.carrying import CARRIED_ASPECTS
-from streamheal.heal.origins import references
 from streamheal.ledger.records import HeldRewrite, Stored, subject
+from streamheal.lineage.references import references
 from streamheal.repair.decisions import Decider
 from streamheal.repair.desired import desired_aspect
-from streamheal.repair.holds import About, SelectedHolds, ends_of, lifting
 from streamheal.repair.scan import ScannedPage, carry_stubs, note_writers, observe_aspects, repair_aspects
 from streamheal.repair.session import RepairSession, open_session
-from streamheal.repair.undo import take_back
 from streamheal.settings import Settings
+from streamheal.undo.holds import About, SelectedHolds, ends_of, lifting
+from streamheal.undo.undo import take_back
 
 _BATCH = 200
 _UNDO_ARRIVES_SECONDS = 60

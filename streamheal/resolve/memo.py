@@ -6,9 +6,9 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 from streamheal.catalog import Dataset, Entry, Table
-from streamheal.heal.casing import Columns
-from streamheal.heal.results import Resolution
 from streamheal.names.urns import fold
+from streamheal.resolve.casing import Columns
+from streamheal.resolve.results import Resolution
 
 MAX_REMEMBERED = 100_000
 """References and columns together. Past it the memo starts again, which bounds its memory."""

@@ -3,11 +3,11 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from streamheal.heal.casing import Columns
-from streamheal.heal.results import Reason
 from streamheal.names.fields import V2_PREFIX, respell
 from streamheal.names.quoting import unquote
 from streamheal.names.urns import escape, parse_dataset
+from streamheal.resolve.casing import Columns
+from streamheal.resolve.results import Reason
 
 
 class Column(NamedTuple):

@@ -4,12 +4,12 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from streamheal.heal.results import Reason, Resolution, Verdict
-from streamheal.heal.writers import Writers
 from streamheal.names.globs import PathIndex, any_glob, url_segments
 from streamheal.names.places import PATH_PLATFORMS, locate, platforms_of
 from streamheal.names.platforms import spellings
 from streamheal.names.urns import DatasetUrn, parse_dataset
+from streamheal.resolve.results import Reason, Resolution, Verdict
+from streamheal.resolve.writers import Writers
 from streamheal.settings.heal import HealSettings, RewriteRule
 
 # DataHub's `s3` names stand for s3:// URLs, and an expression's scheme matches literally.

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from streamheal.catalog import Dataset, Table
-from streamheal.heal.candidates import Candidate, Line, rounds
-from streamheal.heal.memo import Memo
-from streamheal.heal.overrides import Context, Overrides
-from streamheal.heal.results import Reason, Resolution, Verdict
-from streamheal.heal.search import Find, Hit, Search, Targets, pick
 from streamheal.names.rules import NAME_RULES, STUB, label
 from streamheal.names.urns import DatasetUrn, entity_type, parse_dataset
+from streamheal.resolve.candidates import Candidate, Line, rounds
+from streamheal.resolve.memo import Memo
+from streamheal.resolve.overrides import Context, Overrides
+from streamheal.resolve.results import Reason, Resolution, Verdict
+from streamheal.resolve.search import Find, Hit, Search, Targets, pick
 from streamheal.settings import HealSettings
 
 _EXACT = Verdict.EXACT

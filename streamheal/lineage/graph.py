@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from sys import intern
 
-from streamheal.heal.edges import Edges, edges_after
-from streamheal.heal.locations import FINE_GRAINED, LOCATIONS, RELATED
-from streamheal.heal.proposal import Proposal
-from streamheal.names.pointers import unescape_step
+from streamheal.lineage.edges import Edges, edges_after
+from streamheal.lineage.locations import FINE_GRAINED, LOCATIONS, RELATED
+from streamheal.lineage.pointers import unescape_step
+from streamheal.lineage.proposal import Proposal
 
 Edge = tuple[str, str]
 """From upstream to downstream."""

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from streamheal.heal.locations import FINE_GRAINED, IN_PLACE, LOCATIONS, list_in, scope_of
-from streamheal.heal.operations import COLUMN_UPSTREAMS, operations_of, read_operation
-from streamheal.heal.origins import Slot, references
-from streamheal.heal.proposal import Proposal
+from streamheal.lineage.locations import FINE_GRAINED, IN_PLACE, LOCATIONS, list_in, scope_of
+from streamheal.lineage.operations import COLUMN_UPSTREAMS, operations_of, read_operation
+from streamheal.lineage.proposal import Proposal
+from streamheal.lineage.references import Slot, references
 
 Edges = dict[Slot, Any]
 """A column edge has a fine-grained entry of its own, with one upstream and one downstream."""

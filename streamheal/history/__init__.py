@@ -1,1 +1,0 @@
-"""What streamheal has rewritten, or would have in shadow, as the audit topic tells it."""

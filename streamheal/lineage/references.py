@@ -1,0 +1,40 @@
+"""Lists the references that an aspect holds."""
+
+import hashlib
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from streamheal.lineage.locations import FINE_GRAINED, LOCATIONS, list_in, replace_in_place, scope_of
+
+Slot = tuple[str, str, str]
+"""One reference in an aspect: its list, the scope of that list, and its URN."""
+
+
+def references(name: str, aspect: Any) -> dict[Slot, Any]:
+    """Each reference of an aspect, with its entry. Raises UnreadableError for the wrong shape."""
+    found: dict[Slot, Any] = {}
+
+    def note(path: str, scope: str, urn: Any) -> Any:
+        if isinstance(urn, str):
+            found[path, scope, urn] = urn
+        return urn
+
+    for location in LOCATIONS[name]:
+        if location.within is not None:
+            replace_in_place(aspect, location, partial(note, location.path))
+            continue
+        for holder in list_in(aspect, FINE_GRAINED) if location.fine_grained else [aspect]:
+            entries = list_in(holder, location.name)
+            scope = scope_of(holder) if location.fine_grained else ""
+            for entry in entries:
+                if isinstance(urn := location.reference(entry), str):
+                    found[location.path, scope, urn] = entry
+    return found
+
+
+def digest(slots: Iterable[Slot]) -> str:
+    """Equal for two aspects with the same edges, whatever their order and their stamps."""
+    return hashlib.blake2b(msgspec.json.encode(sorted(slots)), digest_size=12).hexdigest()
