@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 from streamheal.errors import UnreadableError
 from streamheal.gms.client import Gms, RefusedError
 from streamheal.gms.lineage import holders_of
-from streamheal.lineage.edges import Edges, edges_after
+from streamheal.lineage.edges_by_slot import Edges, edges_after
 from streamheal.lineage.graph import StoredLineage
 from streamheal.lineage.locations import LOCATIONS, RELATED
 from streamheal.lineage.proposal import Proposal

@@ -18,7 +18,7 @@ from streamheal.heal.edits import Edit
 from streamheal.heal.healer import Healer
 from streamheal.heal.origins import Origins, source, stub_of, target
 from streamheal.heal.rewriter import Undone
-from streamheal.lineage.edges import Edges, edges_after
+from streamheal.lineage.edges_by_slot import Edges, edges_after
 from streamheal.lineage.operations import operations_of, read_operation
 from streamheal.lineage.proposal import Proposal
 from streamheal.lineage.references import Slot

@@ -14,7 +14,7 @@ from streamheal.heal.edits import Edit
 from streamheal.heal.healer import Healer
 from streamheal.heal.origins import FROM_STUB, Origins, as_written, source, stub_of, target
 from streamheal.heal.rewriter import Undone
-from streamheal.lineage.edges import Edges, edges_of, with_edges
+from streamheal.lineage.edges_by_slot import Edges, edges_of, with_edges
 from streamheal.lineage.locations import FINE_GRAINED, MATCH_TYPE, SIBLINGS, scope_of
 from streamheal.lineage.operations import COLUMN_UPSTREAMS
 from streamheal.lineage.pointers import addition

@@ -24,7 +24,7 @@ from streamheal.heal.flow import History, Outcome, examine, taught_by
 from streamheal.heal.healer import Healer
 from streamheal.heal.origins import Origins
 from streamheal.heal.retiring import Usage, UsageIndex
-from streamheal.lineage.edges import Edges, edges_after
+from streamheal.lineage.edges_by_slot import Edges, edges_after
 from streamheal.lineage.proposal import Proposal
 from streamheal.names.urns import DATASET_PREFIX
 from streamheal.resolve.results import Rewrite

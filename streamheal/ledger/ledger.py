@@ -28,7 +28,7 @@ from streamheal.ledger.records import (
     Write,
 )
 from streamheal.ledger.records import subject as subject_of
-from streamheal.lineage.edges import Edges, edges_of, with_edges
+from streamheal.lineage.edges_by_slot import Edges, edges_of, with_edges
 
 LAYOUT = 2
 """The version of what the ledger keeps in its store. A store of another version is rebuilt."""

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from sys import intern
 
-from streamheal.lineage.edges import Edges, edges_after
+from streamheal.lineage.edges_by_slot import Edges, edges_after
 from streamheal.lineage.locations import FINE_GRAINED, LOCATIONS, RELATED
 from streamheal.lineage.pointers import unescape_step
 from streamheal.lineage.proposal import Proposal

@@ -12,6 +12,8 @@ from streamheal.settings import HealSettings
 
 FINE_GRAINED = "fineGrainedLineages"
 MATCH_TYPE = "matchType"
+NONE = "NONE"
+"""What the path of a patch has for a column edge with no transform, or with no query."""
 SIBLINGS = "siblings"
 SCHEMA = "schemaMetadata"
 FOREIGN_KEYS = "foreignKeys"

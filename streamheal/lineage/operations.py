@@ -53,7 +53,7 @@ class Operation:
     def slot(self, urn: str, downstream: str) -> Slot:
         """Where the edge would be, with these ends."""
         if self.location is None:
-            return COLUMN_UPSTREAMS, scope_of(self._column_entry(urn, downstream)), urn
+            return COLUMN_UPSTREAMS, scope_of(self.column_entry(urn, downstream)), urn
         return self.field, "", urn
 
     def path(self, urn: str, downstream: str) -> str:
@@ -69,7 +69,7 @@ class Operation:
         if not self.parts or not (self.adds or self.below):
             return {self.field: value if self.adds else []}
         if self.location is None:
-            return {self.field: [self._column_entry(*self.own)]}
+            return {self.field: [self.column_entry(*self.own)]}
         if self.member:  # GMS takes the URN from the path where the value lacks it
             return {self.field: [{**({} if self.below else self.given["value"]), self.member: self.urn}]}
         return {self.field: [value if _names(value, self.location) else self.urn]}
@@ -109,7 +109,7 @@ class Operation:
             *({"op": "add", "path": f"{path}/{name}", "value": value} for name, value in members),
         ]
 
-    def _column_entry(self, urn: str, downstream: str) -> dict[str, Any]:
+    def column_entry(self, urn: str, downstream: str) -> dict[str, Any]:
         # Java leaves the transform unescaped, so the path is read from its end.
         return {
             "transformOperation": unescape_step("/".join(self.parts[:-3])),

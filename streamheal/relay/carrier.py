@@ -23,7 +23,7 @@ from streamheal.ledger.journal import Journal
 from streamheal.ledger.ledger import Ledger, carried_pair, pair
 from streamheal.ledger.records import Carried, subject
 from streamheal.ledger.series import LONG_BYTES, SeriesWriter
-from streamheal.lineage.edges import edges_after, edges_of
+from streamheal.lineage.edges_by_slot import edges_after, edges_of
 from streamheal.lineage.proposal import Proposal
 from streamheal.names.urns import fold
 

@@ -21,7 +21,7 @@ from streamheal.heal.carrying import (
 from streamheal.heal.origins import Origins, restore
 from streamheal.ledger.ledger import Ledger, carried_pair
 from streamheal.ledger.records import Attempt, Stored
-from streamheal.lineage.edges import edges_of
+from streamheal.lineage.edges_by_slot import edges_of
 from streamheal.lineage.proposal import Proposal
 from streamheal.repair.desired import DesiredAspect, desired_aspect
 from streamheal.repair.pacing import held_until, not_before

@@ -17,7 +17,7 @@ from streamheal.kafka.loop import Loop
 from streamheal.kafka.sender import Sender
 from streamheal.ledger.ledger import Ledger
 from streamheal.ledger.records import Attempt, Stored, subject
-from streamheal.lineage.edges import edges_of
+from streamheal.lineage.edges_by_slot import edges_of
 from streamheal.lineage.proposal import Proposal
 from streamheal.names.rules import RETIRED, STUB, label
 from streamheal.repair.decisions import Repair

@@ -14,7 +14,7 @@ from streamheal.errors import UnreadableError
 from streamheal.heal.carrying import can_be_carried
 from streamheal.heal.offline import StoredMetadata
 from streamheal.heal.retiring import Usage, UsageIndex
-from streamheal.lineage.edges import edges_after
+from streamheal.lineage.edges_by_slot import edges_after
 from streamheal.lineage.proposal import Proposal
 from streamheal.names.urns import DATASET_PREFIX
 from streamheal.wire.files import read_proposals
