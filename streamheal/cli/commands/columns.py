@@ -7,6 +7,7 @@ import click
 from streamheal.cli.options import Common, common_options, files_option, output_option
 
 if TYPE_CHECKING:
+    from streamheal.columns.graph import ColumnGraph
     from streamheal.columns.trace import Direction
 
 _catalog_option = files_option(
@@ -74,7 +75,7 @@ def infer_command(common: Common, confidence: str | None) -> None:
 
 
 @contextmanager
-def _open_graph(common: Common, **flags: object) -> Iterator["Graph"]:
+def _open_graph(common: Common, **flags: object) -> Iterator["ColumnGraph"]:
     """A flag that was given overrides the `columns` setting of its name."""
     from streamheal.columns.graph import ColumnGraph
     from streamheal.columns.metadata import from_files, from_gms
