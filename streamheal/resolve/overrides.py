@@ -142,7 +142,8 @@ class Overrides:
         for index in sorted(selected, key=selected.__getitem__):
             rule, substitute, source = self._rewrites[index]
             if rule.env in (None, urn.env) and (name := substitute(urn.name)):
-                for platform in reversed(spellings(rule.to_platform)) if rule.to_platform else [urn.platform]:
+                platforms = [each for given in rule.to_platforms for each in reversed(spellings(given))]
+                for platform in platforms or [urn.platform]:
                     yield source, DatasetUrn(platform, name, rule.to_env or urn.env)
 
     def _select_rewrites(
@@ -160,7 +161,7 @@ class Overrides:
     def _matching(self) -> Callable[[str], Sequence[int]]:
         from streamheal.names.patterns import matching
 
-        return matching([rule.match or "" for rule, _, _ in self._rewrites])
+        return matching([rule.pattern for rule, _, _ in self._rewrites])
 
 
 def _name_segments(platform: str, name: str) -> list[str]:
@@ -171,4 +172,7 @@ def _name_segments(platform: str, name: str) -> list[str]:
 def _substitution(rule: RewriteRule) -> Callable[[str], str | None]:
     from streamheal.names.patterns import substitution  # loads RE2, which most runs do without
 
-    return substitution(rule.match or "", rule.replace, every=rule.replace_all)
+    substitute = substitution(rule.pattern, rule.template, every=rule.replace_all)
+    if excluded := {name.lower() for name in rule.exclude}:
+        return lambda name: None if name.lower() in excluded else substitute(name)
+    return substitute

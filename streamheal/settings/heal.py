@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from streamheal.names.globs import url_segments
+from streamheal.names.literals import literal_pattern, literal_template
 from streamheal.names.rules import RULES
 from streamheal.names.urns import DATASET_PREFIX, parse_dataset, parse_field
 from streamheal.settings.section import Section
@@ -85,7 +86,7 @@ class Limits(Section):
 
     @property
     def entities(self) -> tuple[str, ...]:
-        return (self.entity,) if isinstance(self.entity, str) else self.entity or ()
+        return _as_tuple(self.entity)
 
     @field_validator("entity")
     @classmethod
@@ -107,22 +108,63 @@ class RewriteRule(Limits):
     name: str | None = Field(default=None, min_length=1, max_length=100)
     platform: Platform | None = None
     env: Env | None = None
+    starts_with: str | tuple[str, ...] = ()
+    drop_prefix: str = ""
+    add_prefix: str = ""
     match: str | None = None
     replace: str | None = None
     replace_all: bool = False
-    to_platform: Platform | None = None
+    to_platform: Platform | tuple[Platform, ...] | None = None
     to_env: Env | None = None
+    exclude: tuple[str, ...] = ()
+
+    @property
+    def to_platforms(self) -> tuple[str, ...]:
+        """The platforms to look on. The first that has the table wins."""
+        return _as_tuple(self.to_platform)
+
+    @property
+    def pattern(self) -> str:
+        """`match`, or the pattern that the prefixes stand for."""
+        if not self._has_prefixes:
+            return self.match or ""
+        rests = (literal_pattern(each[len(self.drop_prefix) :]) for each in _as_tuple(self.starts_with))
+        return f"^{literal_pattern(self.drop_prefix)}({'|'.join(rests)})"
+
+    @property
+    def template(self) -> str | None:
+        """`replace`, or the template that the prefixes stand for."""
+        if self.drop_prefix or self.add_prefix:
+            return literal_template(self.add_prefix) + r"\1"
+        return self.replace
+
+    @property
+    def _has_prefixes(self) -> bool:
+        return bool(self.starts_with or self.drop_prefix or self.add_prefix)
 
     @model_validator(mode="after")
     def _can_run(self) -> Self:
         from streamheal.names.patterns import substitution  # loads RE2, which most runs do without
 
-        if self.replace is None and not (self.to_platform or self.to_env):
-            raise ValueError("changes nothing: set replace, to_platform or to_env")
+        if self._has_prefixes and (self.match is not None or self.replace is not None):
+            raise ValueError("use either starts_with, drop_prefix and add_prefix, or match and replace")
+        if self.template is None and not (self.to_platform or self.to_env):
+            raise ValueError("changes nothing: set add_prefix, drop_prefix, replace, to_platform or to_env")
         if self.replace is not None and not self.match:
             raise ValueError("replace needs a match; '^' stands for the start of the name")
-        substitution(self.match or "", self.replace)
+        for start in _as_tuple(self.starts_with):
+            if not start.lower().startswith(self.drop_prefix.lower()):
+                raise ValueError(
+                    f"starts_with {start!r} does not begin with drop_prefix {self.drop_prefix!r}"
+                )
+        substitution(self.pattern, self.template)
         return self
+
+
+def _as_tuple(given: str | tuple[str, ...] | None) -> tuple[str, ...]:
+    if isinstance(given, str):
+        return (given,)
+    return given or ()
 
 
 Pins = dict[str, str | Pin | tuple[Pin, ...]]

@@ -10,6 +10,7 @@ from streamheal.settings.csv_import import CsvSettings
 from streamheal.settings.heal import HealSettings
 from streamheal.settings.kafka import KafkaSettings, Topics
 from streamheal.settings.openlineage import OpenLineageSettings
+from streamheal.settings.plan import PlanSettings
 from streamheal.settings.section import Section
 from streamheal.settings.service import (
     CatalogSettings,
@@ -37,6 +38,7 @@ class Settings(Section):
     repair: RepairSettings = Field(default_factory=RepairSettings)
     shadow: bool = False
     heal: HealSettings = Field(default_factory=HealSettings)
+    plan: PlanSettings = Field(default_factory=PlanSettings)
     columns: ColumnSettings = Field(default_factory=ColumnSettings)
     openlineage: OpenLineageSettings = Field(default_factory=OpenLineageSettings)
     csv: CsvSettings = Field(default_factory=CsvSettings)

@@ -207,6 +207,8 @@ def test_never_can_name_one_column():
         ({"rewrites": [{"match": "(a)", "replace": "$1"}]}, "not with $"),
         ({"rewrites": [{"replace": "a"}]}, "replace needs a match"),
         ({"rewrites": [{"platform": "hive"}]}, "changes nothing"),
+        ({"rewrites": [{"add_prefix": "a.", "match": "b"}]}, "use either starts_with"),
+        ({"rewrites": [{"drop_prefix": "a.", "starts_with": "b."}]}, "does not begin with drop_prefix"),
         ({"rewrites": [{"to_platform": "a,b"}]}, "heal.rewrites.0.to_platform: 'a,b' is not a platform"),
         ({"paths": [{"expression": "b/*", "dataset": VIEW}]}, "heal.paths.0.expression: 'b/*' must start"),
         ({"paths": [{"expression": "s3://b", "dataset": "d.t"}]}, "heal.paths.0.dataset: 'd.t' is not"),
@@ -260,3 +262,22 @@ def test_among_hundreds_of_rewrites_each_that_matches_is_tried_and_the_first_is_
         *("db-7", "db-299", "moved"),
         *(Reason.AMBIGUOUS_DATASET, Reason.NO_DATASET, Reason.NO_DATASET),
     ]
+
+
+@pytest.mark.parametrize(
+    ("rewrite", "written", "expected"),
+    [
+        ({"add_prefix": "eu."}, "db.t", "hive:eu.db.t"),
+        ({"add_prefix": "eu.", "starts_with": ["DB.", "x."]}, "db.t", "hive:eu.db.t"),
+        ({"add_prefix": "eu.", "starts_with": "d."}, "db.t", "hive:db.t"),
+        ({"add_prefix": "eu.", "exclude": ["DB.T"]}, "db.t", "hive:db.t"),
+        ({"drop_prefix": "a+b."}, "A+B.eu.db.t", "hive:eu.db.t"),
+        ({"drop_prefix": "us.", "add_prefix": "eu.", "starts_with": "us.db."}, "us.db.t", "hive:eu.db.t"),
+        ({"drop_prefix": "us.", "add_prefix": "eu.", "starts_with": "us.x."}, "us.db.t", "hive:us.db.t"),
+        ({"to_platform": ["athena", "glue"]}, "db.both", "athena:db.both"),
+        ({"to_platform": ["athena", "glue"]}, "db.one", "glue:db.one"),
+    ],
+)
+def test_a_rewrite_by_prefixes_exclusions_or_a_list_of_platforms(rewrite, written, expected):
+    healer = healer_of(["hive:eu.db.t", "athena:db.both", "glue:db.both", "glue:db.one"], rewrites=[rewrite])
+    assert healer.resolve(ds(f"hive:{written}")).urn == ds(expected)
