@@ -114,7 +114,7 @@ class RewriteRule(Limits):
     match: str | None = None
     replace: str | None = None
     replace_all: bool = False
-    to_platform: Platform | tuple[Platform, ...] | None = None
+    to_platform: str | tuple[str, ...] | None = None
     to_env: Env | None = None
     exclude: tuple[str, ...] = ()
 
@@ -141,6 +141,11 @@ class RewriteRule(Limits):
     @property
     def _has_prefixes(self) -> bool:
         return bool(self.starts_with or self.drop_prefix or self.add_prefix)
+
+    @field_validator("to_platform")
+    @classmethod
+    def _names_platforms(cls, given: str | tuple[str, ...] | None) -> str | tuple[str, ...] | None:
+        return _platform(given) if isinstance(given, str) else given and tuple(map(_platform, given))
 
     @model_validator(mode="after")
     def _can_run(self) -> Self:
