@@ -11,10 +11,10 @@ from sys import intern
 from more_itertools import chunked
 from msgspec.structs import astuple
 
-from streamheal.analysis.evidence.gather import gather
-from streamheal.analysis.evidence.mentions import Mentions, Write
-from streamheal.analysis.evidence.writers import connector_of, writer_of
 from streamheal.analysis.inventory import Inventory
+from streamheal.analysis.matching.gather import gather
+from streamheal.analysis.mentions import Mentions, Write
+from streamheal.analysis.writers import connector_of, writer_of
 from streamheal.catalog import Table
 from streamheal.errors import UnreadableError
 from streamheal.lineage.graph import StoredLineage

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from streamheal.analysis.evidence import platforms
-from streamheal.analysis.evidence.changes import split
-from streamheal.analysis.evidence.model import Correction
+from streamheal.analysis.matching.changes import split
+from streamheal.analysis.matching.model import Correction
+from streamheal.names import platforms
 from streamheal.names.places import PATH_PLATFORMS
 
 
@@ -164,13 +164,13 @@ def _mistakes(correction: Correction) -> Iterator[tuple[str, str]]:
     yield from ((role, part[:-1]) for role, part in wrong.items())
     if change.drops:
         is_inner = change.to_head[:1] == change.head[:1]
-        is_full_name = platforms.DEPTH.get(change.to_platform) == 3
+        is_full_name = platforms.NAME_PARTS.get(change.to_platform) == 3
         yield "schema" if is_inner else "instance" if is_full_name else "prefix", ""
 
 
 def _roles(platform: str, head: tuple[str, ...], kept: int) -> dict[str, str]:
     """What each leading part of a real name is, counted from the table. All before the database is one."""
-    depth = platforms.DEPTH.get(platform)
+    depth = platforms.NAME_PARTS.get(platform)
     if depth is None:
         role = "instance" if platform in PATH_PLATFORMS or platform == "kafka" else "prefix"
         return {role: "".join(head)} if head else {}

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from streamheal.analysis.causes import cause_of_rule
 from streamheal.analysis.diagnosis import Diagnoser, status_of
-from streamheal.analysis.evidence.model import Evidence
+from streamheal.analysis.matching.model import Evidence
 from streamheal.analysis.model import NearMiss, Status
 from streamheal.analysis.remedies import MakeHealer, RemedyFinder, WhatIf
 from streamheal.heal import Healer, Reason, Resolution, Verdict

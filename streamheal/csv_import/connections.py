@@ -4,8 +4,8 @@ import re
 from typing import NamedTuple
 
 from streamheal.csv_import.cells import CellError, shown
-from streamheal.csv_import.platforms import ALIASES
 from streamheal.csv_import.survey import Survey
+from streamheal.names.platforms import known_platform
 from streamheal.names.urns import escape
 from streamheal.settings.csv_import import CsvSettings
 
@@ -39,7 +39,7 @@ class Connections:
         if not _PLATFORM.fullmatch(name):
             fault = f"{shown(connector)} is not the name of a platform, such as snowflake"
             raise CellError(("Connector", fault if connector else "is empty"))
-        return self._survey.platforms.get(name) or ALIASES.get(name, name)
+        return self._survey.platforms.get(name) or known_platform(name).name
 
     def place(self, platform: str, connection: str) -> Place:
         """The settings come first, then the catalog. Raises CellError."""

@@ -1,9 +1,10 @@
-"""What the importer knows of platforms and of types of asset."""
+"""How the importer reads the types of assets, and their names on each platform."""
 
 import re
 
 from streamheal.csv_import.header import squashed
 from streamheal.names.places import PATH_PLATFORMS
+from streamheal.names.platforms import NAME_PARTS, known_platform
 
 COLUMN = "Column"
 
@@ -27,25 +28,9 @@ _TYPES = {
 TYPE_NAMES = tuple(_TYPES)
 TYPES = {squashed(name): kind for kind, others in _TYPES.items() for name in (kind, *others)}
 
-ALIASES = {"postgresql": "postgres", "sqlserver": "mssql", "adls": "abs", "unity-catalog": "databricks"} | {
-    platform.lower(): platform for platform in PATH_PLATFORMS
-}
-"""DataHub's name for a platform, by a connector's name in lower case."""
-
-NAME_PARTS = {
-    **dict.fromkeys(("bigquery", "databricks", "mssql", "postgres", "redshift", "snowflake", "trino"), 3),
-    **dict.fromkeys(("athena", "clickhouse", "glue", "hive", "mariadb", "mysql", "oracle"), 2),
-}
-"""How many parts a name has without a platform instance, where the connector fixes that."""
-
-LOWER_CASED = frozenset({"snowflake"})
-"""The platforms whose connector puts names in lower case unless it is told not to."""
-
 _BUCKETS = frozenset({"s3", "gcs", "abs"})
 _PATHS = frozenset({*PATH_PLATFORMS, "excel", "pulsar"})
 _BUCKET_URL = re.compile(r"\w+://([^/@]*)(?:@[^/]*)?")
-# A catalog that the platform itself reports, and that DataHub's names leave out.
-_IMPLIED = {"mysql": "def", "mariadb": "def", "athena": "awsdatacatalog", "glue": "awsdatacatalog"}
 
 
 def dataset_name(platform: str, identity: str) -> str | None:
@@ -57,7 +42,7 @@ def dataset_name(platform: str, identity: str) -> str | None:
         return identity or None
     dotted = "/" not in identity and identity.count(".") + 1 == NAME_PARTS.get(platform)
     parts = [part.strip() for part in (identity.split(".") if dotted else identity.strip("/").split("/"))]
-    if len(parts) == 3 and parts[0].lower() == _IMPLIED.get(platform):
+    if len(parts) == 3 and parts[0].lower() == known_platform(platform).implied_catalog:
         del parts[0]
     return ".".join(parts) if all(parts) else None
 

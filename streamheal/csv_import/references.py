@@ -9,7 +9,8 @@ from msgspec import Struct
 from streamheal.csv_import.cells import CellError, Fault, length_fault, name_fault, shown
 from streamheal.csv_import.connections import DEFAULT, Connections
 from streamheal.csv_import.header import squashed
-from streamheal.csv_import.platforms import COLUMN, NAME_PARTS, TYPE_NAMES, TYPES, dataset_name, split_column
+from streamheal.csv_import.platforms import COLUMN, TYPE_NAMES, TYPES, dataset_name, split_column
+from streamheal.names.platforms import NAME_PARTS
 from streamheal.names.urns import DatasetUrn, escape, field_urn, parse_dataset, parse_field
 
 _REMEMBERED = 4096

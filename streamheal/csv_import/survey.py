@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from streamheal.catalog import Table
-from streamheal.csv_import.platforms import LOWER_CASED, NAME_PARTS
+from streamheal.names.platforms import NAME_PARTS, PLATFORMS
 from streamheal.names.urns import parse_dataset
 
 _MAX_INSTANCE_PARTS = 4
@@ -26,7 +26,7 @@ class Survey:
         """
         self.removed: dict[str, str] = {}
         """The soft-deleted datasets, by key."""
-        self.lower_cased = set(LOWER_CASED)
+        self.lower_cased = {each.name for each in PLATFORMS if each.lower_cased}
         for dataset in table.datasets():
             urn = parse_dataset(dataset.urn)
             if urn is None:

@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from streamheal.analysis.causes import cause_of_rule, describe
 from streamheal.analysis.diagnosis import Diagnoser
 from streamheal.analysis.estate import Estate
-from streamheal.analysis.evidence.writers import writer_of
 from streamheal.analysis.fixes import fix_for
 from streamheal.analysis.remedies import MakeHealer
+from streamheal.analysis.writers import writer_of
 from streamheal.errors import UnreadableError
 from streamheal.explain.lineage import Link
 from streamheal.explain.model import DeadEnd, Tried

@@ -7,14 +7,14 @@ from typing import Any
 
 from streamheal.analysis.dry_run import DryRun, dry_run
 from streamheal.analysis.estate import Estate
-from streamheal.analysis.evidence.model import Correction, Question, combine
-from streamheal.analysis.evidence.weighing import Doubt
-from streamheal.analysis.evidence.writers import literal_glob
+from streamheal.analysis.matching.model import Correction, Question, combine
+from streamheal.analysis.matching.weighing import Doubt
 from streamheal.analysis.related import names_that_need_related
 from streamheal.analysis.remedies import MakeHealer
 from streamheal.lineage.graph import Edge
 from streamheal.names.display import counted
 from streamheal.names.globs import any_glob
+from streamheal.names.literals import literal_glob
 from streamheal.names.rules import RULES
 from streamheal.plan.cuts import find_cuts
 from streamheal.plan.model import Cut

@@ -6,11 +6,11 @@ from typing import Any
 
 from streamheal.analysis.dry_run import DryRun
 from streamheal.analysis.estate import Estate
-from streamheal.analysis.evidence.changes import split
-from streamheal.analysis.evidence.fits import spellings
-from streamheal.analysis.evidence.model import Correction, Question, combine
-from streamheal.analysis.evidence.weighing import Doubt
 from streamheal.analysis.fixes import fix_for
+from streamheal.analysis.matching.changes import split
+from streamheal.analysis.matching.fits import spellings
+from streamheal.analysis.matching.model import Correction, Question, combine
+from streamheal.analysis.matching.weighing import Doubt
 from streamheal.analysis.remedies import MakeHealer
 from streamheal.analysis.wholeness import EdgeCounter
 from streamheal.names.display import short

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable
 from itertools import count
 from typing import Any
 
-from streamheal.analysis.evidence.changes import split
-from streamheal.analysis.evidence.model import Correction
-from streamheal.analysis.evidence.weighing import Basis
+from streamheal.analysis.matching.changes import split
+from streamheal.analysis.matching.model import Correction
+from streamheal.analysis.matching.weighing import Basis
 from streamheal.names.urns import parse_dataset
 from streamheal.settings.heal import RewriteRule
 

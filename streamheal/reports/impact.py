@@ -6,12 +6,12 @@ from heapq import nsmallest
 
 from streamheal.analysis.causes import cause_of_rule
 from streamheal.analysis.estate import Estate
-from streamheal.analysis.evidence.model import combine
-from streamheal.analysis.evidence.platforms import BI_TOOLS
-from streamheal.analysis.evidence.writers import RUNS, Writer
 from streamheal.analysis.fixes import fix_for, fix_for_spelling
+from streamheal.analysis.matching.model import combine
 from streamheal.analysis.wholeness import EdgeCounter
+from streamheal.analysis.writers import RUNS, Writer
 from streamheal.lineage.graph import Edge, Graph
+from streamheal.names.platforms import BI_TOOLS
 from streamheal.names.urns import DATASET_PREFIX, parse_dataset
 from streamheal.reports.model import Break, Dashboard, Fault, Neighbours
 

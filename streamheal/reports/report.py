@@ -10,7 +10,6 @@ from streamheal.analysis.causes import FAILURES
 from streamheal.analysis.diagnosis import Diagnoser
 from streamheal.analysis.dry_run import dry_run
 from streamheal.analysis.estate import Estate
-from streamheal.analysis.evidence.writers import writer_of
 from streamheal.analysis.model import Status
 from streamheal.analysis.name_index import NameIndex
 from streamheal.analysis.ownership import ReadOwners
@@ -18,6 +17,7 @@ from streamheal.analysis.related import count_related
 from streamheal.analysis.remedies import MakeHealer
 from streamheal.analysis.survey import Survey
 from streamheal.analysis.wholeness import EdgeCounter
+from streamheal.analysis.writers import writer_of
 from streamheal.catalog import Table
 from streamheal.errors import SettingsError, TryAgainError
 from streamheal.heal.flow import History, Outcome

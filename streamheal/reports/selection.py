@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from streamheal.analysis.evidence.writers import writer_of
+from streamheal.analysis.writers import writer_of
 from streamheal.lineage.proposal import Proposal
 from streamheal.names.display import decoded, writer_name
 from streamheal.names.globs import any_glob

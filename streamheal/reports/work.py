@@ -17,10 +17,10 @@ from msgspec.structs import replace
 from streamheal.analysis.causes import cause_of_rule
 from streamheal.analysis.diagnosis import status_of
 from streamheal.analysis.estate import Estate
-from streamheal.analysis.evidence.writers import connector_of, writer_of
 from streamheal.analysis.fixes import fix_for, fix_for_spelling
 from streamheal.analysis.model import Status
 from streamheal.analysis.remedies import MakeHealer
+from streamheal.analysis.writers import connector_of, writer_of
 from streamheal.catalog import Table
 from streamheal.errors import UnreadableError
 from streamheal.heal import Healer, Resolution, Rewrite

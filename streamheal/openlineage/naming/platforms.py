@@ -1,9 +1,10 @@
-"""The one table of OpenLineage's namespaces and DataHub's platforms."""
+"""How OpenLineage's namespaces and names are read for each of DataHub's platforms."""
 
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from streamheal.names.platforms import known_platform
 from streamheal.openlineage.naming import shapes
 from streamheal.openlineage.naming.shapes import Shape
 
@@ -25,10 +26,13 @@ class PlatformNaming:
     """Whether namespace and name together are a path."""
     in_account: bool = False
     """For storage: whether its host is an account, which DataHub's names leave out."""
-    default_schema: str | None = None
-    """Set where a name of two parts may be `db.table` as well as `schema.table`."""
     qualify: Callable[[str, tuple[str, ...], str], str] | None = None
     """Set where the namespace holds a part of the name. It takes the host, the path and the name."""
+
+    @property
+    def default_schema(self) -> str | None:
+        """Set where a name of two parts may be `db.table` as well as `schema.table`."""
+        return known_platform(self.name).default_schema
 
     @property
     def is_qualified(self) -> bool:
@@ -59,14 +63,12 @@ def _storage_account(host: str) -> str:
 PLATFORMS = (
     PlatformNaming("snowflake", ("snowflake",), shapes.snowflake, host=_snowflake_account),
     PlatformNaming("bigquery", ("bigquery",), shapes.bigquery, project=shapes.bigquery_project),
-    PlatformNaming(
-        "redshift", ("redshift",), shapes.three_parts, 5439, _redshift_cluster, default_schema="public"
-    ),
+    PlatformNaming("redshift", ("redshift",), shapes.three_parts, 5439, _redshift_cluster),
     PlatformNaming("databricks", ("unitycatalog", "unity-catalog", "databricks"), shapes.three_parts),
     PlatformNaming("trino", ("trino",), shapes.three_parts, 8080),
     PlatformNaming("presto", ("presto",), shapes.three_parts, 8080),
-    PlatformNaming("postgres", ("postgres", "postgresql"), shapes.three_parts, 5432, default_schema="public"),
-    PlatformNaming("mssql", ("mssql", "sqlserver"), shapes.three_parts, 1433, default_schema="dbo"),
+    PlatformNaming("postgres", ("postgres", "postgresql"), shapes.three_parts, 5432),
+    PlatformNaming("mssql", ("mssql", "sqlserver"), shapes.three_parts, 1433),
     PlatformNaming("db2", ("db2",), shapes.three_parts, 50000),
     PlatformNaming("oracle", ("oracle",), shapes.oracle, 1521),
     PlatformNaming("mysql", ("mysql",), shapes.two_parts, 3306),

@@ -5,8 +5,8 @@ from enum import IntFlag
 
 from msgspec import Struct
 
-from streamheal.analysis.evidence.writers import Writer
 from streamheal.analysis.inventory import Inventory
+from streamheal.analysis.writers import Writer
 from streamheal.lineage.graph import Ends, references_in
 from streamheal.lineage.locations import LOCATIONS
 from streamheal.names.urns import DATASET_PREFIX, parse_field

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from functools import cached_property, lru_cache
 
-from streamheal.analysis.evidence.changes import Place, split
+from streamheal.analysis.matching.changes import Place, split
 from streamheal.names.urns import DATASET_PREFIX
 
 MAX_NAMESAKES = 20

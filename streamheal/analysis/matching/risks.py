@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from enum import IntEnum
 from functools import lru_cache
 
-from streamheal.analysis.evidence import platforms
-from streamheal.analysis.evidence.changes import DEFAULT_SCHEMAS, TEMPORARY, Change
+from streamheal.analysis.matching.changes import DEFAULT_SCHEMAS, TEMPORARY, Change
+from streamheal.names import platforms
 
 _WORD = re.compile(r"[^\W\d_]+|\d+")
 _NOT_LIVE = re.compile(r"dev|test|qa|uat|sit|(pre|non)(prod)?|sandbox|scratch|backups?|bak|bkp|clone")
@@ -66,9 +66,9 @@ def leads_out_of_production(change: Change, *, is_instance: bool) -> bool:
 
 def _platform_risk(change: Change) -> Risk:
     both = change.platform, change.to_platform
-    if platforms.are_spellings(*both):
+    if platforms.are_one_product(*both):
         return Risk.SPELLING
-    if any(map(platforms.is_named_after_tables, both)):
+    if not all(map(platforms.holds_tables, both)):
         return Risk.NEVER
     return Risk.USUAL if platforms.may_be_one_system(*both) else Risk.PERSON
 
@@ -88,10 +88,13 @@ def _name_risk(change: Change, kept: int, is_ingested: bool) -> Risk:
     new = [part for part in change.to_head if part not in change.head]
     old_words, new_words = _WORD.findall(" ".join(old)), _WORD.findall(" ".join(new))
     # The dots in a topic's name are no levels, so only one part can be an instance.
-    if platforms.has_topics(change.platform) and (len(old) > 1 or len(new) > 1 or _names_a_copy(new_words)):
+    if platforms.known_platform(change.platform).kind is platforms.PlatformKind.TOPICS and (
+        len(old) > 1 or len(new) > 1 or _names_a_copy(new_words)
+    ):
         return Risk.PERSON
     if change.platform != change.to_platform and any(
-        platforms.is_another_system(word, change.to_platform) for word in old_words
+        platforms.known_platform(word).parts and not platforms.may_be_one_system(word, change.to_platform)
+        for word in old_words
     ):
         return Risk.PERSON  # such as Trino's catalog `postgres`, whose tables are in no metastore
     if change.adds or (new and not old) or old_words == new_words != []:

@@ -6,16 +6,16 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import chain
 
-from streamheal.analysis.evidence.changes import Change, Place, split
-from streamheal.analysis.evidence.fits import Fit, Fitter, Group, spellings
-from streamheal.analysis.evidence.mentions import Mentions
-from streamheal.analysis.evidence.model import Correction, Evidence, Question, Respelling
-from streamheal.analysis.evidence.namesakes import Places, place_key, take_apart
-from streamheal.analysis.evidence.needs import needs
-from streamheal.analysis.evidence.rivals import contests
-from streamheal.analysis.evidence.weighing import Basis, Context, Doubt, Weighed, doubt_disputed, pool, weigh
-from streamheal.analysis.evidence.writers import RUNS, Writer
 from streamheal.analysis.inventory import Inventory
+from streamheal.analysis.matching.changes import Change, Place, split
+from streamheal.analysis.matching.fits import Fit, Fitter, Group, spellings
+from streamheal.analysis.matching.model import Correction, Evidence, Question, Respelling
+from streamheal.analysis.matching.namesakes import Places, place_key, take_apart
+from streamheal.analysis.matching.needs import needs
+from streamheal.analysis.matching.rivals import contests
+from streamheal.analysis.matching.weighing import Basis, Context, Doubt, Weighed, doubt_disputed, pool, weigh
+from streamheal.analysis.mentions import Mentions
+from streamheal.analysis.writers import RUNS, Writer
 from streamheal.heal import Healer
 from streamheal.lineage.graph import Edge, Graph
 from streamheal.names.places import PATH_PLATFORMS

@@ -1,7 +1,7 @@
 """Sets the changes that fit one group against each other."""
 
-from streamheal.analysis.evidence.fits import Fit
-from streamheal.analysis.evidence.risks import Risk
+from streamheal.analysis.matching.fits import Fit
+from streamheal.analysis.matching.risks import Risk
 
 _FAR_MORE = 3
 """A change that undoes more mistakes than its rival must explain this many times as much."""

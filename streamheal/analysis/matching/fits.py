@@ -8,14 +8,14 @@ from itertools import starmap
 
 from msgspec import Struct
 
-from streamheal.analysis.evidence import platforms
-from streamheal.analysis.evidence.changes import TEMPORARY, Change, Place, between, is_distinctive
-from streamheal.analysis.evidence.mentions import Mention
-from streamheal.analysis.evidence.namesakes import MAX_NAMESAKES, Namesakes, Places
-from streamheal.analysis.evidence.risks import Risk, risk_of
-from streamheal.analysis.evidence.writers import Writer
 from streamheal.analysis.inventory import Inventory
+from streamheal.analysis.matching.changes import TEMPORARY, Change, Place, between, is_distinctive
+from streamheal.analysis.matching.namesakes import MAX_NAMESAKES, Namesakes, Places
+from streamheal.analysis.matching.risks import Risk, risk_of
+from streamheal.analysis.mentions import Mention
+from streamheal.analysis.writers import Writer
 from streamheal.lineage.graph import Graph
+from streamheal.names import platforms
 from streamheal.names.rules import NAME_RULES, RULES
 from streamheal.names.urns import DatasetUrn
 from streamheal.resolve.casing import choose

@@ -3,9 +3,9 @@
 from collections import Counter
 from itertools import chain
 
-from streamheal.analysis.evidence.mentions import Mentions, Scope
-from streamheal.analysis.evidence.model import Evidence
 from streamheal.analysis.inventory import Inventory
+from streamheal.analysis.matching.model import Evidence
+from streamheal.analysis.mentions import Mentions, Scope
 from streamheal.names.rules import RULES
 from streamheal.resolve.column_rules import find_column
 from streamheal.resolve.results import Reason

@@ -4,8 +4,9 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from streamheal.analysis.evidence.platforms import BI_TOOLS
 from streamheal.lineage.proposal import Proposal
+from streamheal.names.literals import literal_glob
+from streamheal.names.platforms import BI_TOOLS
 from streamheal.names.urns import DATASET_PREFIX, parse_dataset
 
 GENERATED_RUN = re.compile(r"([\w.-]{1,100}?)-\d{4}_\d\d_\d\d-\d\d_\d\d_\d\d.*")
@@ -30,11 +31,6 @@ class Writer(NamedTuple):
 
 RUNS = Writer("job runs", entities=("urn:li:dataProcessInstance:*",))
 """A run's URN does not say whose it is, so this stands for many writers at once."""
-
-
-def literal_glob(text: str) -> str:
-    """Globs have no escapes, so `?` stands in for `*`, and for what a settings file cannot hold."""
-    return re.sub("[*\ud800-\udfff]", "?", text)
 
 
 def writer_of(proposal: Proposal) -> Writer:

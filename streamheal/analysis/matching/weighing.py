@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from streamheal.analysis.evidence import platforms
-from streamheal.analysis.evidence.changes import Change, Place
-from streamheal.analysis.evidence.fits import Fit
-from streamheal.analysis.evidence.namesakes import Namesakes
-from streamheal.analysis.evidence.risks import Risk, leads_out_of_production
-from streamheal.analysis.evidence.rivals import columns_favour
+from streamheal.analysis.matching.changes import Change, Place
+from streamheal.analysis.matching.fits import Fit
+from streamheal.analysis.matching.namesakes import Namesakes
+from streamheal.analysis.matching.risks import Risk, leads_out_of_production
+from streamheal.analysis.matching.rivals import columns_favour
+from streamheal.names import platforms
 
 _STRONG_TABLES, _STRONG_SHARE = 3, 0.8
 _FULL_NAME_SHARE = 1 / 3
@@ -185,7 +185,7 @@ def _knows_the_system(fit: Fit, context: Context) -> bool:
     """Whether the writer rightly names tables in the database, or on the platform, that it would leave."""
     place, change = fit.group.place, fit.change
     if change.platform != change.to_platform:
-        is_alias = platforms.are_spellings(change.platform, change.to_platform)
+        is_alias = platforms.are_one_product(change.platform, change.to_platform)
         return not is_alias and change.head != change.to_head and place[:2] in context.sound_in_env
     return _leaves_its_database(fit) and place.database in context.sound_databases
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from streamheal.analysis.evidence.changes import Change
-from streamheal.analysis.evidence.weighing import Basis, Doubt
-from streamheal.analysis.evidence.writers import Writer
+from streamheal.analysis.matching.changes import Change
+from streamheal.analysis.matching.weighing import Basis, Doubt
+from streamheal.analysis.writers import Writer
 
 
 @dataclass(frozen=True)
