@@ -12,7 +12,7 @@ class Cause(NamedTuple):
 
 
 _CHOOSE = "A tie is refused. Delete the wrong one, or choose one in heal.pins."
-_PREFIX = "Give both recipes the same platform_instance, or {} the prefix in heal.rewrites."
+_PREFIX = "If both are one table, {} the prefix in heal.rewrites, or correct the recipe that refers to it."
 _ASK_AGAIN = "DataHub did not answer. Run this again."
 
 CAUSES = {
@@ -34,7 +34,8 @@ CAUSES = {
     "tie": Cause("Tie", _CHOOSE),
     "soft_deleted": Cause("Soft-deleted dataset", "Restore the dataset, or ingest what refers to it again."),
     "other_environment": Cause(
-        "Another environment", "Give both recipes the same env, or map it with to_env in heal.rewrites."
+        "Another environment",
+        "If both are one table, map it with to_env in heal.rewrites. If not, ingest the missing one.",
     ),
     "missing_instance": Cause("Missing instance or database", _PREFIX.format("add")),
     "extra_instance": Cause("Extra instance or database", _PREFIX.format("remove")),

@@ -8,10 +8,10 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from streamheal.analysis.advice.advisor import Advisor
 from streamheal.analysis.causes import cause_of_rule, describe
 from streamheal.analysis.diagnosis import Diagnoser
 from streamheal.analysis.estate import Estate
-from streamheal.analysis.fixes import fix_for
 from streamheal.analysis.remedies import MakeHealer
 from streamheal.analysis.writers import writer_of
 from streamheal.errors import UnreadableError
@@ -165,7 +165,8 @@ class DeadEnds:
             return None
         for each in self._estate.evidence.corrections:
             if means := each.targets.get(found.reference):
-                fix = f"At the source, {fix_for(each)}. Or heal it with what `streamheal plan` writes."
+                advice = Advisor(self._estate).fix_for(each)
+                fix = f"`streamheal plan` writes a rule for it. At the source: {advice}."
                 return replace(dead_end(each.change.causes[-1], fix), means=means)
         return None
 

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
+from streamheal.analysis.advice.advisor import Advisor
 from streamheal.analysis.dry_run import DryRun
 from streamheal.analysis.estate import Estate
-from streamheal.analysis.fixes import fix_for
 from streamheal.analysis.matching.changes import split
 from streamheal.analysis.matching.fits import spellings
 from streamheal.analysis.matching.model import Correction, Question, combine
@@ -39,7 +39,7 @@ def make_plan(
     """Unless it `proposes`, the plan is the given settings with their dry run."""
     draft = Draft(estate, settings.heal, make_healer)
     tried = draft.finish() if proposes else try_settings(estate, make_healer, settings.heal, quiet=False)
-    evidence, run = estate.evidence, tried.run
+    evidence, run, advisor = estate.evidence, tried.run, Advisor(estate)
     written, secrets = without_secrets(settings.model_copy(update={"heal": tried.settings}))
     if tried.settings.rewrites:
         written["heal"]["rewrites"] = list(map(_as_written, tried.settings.rewrites))
@@ -52,8 +52,8 @@ def make_plan(
         secrets,
         _added(settings.heal, tried.settings),
         dict(sorted(evidence.needs.items())),
-        [_proposed(rewrite, correction) for rewrite, correction in draft.rewrites],
-        _undecided([*evidence.questions, *draft.questions], run.left, taken),
+        [_proposed(rewrite, correction, advisor) for rewrite, correction in draft.rewrites],
+        _undecided([*evidence.questions, *draft.questions], run.left, taken, advisor),
         [Tie(name, tied) for name, tied in sorted(evidence.ties.items()) if name in run.left],
         _never_ingested({name: n for name, n in evidence.never_ingested.items() if name not in run.moves}),
         _outlook(estate, tried),
@@ -65,7 +65,7 @@ def _as_written(rewrite: RewriteRule) -> dict[str, Any]:
     return {name: members[name] for name in _MEMBERS if name in members} | members
 
 
-def _proposed(rewrite: RewriteRule, correction: Correction) -> Proposed:
+def _proposed(rewrite: RewriteRule, correction: Correction, advisor: Advisor) -> Proposed:
     return Proposed(
         _as_written(rewrite),
         [writer.name for writer in correction.writers],
@@ -77,11 +77,13 @@ def _proposed(rewrite: RewriteRule, correction: Correction) -> Proposed:
         correction.columns_found,
         correction.columns_lacking,
         *correction.example,
-        fix_for(correction),
+        advisor.fix_for(correction),
     )
 
 
-def _undecided(questions: Iterable[Question], open_names: set[str], taken: set[str]) -> list[Undecided]:
+def _undecided(
+    questions: Iterable[Question], open_names: set[str], taken: set[str], advisor: Advisor
+) -> list[Undecided]:
     """The same choice by several writers without a pipelineName is asked once. The largest come first."""
     same: dict[tuple[Doubt, object, str, str], list[Correction]] = defaultdict(list)
     for doubt, alternatives in questions:
@@ -97,7 +99,7 @@ def _undecided(questions: Iterable[Question], open_names: set[str], taken: set[s
         for correction in combine(corrections):
             rewrite = as_rewrite(correction, taken)
             taken.add(rewrite.name or "")
-            proposed.append(_proposed(rewrite, correction))
+            proposed.append(_proposed(rewrite, correction, advisor))
         undecided.append(Undecided(doubt, proposed))
     return sorted(undecided, key=lambda each: -each.alternatives[0].references)
 

@@ -4,15 +4,15 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from heapq import nsmallest
 
+from streamheal.analysis.advice.advisor import Advisor
 from streamheal.analysis.causes import cause_of_rule
 from streamheal.analysis.estate import Estate
-from streamheal.analysis.fixes import fix_for, fix_for_spelling
 from streamheal.analysis.matching.model import combine
 from streamheal.analysis.wholeness import EdgeCounter
 from streamheal.analysis.writers import RUNS, Writer
 from streamheal.lineage.graph import Edge, Graph
 from streamheal.names.platforms import BI_TOOLS
-from streamheal.names.urns import DATASET_PREFIX, parse_dataset
+from streamheal.names.urns import DATASET_PREFIX
 from streamheal.reports.model import Break, Dashboard, Fault, Neighbours
 
 MAX_BREAKS = 3
@@ -25,6 +25,7 @@ _IN_A_TOOL = (_DASHBOARD, "urn:li:chart:", *(f"{DATASET_PREFIX}{tool}," for tool
 
 def faults(estate: Estate) -> list[Fault]:
     """Each writer's mistakes, whether or not the settings heal them. The most referred to come first."""
+    advisor = Advisor(estate)
     found = [
         Fault(
             [writer.name for writer in each.writers],
@@ -32,16 +33,17 @@ def faults(estate: Estate) -> list[Fault]:
             each.tables,
             each.references,
             *each.example,
-            fix_for(each),
+            advisor.fix_for(each),
         )
         for each in combine(estate.evidence.corrections)
     ]
     return sorted(
-        [*found, *_misspellings(estate)], key=lambda each: (-each.references, each.writers, each.causes)
+        [*found, *_misspellings(estate, advisor)],
+        key=lambda each: (-each.references, each.writers, each.causes),
     )
 
 
-def _misspellings(estate: Estate) -> list[Fault]:
+def _misspellings(estate: Estate, advisor: Advisor) -> list[Fault]:
     mentions, respelled = estate.mentions, estate.evidence.respelled
     same: dict[tuple[str, str, str], list[tuple[Writer, str]]] = defaultdict(list)
     for writer, names in mentions.doubtful.items():
@@ -51,18 +53,15 @@ def _misspellings(estate: Estate) -> list[Fault]:
             same[writer.pipeline, connector, "case" if cause == "twins" else cause].append((writer, name))
     found = []
     for (_, connector, cause), uses in same.items():
-        name = min(name for _, name in uses)
-        wrong, real = parse_dataset(name), parse_dataset(respelled[name].urn)
-        assert wrong and real
+        writers, targets = {writer for writer, _ in uses}, {name: respelled[name].urn for _, name in uses}
         found.append(
             Fault(
-                sorted({writer.name for writer, _ in uses}),
+                sorted({writer.name for writer in writers}),
                 (cause,),
-                len({respelled[name].urn for _, name in uses}),
+                len(set(targets.values())),
                 sum(mentions.doubtful[writer][name].references for writer, name in uses),
-                str(wrong),
-                str(real),
-                fix_for_spelling(connector, cause, wrong.name, real.name),
+                *min(targets.items()),
+                advisor.fix(writers, connector, targets),
             )
         )
     return found

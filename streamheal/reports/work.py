@@ -14,10 +14,10 @@ from typing import NamedTuple, Protocol
 from more_itertools import map_reduce
 from msgspec.structs import replace
 
+from streamheal.analysis.advice.advisor import Advisor
 from streamheal.analysis.causes import cause_of_rule
 from streamheal.analysis.diagnosis import status_of
 from streamheal.analysis.estate import Estate
-from streamheal.analysis.fixes import fix_for, fix_for_spelling
 from streamheal.analysis.model import Status
 from streamheal.analysis.remedies import MakeHealer
 from streamheal.analysis.writers import connector_of, writer_of
@@ -32,7 +32,7 @@ from streamheal.lineage.locations import LOCATIONS, RELATED
 from streamheal.lineage.proposal import Proposal
 from streamheal.lineage.references import references
 from streamheal.names.display import short
-from streamheal.names.rules import CARRIED, RENAME, RULES, STUB
+from streamheal.names.rules import CARRIED, RENAME, STUB
 from streamheal.names.urns import DATASET_PREFIX, fold, parse_dataset, parse_field
 from streamheal.reports.model import HeldUp, Selection, Work
 from streamheal.reports.owners import WriterEntities
@@ -128,16 +128,9 @@ class WorkDone:
         wrong, real = parse_dataset(before), parse_dataset(after)
         if not (wrong and real):
             return "spell each column as its table's schema does"
-        if mistake.cause in RULES:
-            is_case = wrong.name.lower() == real.name.lower()
-            return fix_for_spelling(connector, "case" if is_case else mistake.cause, wrong.name, real.name)
         if mistake.cause != RENAME:
-            found = [
-                each for each in self._as_written.evidence.corrections if each.targets.get(before) == after
-            ]
-            own = [each for each in found if mistake.writer in (writer.name for writer in each.writers)]
-            if found:
-                return fix_for((own or found)[0])
+            writers = [each for each in self._as_written.mentions.doubtful if each.name == mistake.writer]
+            return Advisor(self._as_written).fix(writers, connector, {before: after})
         return f"write `{short(after)}` in place of `{short(before)}`, and so on"
 
     @cached_property
