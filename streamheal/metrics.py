@@ -108,6 +108,11 @@ class Metrics:
         self.openlineage_facets_ignored = counter(
             "openlineage_facets_ignored", "Facets of OpenLineage events that had the wrong shape.", "facet"
         )
+        self.openlineage_lineage_unused = counter(
+            "openlineage_lineage_unused",
+            "OpenLineage events with lineage that is not written, by why.",
+            "reason",
+        )
         self.openlineage_datasets = counter(
             "openlineage_datasets", "Datasets in OpenLineage events: linked, or why not.", "result"
         )

@@ -7,10 +7,24 @@ from more_itertools import map_reduce
 from msgspec.structs import replace
 
 from streamheal.heal import Rewrite
-from streamheal.heal.links import INPUTS, OUTPUTS, Draft, Edge, JobLinks, Ruled, is_table_edge, tables_of
+from streamheal.heal.links import (
+    INPUTS,
+    JOB_LINEAGE,
+    OUTPUTS,
+    Draft,
+    Edge,
+    JobLinks,
+    Ruled,
+    is_table_edge,
+    tables_of,
+)
 from streamheal.heal.rewriter import Undone
+from streamheal.lineage.locations import FINE_GRAINED
 from streamheal.openlineage.lineage import EventLineage, JobState, RunState, run_datasets
 from streamheal.resolve.results import REMOVED
+
+DATASET_LINEAGE = "upstreamLineage"
+ACTOR = "urn:li:corpuser:datahub"
 
 _RUN_LISTS = {
     INPUTS: ("dataProcessInstanceInput", "inputs"),
@@ -25,7 +39,8 @@ class EarlierEvents:
     runs: Mapping[str, RunState] = field(default_factory=dict)
     edges: Callable[[str], dict[Draft, int]] = lambda job: {}
     """The edges that a job was given, each with the time at which it was last named."""
-    undone: Callable[[str], Undone] = lambda job: ()
+    undone: Callable[[str, str], Undone] = lambda entity, aspect_name: ()
+    """The rewrites that `undo` has taken back in one aspect of a job or a dataset."""
 
 
 @dataclass(frozen=True)
@@ -50,11 +65,23 @@ class RunChange:
 
 
 @dataclass(frozen=True)
+class DatasetChange:
+    """The edges that dataset events add to one dataset's upstreamLineage, and the rewrites among them."""
+
+    urn: str
+    upstreams: dict[str, int]
+    """The URN of each upstream dataset, with the time of the latest event that named it."""
+    column_edges: set[Edge]
+    rewrites: list[Rewrite]
+
+
+@dataclass(frozen=True)
 class EventChanges:
-    """The jobs and runs of some events, ready to be written."""
+    """The jobs, runs and datasets of some events, ready to be written."""
 
     jobs: list[JobChange] = field(default_factory=list)
     runs: list[RunChange] = field(default_factory=list)
+    datasets: list[DatasetChange] = field(default_factory=list)
 
 
 def changes_of(
@@ -63,7 +90,7 @@ def changes_of(
     past, changes = past or EarlierEvents(), EventChanges()
     runs_of = map_reduce(sorted(lineage.runs), lambda urn: lineage.runs[urn].job)
     for urn, job in sorted(lineage.jobs.items()):
-        known, undone, runs = past.edges(urn), past.undone(urn), runs_of.get(urn, [])
+        known, undone, runs = past.edges(urn), past.undone(urn, JOB_LINEAGE), runs_of.get(urn, [])
         named = known | {edge: max(time, known.get(edge, 0)) for edge, time in job.edges.items()}
         dropped = _dropped(named, _cutoffs(lineage, past, runs)) if prune else set()
         kept = [each for each in named if each not in dropped]
@@ -88,7 +115,27 @@ def changes_of(
             )
         )
         changes.runs.extend(_run(lineage.runs[run], lineage.tables[run], links) for run in runs)
+    for urn, edges in sorted(lineage.datasets.items()):
+        changes.datasets.append(_dataset(urn, edges, past.undone(urn, DATASET_LINEAGE)))
     return changes
+
+
+def upstream_entry(urn: str, time: int) -> dict[str, object]:
+    """An entry of `upstreams` in upstreamLineage."""
+    return {"auditStamp": {"time": time, "actor": ACTOR}, "dataset": urn, "type": "TRANSFORMED"}
+
+
+def _dataset(urn: str, edges: Mapping[Draft, int], undone: Undone) -> DatasetChange:
+    links = JobLinks(edges, undone)
+    decided = {links.edge(draft): edges[draft] for draft in sorted(edges, key=edges.__getitem__)}
+    rewrites = [
+        replace(each, field="upstreams", merged=each.merged and upstream_entry(each.before, 0))
+        if each.field == INPUTS
+        else each
+        for each in links.rewrites(edges)
+    ]
+    upstreams = {edge[1]: time for edge, time in decided.items() if edge[0] == INPUTS}
+    return DatasetChange(urn, upstreams, {edge for edge in decided if edge[0] == FINE_GRAINED}, rewrites)
 
 
 def _cutoffs(lineage: EventLineage, past: EarlierEvents, runs: Collection[str]) -> dict[str, int]:

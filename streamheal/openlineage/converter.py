@@ -1,139 +1,68 @@
-"""Turns one event into what it says of its job and its run."""
-
-import re
-from collections.abc import Iterator
+"""Turns one event into what it says of its job and its run, or of its dataset."""
 
 from streamheal.heal import Healer
-from streamheal.heal.links import INPUT_FIELDS, INPUTS, OUTPUTS, Draft, End, column_edge
-from streamheal.openlineage.events import (
-    ColumnLineage,
-    Event,
-    EventDataset,
-    EventJob,
-    EventRun,
-    InputField,
-    OutputField,
+from streamheal.openlineage.datasets import EventDatasets
+from streamheal.openlineage.edges import EventEdges
+from streamheal.openlineage.events import Event, EventDataset, EventJob, EventRun
+from streamheal.openlineage.lineage import (
+    LINKED,
+    ConvertedEvent,
+    DatasetEdges,
+    JobState,
+    RunState,
+    UnusedLineage,
 )
-from streamheal.openlineage.lineage import LINKED, ConvertedEvent, DatasetLink, JobState, RunState
 from streamheal.openlineage.naming import urns
-from streamheal.openlineage.naming.identities import Identity, identities, plain_identity
 from streamheal.openlineage.naming.linker import DatasetLinker
-from streamheal.openlineage.naming.shapes import parts
+from streamheal.openlineage.naming.mounts import Mounts, RecentMounts
 from streamheal.settings.openlineage import OpenLineageSettings
 
 MAX_DESCRIPTION = 50_000
-
-_KIND = re.compile(r"[A-Z_]{1,32}(:[A-Z_]{1,32})?")
 
 
 class Converter:
     """Turns an event into its job, its run and their linked datasets.
 
-    It is for one thread, and keeps nothing from one event to the next.
+    It is for one thread. Only the mount points of recent runs are kept from one event to the next.
     """
 
     def __init__(self, healer: Healer, settings: OpenLineageSettings) -> None:
         self._linker = DatasetLinker(healer, settings)
+        self._mounts = RecentMounts()
 
     def __call__(self, event: Event) -> ConvertedEvent:
-        if event.job is None:
-            return ConvertedEvent(None, None, [])
-        job = _job(event, event.job)
-        datasets = _Datasets(self._linker, job.urn)
-        inputs = [datasets.add(dataset) for dataset in event.inputs or ()]
-        outputs = [(dataset, datasets.add(dataset)) for dataset in event.outputs or ()]
-        columns = [edge for dataset, link in outputs for edge in _columns(dataset, link, datasets)]
-        # Beside listed inputs, a name that does not link may well be one of them in another spelling.
-        inputs += [link for link in datasets.unlisted if link.result == LINKED or not event.inputs]
-        tables = [*((INPUTS, link.end) for link in inputs), *((OUTPUTS, link.end) for _, link in outputs)]
-        job.edges = dict.fromkeys([*tables, *columns], event.millis)
-        return ConvertedEvent(job, _run(event, event.run, job) if event.run else None, list(datasets.links))
+        if event.job:
+            return self._convert_job(event, event.job)
+        if event.dataset and (event.dataset.lineage or event.dataset.column_lineage):
+            return self._convert_dataset(event, event.dataset)
+        return ConvertedEvent()
 
+    def _convert_job(self, event: Event, given: EventJob) -> ConvertedEvent:
+        job = _job(event, given)
+        datasets = EventDatasets(self._linker, self._mounts.of(event.run), job.urn)
+        edges = EventEdges(event, datasets)
+        edges.read_job()
+        job.edges = dict.fromkeys(edges.drafts(), event.millis)
+        job.upstream_jobs = {_job(event, EventJob(given.namespace, name)).urn for name in edges.upstream_jobs}
+        if event.run and event.run.has_extraction_errors:
+            edges.unused.add(UnusedLineage.EXTRACTION_ERROR)
+        if given.has_sql and not job.edges:
+            edges.unused.add(UnusedLineage.SQL_ONLY)
+        run = _run(event, event.run, job) if event.run else None
+        return ConvertedEvent(job, run, list(datasets.links), unused=edges.unused)
 
-def _columns(output: EventDataset, link: DatasetLink, datasets: "_Datasets") -> Iterator[Draft]:
-    facet = (output.facets and output.facets.column_lineage) or ColumnLineage()
-    for name, field in (facet.fields or {}).items():
-        downstream = datasets.column(link, name) if name else ""
-        for source in field.input_fields or ():
-            if downstream and source.field:
-                yield column_edge(_transform(field, source), downstream, datasets.upstream(source))
-    # DataHub has no edge from a column to a whole dataset, but it lists the columns that a job reads.
-    yield from ((INPUT_FIELDS, datasets.upstream(source)) for source in facet.dataset or () if source.field)
-
-
-class _Datasets:
-    """The datasets of one event. Column lineage names them without their facets, and not always alike."""
-
-    def __init__(self, linker: DatasetLinker, job: str) -> None:
-        self._linker = linker
-        self._job = job
-        self.links: dict[DatasetLink, None] = {}
-        self.unlisted: list[DatasetLink] = []
-        """Those that only column lineage names."""
-        self._listed: set[str] = set()
-        self._spellings: dict[tuple[str, str], DatasetLink] = {}
-        self._known: dict[str, dict[Identity, DatasetLink]] = {}  # by the end of the name
-
-    def add(self, dataset: EventDataset) -> DatasetLink:
-        link = self._link(identities(dataset))
-        self._listed.add(link.urn)
-        symlinks = [(table.namespace, table.name) for table in dataset.tables]
-        for spelling in ((dataset.namespace, dataset.name), *symlinks):
-            self._spellings.setdefault(spelling, link)
-            known = plain_identity(*spelling)
-            self._known.setdefault(_end(known), {}).setdefault(known, link)
-        return link
-
-    def upstream(self, source: InputField) -> End:
-        return self.column(self._find(source.namespace, source.name), source.field)
-
-    def _find(self, namespace: str, name: str) -> DatasetLink:
-        """The one input or output that it can mean, or else the dataset of that name."""
-        if (namespace, name) not in self._spellings:
-            wanted = plain_identity(namespace, name)
-            meant = {
-                link for known, link in self._known.get(_end(wanted), {}).items() if _may_be(wanted, known)
-            }
-            link = self._spellings[namespace, name] = (
-                next(iter(meant)) if len(meant) == 1 else self._link([wanted])
-            )
-            if not meant and link.urn not in self._listed:
-                self.unlisted.append(link)
-        return self._spellings[namespace, name]
-
-    def column(self, link: DatasetLink, name: str) -> End:
-        return self._linker.column(link, name, self._job)
-
-    def _link(self, candidates: list[Identity]) -> DatasetLink:
-        link = self._linker.link(candidates, self._job)
-        self.links[link] = None
-        return link
-
-
-def _end(identity: Identity) -> str:
-    return parts(identity.name.lower())[-1] if identity.platform.is_qualified else identity.name
-
-
-def _may_be(wanted: Identity, known: Identity) -> bool:
-    """Whether they differ only in how the namespace is spelled, or in qualifiers that `wanted` leaves out."""
-    mine, theirs = wanted.namespaces[0], known.namespaces[0]
-    if (
-        mine.platform != theirs.platform
-        or mine.path != theirs.path
-        or (mine.hosts and mine.hosts != theirs.hosts)
-    ):
-        return False
-    if wanted.url or not wanted.platform.is_qualified:
-        return wanted.name == known.name
-    short = parts(wanted.name.lower())
-    return wanted.database in (None, known.database) and parts(known.name.lower())[-len(short) :] == short
-
-
-def _transform(field: OutputField, source: InputField) -> str:
-    """Part of the key of a patch, so it is built from the standard's words, never from free text."""
-    kinds = [":".join(filter(None, (each.type, each.subtype))) for each in source.transformations or ()]
-    words = {kind.upper() for kind in kinds or [field.transformation_type or ""]}
-    return ",".join(sorted(filter(_KIND.fullmatch, words))[:16]) or "NONE"
+    def _convert_dataset(self, event: Event, dataset: EventDataset) -> ConvertedEvent:
+        """Only a dataset that the catalog has gets lineage, since the write would create any other."""
+        datasets = EventDatasets(self._linker, Mounts(), "")
+        link = datasets.add(dataset)
+        if link.result != LINKED:
+            return ConvertedEvent(links=[link], unused={UnusedLineage.DATASET_NOT_LINKED})
+        datasets.entity = link.urn
+        edges = EventEdges(event, datasets)
+        # The entity that holds an aspect is no reference in it, so `undo` could not put its spelling back.
+        edges.read_dataset(dataset, link._replace(end=link.urn))
+        written = DatasetEdges(link.urn, dict.fromkeys(edges.drafts(), event.millis))
+        return ConvertedEvent(links=list(datasets.links), dataset=written, unused=edges.unused)
 
 
 def _job(event: Event, job: EventJob) -> JobState:
@@ -148,9 +77,7 @@ def _job(event: Event, job: EventJob) -> JobState:
 
 
 def _run(event: Event, run: EventRun, job: JobState) -> RunState:
-    facet = run.facets and (run.facets.parent or run.facets.parent_run)
-    parent = facet and facet.run and facet.run.run_id
-    kind, time = event.event_type, event.millis
+    parent, kind, time = run.parent_id, event.event_type, event.millis
     ending = kind if kind in ("COMPLETE", "ABORT", "FAIL") else None
     return RunState(
         urns.run_urn(run.run_id),

@@ -15,6 +15,9 @@ Name = Annotated[str, Meta(min_length=1, max_length=4096)]
 ShortText = Annotated[str, Meta(max_length=4096)]
 EventType = Literal["START", "RUNNING", "COMPLETE", "ABORT", "FAIL", "OTHER"]
 
+DATASET, JOB = "DATASET", "JOB"
+"""The types of entity in a lineage facet."""
+
 _IGNORED = "streamheal:ignoredFacets"
 _MISSING = re.compile(r"Object missing required field `(\w+)`")
 
@@ -54,6 +57,64 @@ class ColumnLineage(_Part, frozen=True):
     """The columns that bear on the whole output, as those of a filter or a join do."""
 
 
+class LineageInput(_Part, frozen=True):
+    """A dataset, a column or a job that feeds a target of the lineage facet.
+
+    A job with neither a namespace nor a name is the event's own.
+    """
+
+    type: str
+    namespace: ShortText | None = None
+    name: ShortText | None = None
+    field: ShortText | None = None
+    transformations: list[FieldTransformation] | None = None
+
+
+class LineageField(_Part, frozen=True):
+    """What feeds one column, in the lineage facet."""
+
+    inputs: list[LineageInput] | None = None
+
+
+class DatasetLineage(_Part, frozen=True):
+    """The lineage facet of a dataset: what feeds the dataset as a whole, and what feeds each column."""
+
+    inputs: list[LineageInput] | None = None
+    fields: dict[ShortText, LineageField] | None = None
+    deleted: bool | None = msgspec.field(default=None, name="_deleted")
+
+
+class LineageEntry(DatasetLineage, frozen=True, kw_only=True):
+    """One target in the lineage facet of a job, with what feeds it. It is named as a LineageInput is."""
+
+    type: str
+    namespace: ShortText | None = None
+    name: ShortText | None = None
+
+
+class JobLineage(_Part, frozen=True):
+    """The lineage facet of a job."""
+
+    entries: list[LineageEntry] | None = None
+    deleted: bool | None = msgspec.field(default=None, name="_deleted")
+
+    def __post_init__(self) -> None:
+        if self.entries is None and not self.deleted:
+            raise ValueError("Object missing required field `entries`")
+
+
+class HierarchyLevel(_Part, frozen=True):
+    """A database, a schema or a table in the hierarchy facet."""
+
+    name: ShortText
+
+
+class Hierarchy(_Part, frozen=True):
+    """The hierarchy facet, from the highest level down to the dataset."""
+
+    hierarchy: list[HierarchyLevel] | None = None
+
+
 class Symlink(_Part, frozen=True):
     """Another name of a dataset, such as the table that a folder holds."""
 
@@ -82,7 +143,9 @@ class DatasetFacets(_Part, frozen=True):
 
     symlinks: Symlinks | None = None
     catalog: CatalogFacet | None = None
+    hierarchy: Hierarchy | None = None
     column_lineage: ColumnLineage | None = None
+    lineage: DatasetLineage | None = None
 
 
 class EventDataset(_Part, frozen=True):
@@ -104,8 +167,35 @@ class EventDataset(_Part, frozen=True):
     @property
     def tables(self) -> list[Symlink]:
         """Its TABLE symlinks."""
+        return [link for link in self._symlinks if (link.type or "").upper() == "TABLE"]
+
+    @property
+    def spellings(self) -> list[tuple[str, str]]:
+        """Its own namespace and name, and then those of each symlink."""
+        return [(self.namespace, self.name), *((link.namespace, link.name) for link in self._symlinks)]
+
+    @property
+    def levels(self) -> list[str]:
+        """The names in its hierarchy facet."""
+        levels = self.facets and self.facets.hierarchy and self.facets.hierarchy.hierarchy
+        return [level.name for level in levels or ()]
+
+    @property
+    def lineage(self) -> DatasetLineage | None:
+        """Its lineage facet, if that states anything."""
+        facet = self.facets and self.facets.lineage
+        return facet if facet and (facet.inputs or facet.fields) and not facet.deleted else None
+
+    @property
+    def column_lineage(self) -> ColumnLineage | None:
+        """Its columnLineage facet, if that states anything."""
+        facet = self.facets and self.facets.column_lineage
+        return facet if facet and (facet.fields or facet.dataset) else None
+
+    @property
+    def _symlinks(self) -> list[Symlink]:
         links = self.facets and self.facets.symlinks and self.facets.symlinks.identifiers
-        return [link for link in links or () if link.name and (link.type or "").upper() == "TABLE"]
+        return [link for link in links or () if link.name]
 
 
 class Documentation(_Part, frozen=True):
@@ -114,10 +204,18 @@ class Documentation(_Part, frozen=True):
     description: str | None = None
 
 
+class SqlFacet(_Part, frozen=True):
+    """The sql facet. It is read only to warn of an event that has SQL and no datasets."""
+
+    query: str | None = None
+
+
 class JobFacets(_Part, frozen=True):
     """The facets of a job that are read."""
 
     documentation: Documentation | None = None
+    lineage: JobLineage | None = None
+    sql: SqlFacet | None = None
 
 
 class EventJob(_Part, frozen=True):
@@ -126,6 +224,10 @@ class EventJob(_Part, frozen=True):
     namespace: Name
     name: Name
     facets: JobFacets | None = None
+
+    @property
+    def has_sql(self) -> bool:
+        return bool(self.facets and self.facets.sql and self.facets.sql.query)
 
 
 class ParentRun(_Part, frozen=True):
@@ -140,12 +242,71 @@ class Parent(_Part, frozen=True):
     run: ParentRun | None = None
 
 
+class JobName(_Part, frozen=True):
+    """A job that a facet refers to."""
+
+    namespace: Name
+    name: Name
+
+
+class JobDependency(_Part, frozen=True):
+    """A job in the jobDependencies facet."""
+
+    job: JobName
+
+
+class JobDependencies(_Part, frozen=True):
+    """The jobDependencies facet. Its `downstream` jobs are left to their own events."""
+
+    upstream: list[JobDependency] | None = None
+
+
+class ExtractionErrors(_Part, frozen=True):
+    """The extractionError facet, in which a producer says that its lineage is not complete."""
+
+    failed_tasks: int | None = None
+
+
+class MountPoint(_Part, frozen=True):
+    """A DBFS folder, and the storage that is mounted there. Some producers capitalize the two members."""
+
+    mount_point: ShortText = ""
+    source: ShortText = ""
+    capital_mount_point: ShortText = msgspec.field(default="", name="MountPoint")
+    capital_source: ShortText = msgspec.field(default="", name="Source")
+
+    @property
+    def path(self) -> str:
+        return self.mount_point or self.capital_mount_point
+
+    @property
+    def url(self) -> str:
+        return self.source or self.capital_source
+
+
+class EnvironmentProperties(_Part, frozen=True):
+    """What Spark reports of its Databricks workspace."""
+
+    mount_points: list[MountPoint] | None = None
+
+
+class EnvironmentFacet(_Part, frozen=True):
+    """Spark's environment-properties facet, which holds one member of the same name."""
+
+    properties: EnvironmentProperties | None = msgspec.field(default=None, name="environment-properties")
+
+
 class RunFacets(_Part, frozen=True):
     """The facets of a run that are read."""
 
     parent: Parent | None = None
     parent_run: Parent | None = None
     """The older name of `parent`."""
+    job_dependencies: JobDependencies | None = None
+    extraction_error: ExtractionErrors | None = None
+    environment: EnvironmentFacet | None = msgspec.field(default=None, name="environment-properties")
+    lineage: JobLineage | None = None
+    """Where drafts of the specification put the job's lineage facet."""
 
 
 class EventRun(_Part, frozen=True):
@@ -153,6 +314,27 @@ class EventRun(_Part, frozen=True):
 
     run_id: Name
     facets: RunFacets | None = None
+
+    @property
+    def parent_id(self) -> str | None:
+        facet = self.facets and (self.facets.parent or self.facets.parent_run)
+        return facet.run.run_id if facet and facet.run else None
+
+    @property
+    def upstream_jobs(self) -> list[JobName]:
+        facet = self.facets and self.facets.job_dependencies
+        return [each.job for each in (facet and facet.upstream) or ()]
+
+    @property
+    def mount_points(self) -> list[MountPoint]:
+        properties = self.facets and self.facets.environment and self.facets.environment.properties
+        return [point for point in (properties and properties.mount_points) or () if point.path]
+
+    @property
+    def has_extraction_errors(self) -> bool:
+        return bool(
+            self.facets and self.facets.extraction_error and self.facets.extraction_error.failed_tasks
+        )
 
 
 class Event(_Part, frozen=True):
@@ -168,6 +350,11 @@ class Event(_Part, frozen=True):
     outputs: list[EventDataset] | None = None
     ignored_facets: tuple[str, ...] = msgspec.field(default=(), name=_IGNORED)
     """The name of each facet that had the wrong shape."""
+
+    @property
+    def lineage_entries(self) -> list[LineageEntry]:
+        facets = [each.facets.lineage for each in (self.job, self.run) if each and each.facets]
+        return [entry for facet in facets if facet and not facet.deleted for entry in facet.entries or ()]
 
     @property
     def millis(self) -> int:

@@ -1,7 +1,8 @@
 """What events say of jobs and runs, in DataHub's names. It adds up in any order, and with repeats."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Literal, NamedTuple, TypeVar
 
 from msgspec import Struct
@@ -17,6 +18,33 @@ Ending = Literal["COMPLETE", "ABORT", "FAIL"]
 _GRAVITY = (None, "COMPLETE", "ABORT", "FAIL")
 
 Value = TypeVar("Value")
+
+
+class UnusedLineage(StrEnum):
+    """Why some of the lineage that an event states is not written. The value is a metric's label."""
+
+    OTHER_JOB = "other_job"
+    TABLE_PAIRS = "table_pairs"
+    UNKNOWN_ENTITY = "unknown_entity"
+    ON_INPUT = "on_input"
+    DATASET_NOT_LINKED = "dataset_not_linked"
+    SQL_ONLY = "sql_only"
+    EXTRACTION_ERROR = "extraction_error"
+
+    @property
+    def explanation(self) -> str:
+        return _EXPLANATIONS[self]
+
+
+_EXPLANATIONS = {
+    UnusedLineage.OTHER_JOB: "an edge belongs to another job, or comes from a job in another namespace",
+    UnusedLineage.TABLE_PAIRS: "it pairs inputs with outputs, but DataHub joins all of a job's datasets",
+    UnusedLineage.UNKNOWN_ENTITY: "its lineage facet names something that is neither a dataset nor a job",
+    UnusedLineage.ON_INPUT: "an input has a lineage or columnLineage facet, which is read only on outputs",
+    UnusedLineage.DATASET_NOT_LINKED: "the dataset whose upstreams it gives is not linked",
+    UnusedLineage.SQL_ONLY: "it has SQL but names no dataset, and the SQL is not parsed",
+    UnusedLineage.EXTRACTION_ERROR: "its producer reports that it could not extract all of the lineage",
+}
 
 
 class DatasetLink(NamedTuple):
@@ -46,6 +74,15 @@ class JobState:
     """With its time, since the newest wins."""
     edges: dict[Draft, int] = field(default_factory=dict)
     """Each with the time of the latest event that named it."""
+    upstream_jobs: set[str] = field(default_factory=set)
+
+
+class DatasetEdges(NamedTuple):
+    """The upstreams that a dataset event gives its dataset, as the edges of a job with that one output."""
+
+    urn: str
+    edges: dict[Draft, int]
+    """Each with the time of the event."""
 
 
 class RunState(Struct, frozen=True, omit_defaults=True):
@@ -84,22 +121,32 @@ class RunState(Struct, frozen=True, omit_defaults=True):
 class ConvertedEvent(NamedTuple):
     """One event in DataHub's names. A job event has no run, and a dataset event has no job either."""
 
-    job: JobState | None
-    run: RunState | None
+    job: JobState | None = None
+    run: RunState | None = None
     """Without its inputs and outputs, which are those of `job`."""
-    links: list[DatasetLink]
+    links: Sequence[DatasetLink] = ()
+    dataset: DatasetEdges | None = None
+    unused: Set[UnusedLineage] = frozenset()
+
+    @property
+    def is_ignored(self) -> bool:
+        """Whether nothing is written for it."""
+        return self.job is None and self.dataset is None
 
 
 @dataclass(slots=True)
 class EventLineage:
-    """The jobs and runs of some events, added up, by URN."""
+    """The jobs, runs and datasets of some events, added up, by URN."""
 
     jobs: dict[str, JobState] = field(default_factory=dict)
     runs: dict[str, RunState] = field(default_factory=dict)
     tables: dict[str, set[Draft]] = field(default_factory=dict)
     """The inputs and outputs of each run."""
+    datasets: dict[str, dict[Draft, int]] = field(default_factory=dict)
 
     def add(self, converted: ConvertedEvent) -> None:
+        if converted.dataset:
+            _keep_latest(self.datasets.setdefault(converted.dataset.urn, {}), converted.dataset.edges)
         if (new := converted.job) is None:
             return
         if run := converted.run:
@@ -107,7 +154,12 @@ class EventLineage:
             self.tables.setdefault(run.urn, set()).update(filter(is_table_edge, new.edges))
         job = self.jobs.setdefault(new.urn, new)
         job.description = max(filter(None, (job.description, new.description)), default=None)
-        job.edges.update({edge: max(time, job.edges.get(edge, time)) for edge, time in new.edges.items()})
+        job.upstream_jobs |= new.upstream_jobs
+        _keep_latest(job.edges, new.edges)
+
+
+def _keep_latest(edges: dict[Draft, int], more: dict[Draft, int]) -> None:
+    edges.update({edge: max(time, edges.get(edge, time)) for edge, time in more.items()})
 
 
 def run_datasets(urns: Iterable[str]) -> tuple[str, ...]:

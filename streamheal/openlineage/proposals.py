@@ -1,6 +1,6 @@
-"""The proposals for a job and for a run. None is about a dataset.
+"""The proposals for a job, for a run, and for the dataset of a dataset event.
 
-A job is written only by patches, so they erase nothing that another writer or a person gave the job.
+Jobs and datasets are written only by patches, which keep the edges that other writers and people gave them.
 """
 
 from collections.abc import Iterator
@@ -12,13 +12,19 @@ from streamheal.heal.links import JOB_LINEAGE, Edge, is_table_edge
 from streamheal.lineage.locations import FINE_GRAINED
 from streamheal.lineage.pointers import addition, pointer
 from streamheal.lineage.proposal import Proposal
-from streamheal.openlineage.changes import EventChanges, JobChange
+from streamheal.openlineage.changes import (
+    ACTOR,
+    DATASET_LINEAGE,
+    DatasetChange,
+    EventChanges,
+    JobChange,
+    upstream_entry,
+)
 from streamheal.openlineage.lineage import RunState
 
 SYSTEM_METADATA = {"runId": "streamheal-openlineage"}
 
 _RUN_PREFIX = "urn:li:dataProcessInstance:"
-_ACTOR = "urn:li:corpuser:datahub"
 _PATCH_BYTES = 200_000  # of paths; with the values, a patch stays under Kafka's default limit
 
 
@@ -33,12 +39,22 @@ def job_proposals(change: JobChange) -> Iterator[Proposal]:
     if job.description:
         info.append(addition(job.description[1], "description"))
     yield _proposal(job.urn, "dataJobInfo", info, "PATCH")
-    # Apart, since a GMS that cannot patch column lineage refuses the whole patch.
+    # Table and column edges go in separate patches, since an older GMS refuses a patch with column lineage.
     for of_tables in (True, False):
         operations = [_add(edge) for edge in sorted(change.added) if is_table_edge(edge) == of_tables]
         operations += [_remove(edge) for edge in sorted(change.removed) if is_table_edge(edge) == of_tables]
-        for patch in constrained_batches(operations, _PATCH_BYTES, get_len=_path_bytes, strict=False):
-            yield _proposal(job.urn, JOB_LINEAGE, list(patch), "PATCH")
+        yield from _patches(job.urn, JOB_LINEAGE, operations)
+    jobs = [addition({"destinationUrn": urn}, "inputDatajobEdges", urn) for urn in sorted(job.upstream_jobs)]
+    yield from _patches(job.urn, JOB_LINEAGE, jobs)
+
+
+def dataset_proposals(change: DatasetChange) -> Iterator[Proposal]:
+    tables = [
+        addition(upstream_entry(urn, time), "upstreams", urn)
+        for urn, time in sorted(change.upstreams.items())
+    ]
+    yield from _patches(change.urn, DATASET_LINEAGE, tables)
+    yield from _patches(change.urn, DATASET_LINEAGE, [_add(edge) for edge in sorted(change.column_edges)])
 
 
 def all_proposals(changes: EventChanges) -> Iterator[Proposal]:
@@ -47,13 +63,15 @@ def all_proposals(changes: EventChanges) -> Iterator[Proposal]:
         yield from job_proposals(change)
     for run in changes.runs:
         yield from run_proposals(run.state)
+    for dataset in changes.datasets:
+        yield from dataset_proposals(dataset)
 
 
 def run_proposals(run: RunState, *, with_start: bool = True) -> Iterator[Proposal]:
     """The whole run. Leave out the start where DataHub may already have the ending."""
     properties = {
         "name": run.urn.removeprefix(_RUN_PREFIX),
-        "created": {"time": run.first, "actor": _ACTOR},
+        "created": {"time": run.first, "actor": ACTOR},
         "customProperties": {},
     }
     yield _proposal(run.urn, "dataProcessInstanceProperties", properties)
@@ -73,6 +91,11 @@ def run_proposals(run: RunState, *, with_start: bool = True) -> Iterator[Proposa
 
 def _proposal(entity: str, aspect_name: str, aspect: Any, change_type: str = "UPSERT") -> Proposal:
     return Proposal(entity, aspect_name, aspect, change_type, SYSTEM_METADATA)
+
+
+def _patches(entity: str, aspect_name: str, operations: list[dict[str, Any]]) -> Iterator[Proposal]:
+    for patch in constrained_batches(operations, _PATCH_BYTES, get_len=_path_bytes, strict=False):
+        yield _proposal(entity, aspect_name, list(patch), "PATCH")
 
 
 def _ending(run: RunState, ended: int) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from streamheal.errors import SettingsError
 from streamheal.kafka.sender import Sender
 from streamheal.kafka.topics import audit_config, batch_config, ensure_topic, size_limit
+from streamheal.openlineage.lineage import UnusedLineage
 from streamheal.openlineage.runs import follow_runs
 from streamheal.openlineage.step import OpenLineageStep
 from streamheal.runtime.replica import Replica
@@ -23,6 +24,8 @@ def start_openlineage(runtime: Runtime, replica: Replica, topic: str) -> None:
     settings, clients, keep_trying = runtime.settings, runtime.clients, runtime.health.keep_trying
     for outcome in OUTCOMES:
         runtime.metrics.openlineage_events.labels(outcome)
+    for reason in UnusedLineage:
+        runtime.metrics.openlineage_lineage_unused.labels(reason)
     keep_trying(lambda: ensure_topic(clients, settings.topics, topic))
     keep_trying(lambda: clients.partitions(topic))
     group, sender, runs = f"{settings.kafka.group}-openlineage", None, None

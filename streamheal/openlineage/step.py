@@ -23,11 +23,11 @@ from streamheal.ledger.audit import audit
 from streamheal.ledger.records import subject
 from streamheal.lineage.proposal import Proposal
 from streamheal.logs import Throttle
-from streamheal.openlineage.changes import EarlierEvents, JobChange, changes_of
+from streamheal.openlineage.changes import DATASET_LINEAGE, EarlierEvents, JobChange, changes_of
 from streamheal.openlineage.converter import Converter
 from streamheal.openlineage.events import parse_event
 from streamheal.openlineage.lineage import LINKED, EventLineage, RunState
-from streamheal.openlineage.proposals import SYSTEM_METADATA, job_proposals, run_proposals
+from streamheal.openlineage.proposals import SYSTEM_METADATA, dataset_proposals, job_proposals, run_proposals
 from streamheal.openlineage.runs import Runs
 from streamheal.runtime.replica import Replica
 from streamheal.runtime.runtime import Runtime
@@ -62,7 +62,7 @@ class OpenLineageStep(Step):
             return
         # They are kept until they are delivered, since the table notes each only once.
         sender.send_all(to_send(self._runtime.settings.topics.catalog, fact) for fact in self._healer.notes)
-        if lineage.jobs:
+        if lineage.jobs or lineage.datasets:
             self._send_lineage(lineage, self._runs, sender)
         if self._sweeps:
             self._runs.sweep(sender)
@@ -98,14 +98,22 @@ class OpenLineageStep(Step):
                 self._throttle.warn(
                     link.result, "%r in %s is not linked: %s", link.label, place(message), link.result
                 )
-        return "converted" if converted.job else "ignored"
+        for reason in converted.unused:
+            self._counts[self._runtime.metrics.openlineage_lineage_unused, reason] += 1
+            self._throttle.warn(
+                reason, "lineage in %s is not written (%s): %s", place(message), reason, reason.explanation
+            )
+        return "ignored" if converted.is_ignored else "converted"
 
     def _send_lineage(self, lineage: EventLineage, runs: Runs, sender: Sender) -> None:
         ledger, before = self._replica.ledger, runs.read(lineage.runs)
-        past = EarlierEvents(before, runs.edges, lambda job: ledger.undone(subject(job, JOB_LINEAGE)))
+        past = EarlierEvents(before, runs.edges, lambda urn, aspect: ledger.undone(subject(urn, aspect)))
         changes = changes_of(lineage, past, prune=self._runtime.settings.openlineage.prune)
         for change in changes.jobs:
             self._send_job(change, sender)
+        for dataset in changes.datasets:
+            self._send(dataset_proposals(dataset), sender)
+            self._audit(dataset.urn, DATASET_LINEAGE, dataset.rewrites, sender)
         for run in changes.runs:
             for aspect_name, rewrites in run.rewrites.items():
                 self._audit(run.state.urn, aspect_name, rewrites, sender)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from streamheal.heal.links import Ruled
-from streamheal.openlineage.lineage import LINKED, ConvertedEvent, DatasetLink
+from streamheal.openlineage.lineage import LINKED, ConvertedEvent, DatasetLink, UnusedLineage
 
 REASONS = {
     "no_dataset": "no dataset of the catalog has this name, or a path expression that covers it",
@@ -31,11 +31,14 @@ class ConversionSummary:
     links: set[DatasetLink] = field(default_factory=set)
     facets: Counter[str] = field(default_factory=Counter)
     """Those that had the wrong shape."""
+    unused: Counter[UnusedLineage] = field(default_factory=Counter)
+    """The events whose lineage is not written in full, by the reason."""
     looping: set[Ruled] = field(default_factory=set)
 
     def add(self, converted: ConvertedEvent) -> None:
-        self.converted += converted.job is not None
-        self.ignored += converted.job is None
+        self.converted += not converted.is_ignored
+        self.ignored += converted.is_ignored
+        self.unused.update(converted.unused)
         self.links.update(converted.links)
 
     def lines(self) -> Iterator[str]:
@@ -55,5 +58,8 @@ class ConversionSummary:
         if self.facets:
             counts = (f"{n} {name}" for name, n in sorted(self.facets.items()))
             yield f"facets ignored for their shape: {', '.join(counts)}"
+        for reason, n in sorted(self.unused.items()):
+            events = "1 event" if n == 1 else f"{n} events"
+            yield f"warning: lineage not written for {events} ({reason}): {reason.explanation}"
         yield f"events: {self.converted} converted, {self.ignored} ignored, {self.invalid} invalid"
         yield f"datasets: {results[LINKED]} linked, {results.total() - results[LINKED]} not linked"

@@ -121,7 +121,7 @@ def test_a_finished_run_has_its_start_and_its_duration():
     assert model.aspect(RUN, "dataProcessInstanceRunEvent")["durationMillis"] == 8000
 
 
-def test_a_job_event_has_lineage_but_no_run_and_a_dataset_event_has_nothing():
+def test_a_job_event_has_lineage_but_no_run_and_a_dataset_event_without_lineage_has_nothing():
     time = {"eventTime": "2026-01-01T00:00:00Z"}
     job_event = {key: value for key, value in event(inputs=[A]).items() if key not in ("run", "eventType")}
     model = stored(proposals(job_event, {**time, "dataset": B}))
@@ -265,7 +265,9 @@ namespaces = text | st.builds("{}://{}".format, schemes, text)
 def test_any_names_give_urns_that_datahub_accepts(namespace, name, other):
     read = dataset(namespace, name, columns={other: (namespace, other, name)})
     linked = dataset("s3://b", "k", (namespace, name))
-    job, run, _ = convert(event("START", [linked], [read], run=other, job={"namespace": other, "name": name}))
+    job, run, *_ = convert(
+        event("START", [linked], [read], run=other, job={"namespace": other, "name": name})
+    )
     for urn in (job.flow, job.urn, run.urn, *(edge[1] for edge in job.edges if len(edge) == 2)):
         assert len(quote_plus(urn)) <= 512
         assert Urn.from_string(urn).urn() == urn

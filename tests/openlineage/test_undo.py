@@ -69,6 +69,33 @@ def test_an_events_link_is_shown_undone_and_not_made_again(world, replica, datah
     assert sum(each["by"] == "openlineage" for each in run("history", "--json")) == 4
 
 
+def test_a_dataset_events_link_is_undone_and_not_made_again_and_unused_lineage_is_counted(
+    world, replica, datahub, run
+):
+    def upstreams():
+        aspect = datahub.aspect(OUT, "upstreamLineage") or {}
+        columns = [urn for each in aspect.get("fineGrainedLineages", ()) for urn in each["upstreams"]]
+        return [each["dataset"] for each in aspect.get("upstreams", ())], columns
+
+    def view(name):
+        given = dataset("kafka://h", name, columns={"x": ("kafka://h", "old-a", "id")})
+        return {"eventTime": "2026-01-01T12:00:00Z", "dataset": given}
+
+    with replica(heal=HEAL) as runtime:
+        sample = runtime.metrics.registry.get_sample_value
+        eventually(lambda: len(world.read("catalog")) > 9 and sample("streamheal_table_datasets") == 3)
+        send(world, view("out"), view("missing"))
+        eventually(lambda: upstreams() == ([A], [col(A, "id")]) and counted(runtime, "ignored") == 1)
+        assert sample("streamheal_openlineage_lineage_unused_total", {"reason": "dataset_not_linked"}) == 1
+
+        run("undo", "--rule", "moved", "--apply")
+        eventually(lambda: upstreams() == ([OLD], [col(OLD, "id")]))
+        send(world, view("out"), job_run("next", 2, "b"))
+        eventually(lambda: counted(runtime) == 3)
+    assert upstreams() == ([OLD], [col(OLD, "id")])
+    assert sum(each["by"] == "openlineage" for each in run("history", "--json")) == 2
+
+
 def test_an_imported_link_is_shown_undone_and_not_made_again(datahub, run):
     rows = [sheets.row(sheets.column(col(OLD, "id")), sheets.column(col(OUT, name))) for name in "xy"]
     both = [sheets.row(source, OUT, "both") for source in (OLD, A)]

@@ -44,7 +44,19 @@ def identities(dataset: EventDataset) -> list[Identity]:
     is_qualified = "/" not in dataset.name and len(parts(dataset.name)) == 3
     if primary.platform.name in _METASTORES or (_is(catalog.type, "unity") and primary.url and is_qualified):
         return _table(parse_namespace(dataset.namespace), dataset.name, catalog)
+    if database := _database_above(dataset, primary):
+        return [_on(parse_namespace(dataset.namespace)._replace(database=database), dataset.name)]
     return [primary]
+
+
+def _database_above(dataset: EventDataset, identity: Identity) -> str | None:
+    """The level of the hierarchy facet that stands just above the name, if the name lacks that level."""
+    given, levels = parts(dataset.name.lower()), dataset.levels
+    if not identity.platform.is_qualified or len(levels) <= len(given):
+        return None
+    if [level.lower() for level in levels[-len(given) :]] != given:
+        return None
+    return levels[-len(given) - 1]
 
 
 def plain_identity(namespace: str, name: str) -> Identity:
@@ -52,7 +64,7 @@ def plain_identity(namespace: str, name: str) -> Identity:
     where = parse_namespace(namespace)
     if not where.platform.storage:
         return _on(where, name)
-    scheme, separator, _ = name.partition("://")
+    scheme, separator, _ = name.partition(":/")
     if separator and platform_of(scheme) is where.platform:  # some producers give the whole URL as the name
         return plain_identity(name, "")
     base = namespace.strip() if ":" in namespace else f"{where.platform.schemes[0]}://"
@@ -87,7 +99,10 @@ def _table(where: Namespace, name: str, catalog: CatalogFacet) -> list[Identity]
 
 def _on(where: Namespace, name: str) -> Identity:
     if where.platform.project:
-        where = Namespace(where.platform, frozenset({where.platform.project(name).lower()} - {""}))
+        named = where.platform.project(name)
+        assumed = None if named else where.project
+        project = Namespace(where.platform, frozenset({(assumed or named).lower()} - {""}))
+        return Identity(where.platform, (project,), name, assumed)
     if where.platform.qualify and name.strip():
         name = where.platform.qualify(min(where.hosts, default=""), where.path, name)
     return Identity(where.platform, (where,), name, where.database)

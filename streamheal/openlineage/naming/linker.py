@@ -52,7 +52,7 @@ class DatasetLinker:
             link = self._link(identity, job)
             if link.result in _DECIDED:
                 return link
-            if not (links and identity.url):  # a table's path stands for it only where it links
+            if not (links and identity.url):  # a later path stands for the dataset only where it links
                 links.append(link)
         return min(links, key=lambda link: f":{REFUSED_PLATFORM}," in link.urn)
 

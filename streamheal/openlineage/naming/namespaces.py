@@ -35,6 +35,11 @@ class Namespace(NamedTuple):
     """What lies below the host, for storage, catalog URLs and an ARN's account."""
     database: str | None = None
 
+    @property
+    def project(self) -> str | None:
+        """For BigQuery and Pub/Sub: the project, if the namespace names one. A dotted host is a server."""
+        return self.database or next((host for host in sorted(self.hosts) if "." not in host), None)
+
     def __str__(self) -> str:
         return "/".join(filter(None, (self.platform.name, ",".join(sorted(self.hosts)), *self.path)))
 

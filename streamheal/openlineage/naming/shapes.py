@@ -13,7 +13,7 @@ from streamheal.names.rules import partitions, shards
 Shape = Callable[[str, str | None], list[str]]
 
 _RESOURCE = re.compile(r"/?(projects/[^/]+/instances/[^/]+(?:/[^/]+/[^/]+)+)")
-_TOPIC = re.compile(r"topic:(.+):([^:]+)|projects/([^/]+)/topics/([^/]+)")
+_TOPIC = re.compile(r"topic:(?:(.*):)?([^:]+)|(?:projects/([^/]+)/)?topics/([^/]+)")
 
 
 def parts(name: str) -> list[str]:
@@ -57,9 +57,11 @@ def oracle(name: str, database: str | None) -> list[str]:
 
 def bigquery(name: str, database: str | None) -> list[str]:
     """The connector makes one dataset of all shards, partitions and snapshots."""
-    path, dot, table = _filled(name, database, 3).rpartition(".")
+    path, dot, table = ".".join(parts(name)).rpartition(".")
     if path.count(".") == 0 or path.rfind(":") > path.rfind("."):  # the legacy project:dataset.table
         path = ".".join(path.rsplit(":", 1))
+    if database and path and "." not in path:
+        path = f"{database}.{path}"
     whole = next(partitions("bigquery", path + dot + table)) or name
     return [whole, next(shards("bigquery", whole), "") or whole]
 
@@ -71,12 +73,14 @@ def bigquery_project(name: str) -> str:
 def pubsub(name: str, database: str | None) -> list[str]:
     """Nothing for a subscription."""
     topic = _TOPIC.fullmatch(name)
-    return [".".join(filter(None, topic.groups()))] if topic else []
+    if not topic:
+        return []
+    return [".".join(filter(None, (pubsub_project(name) or database, topic[2] or topic[4])))]
 
 
 def pubsub_project(name: str) -> str:
     topic = _TOPIC.fullmatch(name)
-    return (topic[1] or topic[3]) if topic else ""
+    return (topic[1] or topic[3] or "") if topic else ""
 
 
 def local_path(name: str, database: str | None) -> list[str]:

@@ -55,7 +55,7 @@ def _read(source: Source, env: str) -> _ParsedSource:
     readings = [first]
     if "://" not in text and first.platform != platform and not first.platform.schemes:
         readings.append(parse_namespace(f"{platform.name}://{text}"))
-    database = source.database or readings[-1].database
+    database = source.database or (readings[-1].project if platform.project else readings[-1].database)
     if platform.project and database and not readings[-1].hosts:
         readings = [Namespace(platform, frozenset({database.lower()}))]
     home = SourceLocation(platform, source.platform_instance, source.env or env, database)
@@ -74,6 +74,8 @@ def _rank(source: _ParsedSource, identity: Identity) -> tuple[int, ...] | None:
     depths = [_depth(reading, identity) for reading in source.readings]
     if identity.platform is SERVER and _is_at(source, identity.namespaces[0].hosts):
         depths.append(2)
+    if is_own and identity.platform.project and home.database and not identity.namespaces[0].hosts:
+        depths.append(1)  # the name lacks its project, which the source fills in
     depth = max((each for each in depths if each is not None), default=None)
     if depth is None:
         return None

@@ -153,6 +153,28 @@ def test_for_bigquery_the_database_is_the_project():
     assert link(dataset("bigquery", "q.d.t"), ["bigquery:q.d.t"], [source]).result == "unknown_source"
 
 
+@pytest.mark.parametrize(
+    ("namespace", "name", "sources", "expected"),
+    [
+        ("bigquery", "d.t", [{"database": "p"}], "bigquery:p.d.t"),
+        ("bigquery", "`d.t_20260101`", [{"namespace": "bigquery://p"}], "bigquery:p.d.t"),
+        ("bigquery", "p:d.t", [{"database": "p"}], "bigquery:p.d.t"),
+        ("bigquery://p", "d.t", [], "bigquery:p.d.t"),
+        ("bigquery://p", "d.t", [{"database": "p"}, {"database": "q"}], "bigquery:p.d.t"),
+        ("pubsub", "topic:t", [{"database": "p"}], "pubsub:p.t"),
+    ],
+)
+def test_a_source_or_the_namespace_fills_in_the_project_that_a_name_lacks(namespace, name, sources, expected):
+    sources = [{"platform": expected.partition(":")[0], **each} for each in sources]
+    found = link(dataset(namespace, name), [expected], sources)
+    assert (found.urn, found.result) == (ds(expected), "linked")
+
+
+def test_a_name_without_a_project_is_refused_where_sources_offer_two():
+    sources = [{"platform": "bigquery", "database": each} for each in "pq"]
+    assert link(dataset("bigquery", "d.t"), ["bigquery:p.d.t"], sources).result == "ambiguous_source"
+
+
 def test_the_closest_source_wins_and_a_tie_is_refused():
     sources = [
         {"platform": "postgres", "env": "QA"},
