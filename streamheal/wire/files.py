@@ -15,6 +15,7 @@ from streamheal.errors import StreamhealError
 from streamheal.lineage.proposal import Proposal
 from streamheal.names.urns import urn_from_key
 from streamheal.wire.aspects import dump_aspect
+from streamheal.wire.avro_unions import unwrap_aspect, unwrap_member
 from streamheal.wire.jsonfile import is_too_deep, read_items
 
 Spooled = TypeVar("Spooled")
@@ -124,6 +125,7 @@ def _ascii_json(item: dict[str, Any], **layout: Any) -> str:
 
 
 def _proposal(item: dict[str, Any], place: str, number: Callable[[str], Any]) -> Item:
+    item = {name: unwrap_member(name, value) for name, value in item.items()}
     holder = _object(item.get("aspect"))
     if len(holder) == 1 and "json" in holder:
         aspect = holder["json"]
@@ -135,9 +137,9 @@ def _proposal(item: dict[str, Any], place: str, number: Callable[[str], Any]) ->
     proposal = Proposal(
         entity or "",
         name if isinstance(name, str) else "",
-        aspect,
+        unwrap_aspect(aspect),
         change if change and isinstance(change, str) else "UPSERT",
-        _object(item.get("systemMetadata")),
+        _system_metadata(item),
         place,
     )
     return Item(item, place, [proposal], [(holder, "json")])
@@ -160,13 +162,17 @@ def _snapshot(item: dict[str, Any], place: str) -> Item:
     entity, aspects = _text(snapshot.get("urn")), snapshot.get("aspects")
     if entity is None or not isinstance(aspects, list):
         raise StreamhealError(f"{place}: proposedSnapshot must hold one snapshot with urn and aspects")
-    metadata = _object(item.get("systemMetadata"))
+    metadata = _system_metadata(item)
     members = [(union, class_name) for union in aspects for class_name in _object(union)]
     proposals = [
-        Proposal(entity, _aspect_name(name), union[name], "UPSERT", metadata, place)
+        Proposal(entity, _aspect_name(name), unwrap_aspect(union[name]), "UPSERT", metadata, place)
         for union, name in members
     ]
     return Item(item, place, proposals or [Proposal(entity, "", None, "UPSERT", metadata, place)], members)
+
+
+def _system_metadata(item: dict[str, Any]) -> dict[str, Any]:
+    return _object(unwrap_aspect(unwrap_member("systemMetadata", item.get("systemMetadata"))))
 
 
 def _aspect_name(class_name: str) -> str:
