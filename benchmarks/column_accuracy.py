@@ -76,7 +76,8 @@ def _measure_file(path: Path, parser: SqlParser, results: Results, sql: bool) ->
     results.declared.update(declared)
     results.reachable.update(pair for pair in declared if _is_reachable(graph, pair))
     for stored in metadata.lineage.values():
-        stored.links = {}
+        stored.edges = {edge: entry for edge, entry in stored.edges.items() if not edge.downstream}
+        stored.without_upstream = []
     if not sql:
         metadata.sql = {}
     for level in LEVELS:

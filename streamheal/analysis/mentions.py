@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from streamheal.analysis.inventory import Inventory
 from streamheal.analysis.writers import Writer
-from streamheal.lineage.graph import Ends, references_in
+from streamheal.lineage.edges import Edge
+from streamheal.lineage.graph import references_in
 from streamheal.lineage.locations import LOCATIONS
 from streamheal.names.urns import DATASET_PREFIX, parse_field
 
@@ -33,7 +34,7 @@ class Write(Struct, frozen=True, gc=False):
     entity: str
     aspect_name: str
     is_patch: bool
-    edges: list[Ends]
+    edges: tuple[Edge, ...]
 
 
 class Mention(Struct, gc=False):

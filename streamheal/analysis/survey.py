@@ -14,7 +14,8 @@ from streamheal.analysis.remedies import MakeHealer, RemedyFinder, WhatIf
 from streamheal.heal import Healer, Reason, Resolution, Verdict
 from streamheal.heal.flow import Outcome, examine
 from streamheal.heal.rewriter import Undone
-from streamheal.lineage.graph import StoredLineage
+from streamheal.lineage.edges import apply_write
+from streamheal.lineage.graph import references_in
 from streamheal.lineage.locations import LOCATIONS
 from streamheal.lineage.proposal import Proposal
 from streamheal.names.display import UNKNOWN
@@ -192,7 +193,7 @@ def _resolve(proposal: Proposal, healer: Healer) -> list[Resolution]:
 def _outputs(proposal: Proposal) -> set[str]:
     """The references that only `downstream` puts in scope."""
     paths = {each.path for each in LOCATIONS[proposal.aspect_name] if each.downstream}
-    return {urn for path, urn in StoredLineage().write(proposal) if path in paths}
+    return {urn for path, urn in references_in(apply_write({}, proposal)) if path in paths}
 
 
 def _rewrite(before: str, after: str) -> tuple[str, str]:

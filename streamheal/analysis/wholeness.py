@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from streamheal.analysis.estate import Estate
 from streamheal.analysis.model import BeforeAndAfter, EdgeCounts
-from streamheal.lineage.graph import ColumnEdge, Edge, StoredLineage
+from streamheal.lineage.graph import ColumnEdge, GraphEdge, StoredLineage
 from streamheal.names.rules import RULES
 from streamheal.names.urns import field_urn, parse_field
 from streamheal.resolve.column_rules import find_column
@@ -35,14 +35,14 @@ class EdgeCounter:
         self._column = lru_cache(100_000)(self._read_column)
 
     def compare(
-        self, edges: Collection[Edge], stored: StoredLineage
+        self, edges: Collection[GraphEdge], stored: StoredLineage
     ) -> tuple[BeforeAndAfter, BeforeAndAfter]:
         """Table edges and column edges, in the estate and after a dry run that stored these."""
         tables = self._tables(self._estate.edges), self._tables(edges)
         columns = self._columns(self._estate.stored.column_edges()), self._columns(stored.column_edges())
         return _compared(*tables), _compared(*columns)
 
-    def _tables(self, edges: Collection[Edge]) -> _States:
+    def _tables(self, edges: Collection[GraphEdge]) -> _States:
         meant, described, present, absent = self.meant, self._inventory.described, [0, 0, 0], {}
         for start, end in edges:
             is_stored = start not in meant and end not in meant

@@ -11,8 +11,10 @@ from streamheal.columns.metadata import Metadata
 from streamheal.columns.model import DECLARED, ColumnLink, DatasetColumn, DatasetSchema, Sql
 from streamheal.columns.sql.process import SqlParser
 from streamheal.columns.sql.reading import SqlLineage
-from streamheal.columns.stored import NONE, Stored
+from streamheal.columns.stored import TABLE_LISTS, EntityLineage, score_of
 from streamheal.heal import Healer
+from streamheal.lineage.edges import Edge
+from streamheal.lineage.locations import FINE_GRAINED, NONE
 from streamheal.names.fields import plain_path
 from streamheal.names.urns import DATASET_PREFIX, fold, parse_field
 from streamheal.settings.columns import ColumnSettings
@@ -80,7 +82,7 @@ class ColumnGraph:
         reading = SqlLineage(self._parser, list(inbound.sql) if worth_parsing else [], target, upstreams)
         return ColumnMatcher(target, upstreams, reading, self.settings)
 
-    def _add_edges(self, owner: str, stored: Stored) -> None:
+    def _add_edges(self, owner: str, stored: EntityLineage) -> None:
         inputs = dict.fromkeys(self._datasets(stored, downstream=False))
         outputs = (
             {owner} if owner.startswith(DATASET_PREFIX) else set(self._datasets(stored, downstream=True))
@@ -98,21 +100,23 @@ class ColumnGraph:
                     inbound.owners.setdefault(upstream, []).append(owner)
                     self.readers[upstream].add(output)
 
-    def _datasets(self, stored: Stored, *, downstream: bool) -> Iterator[str]:
-        for location, reference in stored.tables:
-            if location.downstream == downstream:
-                urn = self._healer.resolve(reference).urn
+    def _datasets(self, stored: EntityLineage, *, downstream: bool) -> Iterator[str]:
+        for edge in stored.edges:
+            if edge.field in TABLE_LISTS and TABLE_LISTS[edge.field].downstream == downstream:
+                urn = self._healer.resolve(edge.urn).urn
                 if urn.startswith(DATASET_PREFIX) and urn not in self.metadata.removed:
                     yield urn
 
-    def _add_links(self, owner: str, stored: Stored) -> None:
-        for declared, score in stored.links.items():
-            downstream, upstream = self.column(declared.downstream), self.column(declared.upstream)
+    def _add_links(self, owner: str, stored: EntityLineage) -> None:
+        scores = {edge: score_of(entry) for edge, entry in stored.edges.items() if edge.downstream}
+        scores |= {Edge(FINE_GRAINED, "", column): 1.0 for column in stored.without_upstream}
+        for declared, score in scores.items():
+            downstream, upstream = self.column(declared.downstream), self.column(declared.urn)
             if downstream is None or downstream.dataset in self.metadata.removed:
                 continue
             links = self.inbound[downstream.dataset].declared.setdefault(downstream.name, {})
             if upstream and upstream.dataset not in self.metadata.removed:
                 reason = "stored on the dataset" if owner == downstream.dataset else f"stored on {owner}"
-                reason += "" if declared.transform == NONE else f": {declared.transform}"
+                reason += "" if declared.transform in ("", NONE) else f": {declared.transform}"
                 links.setdefault(upstream, ColumnLink(upstream, downstream, DECLARED, score, reason))
                 self.readers[upstream.dataset].add(downstream.dataset)

@@ -10,10 +10,10 @@ from streamheal.columns.matcher import STRATEGIES
 from streamheal.columns.metadata import lineage_aspect
 from streamheal.columns.model import ColumnLink
 from streamheal.columns.render import limit_notes
-from streamheal.columns.stored import NONE
 from streamheal.gms.client import Entity
+from streamheal.lineage.edges import Edge, Edges, column_entry, with_edges
 from streamheal.lineage.locations import FINE_GRAINED
-from streamheal.lineage.pointers import addition
+from streamheal.lineage.patches import add_edge
 from streamheal.lineage.proposal import Proposal
 
 log = logging.getLogger(__name__)
@@ -88,37 +88,24 @@ def proposals(graph: ColumnGraph, summary: InferSummary) -> Iterator[Proposal]:
             continue
         summary.proposals += 1
         summary.links.update(link.strategy for link in links)
+        edges = dict(_edge(graph, link) for link in links)
         if survives_patch:
-            yield Proposal(owner, name, [_addition(graph, link) for link in links], "PATCH")
+            yield Proposal(owner, name, [add_edge(edge, entry) for edge, entry in edges.items()], "PATCH")
         else:
-            yield _conditional_write(graph, links, metadata.versioned[owner], name)
+            yield _conditional_write(edges, metadata.versioned[owner], name)
 
 
-def _transform(link: ColumnLink) -> str:
-    """Marks the link as inferred, in the one free text that a patch can set."""
-    return f"streamheal:{link.strategy}"
+def _edge(graph: ColumnGraph, link: ColumnLink) -> tuple[Edge, dict[str, float]]:
+    """The transform marks the link as inferred, since it is the one free text that a patch can set."""
+    transform = f"streamheal:{link.strategy}"
+    edge = Edge(FINE_GRAINED, graph.urn(link.upstream), graph.urn(link.downstream), transform)
+    return edge, {"confidenceScore": link.score}
 
 
-def _addition(graph: ColumnGraph, link: ColumnLink) -> object:
-    steps = (FINE_GRAINED, _transform(link), graph.urn(link.downstream), NONE, graph.urn(link.upstream))
-    return addition({"confidenceScore": link.score}, *steps)
-
-
-def _conditional_write(graph: ColumnGraph, links: list[ColumnLink], entity: Entity, name: str) -> Proposal:
+def _conditional_write(edges: Edges, entity: Entity, name: str) -> Proposal:
     """The whole aspect, which GMS refuses if it has changed since it was read."""
-    aspect, stored = entity.aspects[name], entity.system_metadata[name]
-    added = [
-        {
-            "upstreamType": "FIELD_SET",
-            "upstreams": [graph.urn(link.upstream)],
-            "downstreamType": "FIELD",
-            "downstreams": [graph.urn(link.downstream)],
-            "transformOperation": _transform(link),
-            "confidenceScore": link.score,
-        }
-        for link in links
-    ]
-    whole = {**aspect, FINE_GRAINED: [*(aspect.get(FINE_GRAINED) or ()), *added]}
+    added = {edge: column_entry(edge, entry) for edge, entry in edges.items()}
+    whole, stored = with_edges(entity.aspects[name], added), entity.system_metadata[name]
     # The run stays the connector's, or rolling that run back would miss the aspect.
     run: dict[str, object] = {key: stored[key] for key in ("runId", "lastObserved") if key in stored}
     headers = {"If-Version-Match": str(stored.get("version") or 1)}

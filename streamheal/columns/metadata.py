@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from streamheal.columns.stored import LINEAGE_ASPECTS, Stored
+from streamheal.columns.stored import LINEAGE_ASPECTS, EntityLineage
 from streamheal.errors import UnreadableError
 from streamheal.gms.client import Entity, Gms
 from streamheal.gms.lineage import scan_lineage
@@ -43,7 +43,7 @@ class Metadata:
     """The lineage, SQL and soft deletes that were read, by the URN of the entity that holds them."""
 
     def __init__(self) -> None:
-        self.lineage: dict[str, Stored] = {}
+        self.lineage: dict[str, EntityLineage] = {}
         self.sql: dict[str, list[str]] = {}
         self.removed: set[str] = set()
         self.unreadable: set[str] = set()
@@ -57,9 +57,8 @@ class Metadata:
         if proposal.change_type == "DELETE":
             self._delete(entity, name)
         elif name in LINEAGE_ASPECTS and lineage_aspect(entity) == name:
-            stored = self.lineage.setdefault(entity, Stored())
             try:
-                (stored.patch if proposal.is_patch else stored.replace)(aspect)
+                self.lineage.setdefault(entity, EntityLineage()).apply(proposal)
             except UnreadableError as error:
                 self.unreadable.add(entity)
                 place = proposal.place or repr(entity)

@@ -1,126 +1,77 @@
-"""The lineage that one dataset or job holds, built from its whole aspect and from patches."""
+"""The lineage that one dataset or job holds, and whether a patch can add to it without harm."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import Any
 
 from streamheal.errors import UnreadableError
-from streamheal.lineage.locations import FINE_GRAINED, LOCATIONS, Location, list_in
-from streamheal.lineage.operations import operations_of
-from streamheal.lineage.pointers import unescape_step
+from streamheal.lineage.edges import COLUMN_DEFAULTS, Edges, apply_write
+from streamheal.lineage.locations import FINE_GRAINED, LOCATIONS, NONE, list_in, scope_of
+from streamheal.lineage.operations import read_operations
+from streamheal.lineage.proposal import Proposal
 
 LINEAGE_ASPECTS = ("upstreamLineage", "dataJobInputOutput")
-NONE = "NONE"
+TABLE_LISTS = {each.name: each for name in LINEAGE_ASPECTS for each in LOCATIONS[name] if not each.columns}
 
-_TABLE_LISTS = {
-    location.name: location
-    for name in LINEAGE_ASPECTS
-    for location in LOCATIONS[name]
-    if not location.columns
-}
-_LISTS = (*_TABLE_LISTS, FINE_GRAINED)
-_SIDES = {"upstreamType", "upstreams", "downstreamType", "downstreams"}
-_KEPT_BY_A_PATCH = _SIDES | {"transformOperation", "confidenceScore", "query"}
-_MAX_PAIRS = 1_000_000
-
-
-class Declared(NamedTuple):
-    """A column link as patches key it. `upstream` is empty for a column that is declared to have none."""
-
-    transform: str
-    downstream: str
-    query: str
-    upstream: str
+_KEPT_BY_A_PATCH = {*COLUMN_DEFAULTS, "upstreams", "downstreams", "transformOperation", "query"}
 
 
 @dataclass
-class Stored:
-    """The table and column lineage that one dataset or job holds in DataHub.
+class EntityLineage:
+    """The table and column lineage that one dataset or job holds in DataHub."""
 
-    `replace` and `patch` raise UnreadableError for JSON of the wrong shape.
-    """
-
-    tables: dict[tuple[Location, str], str | None] = field(default_factory=dict)
-    """The query behind each table reference, if it names one."""
-    links: dict[Declared, float] = field(default_factory=dict)
+    edges: Edges = field(default_factory=dict)
+    """Of the entries of a whole write, only `query` and `confidenceScore` are kept."""
+    without_upstream: list[str] = field(default_factory=list)
+    """The columns that are declared to have no upstream."""
     survives_patch: bool = True
     """GMS rebuilds the aspect's lists for any patch. False if it would lose something, or refuse."""
 
-    def replace(self, aspect: Any) -> None:
-        self.tables, self.links, self.survives_patch = {}, {}, True
-        for name in _LISTS:
-            self._set_list(name, list_in(aspect, name))
-
-    def patch(self, payload: Any) -> None:
-        for operation in operations_of(payload):
-            if not isinstance(operation, dict) or not isinstance(operation.get("path"), str):
-                raise UnreadableError("wrong_shape", "an operation of the patch has no path")
-            steps = operation["path"].removeprefix("/").split("/")
-            name, *key = map(unescape_step, steps)
-            adds, value = operation.get("op") != "remove", operation.get("value")
-            if not key:
-                self._set_list(name, list_in({name: value}, name) if adds and name in _LISTS else [])
-            elif name == FINE_GRAINED:
-                self._patch_link(key, value, adds)
-            elif (location := _TABLE_LISTS.get(name)) and len(key) == 1:
-                self.tables.pop((location, key[0]), None)
-                if adds:
-                    self.tables[location, key[0]] = _text(value, "query")
+    def apply(self, write: Proposal) -> None:
+        """Takes a whole write or a patch. Raises UnreadableError if it has the wrong shape."""
+        self.edges = apply_write(self.edges, write)
+        if write.is_patch:
+            for operation in read_operations(write.aspect_name, write.aspect)[0]:
+                if operation and not operation.parts:
+                    self._check(operation.as_aspect())
+            return
+        self.edges = {edge: _small(_query(entry), score_of(entry)) for edge, entry in self.edges.items()}
+        self.without_upstream, self.survives_patch = [], True
+        self._check(write.aspect)
 
     def queries(self) -> list[str]:
-        named = (*self.tables.values(), *(link.query for link in self.links))
-        return [query for query in dict.fromkeys(named) if query and query.startswith("urn:li:query:")]
+        named = dict.fromkeys(map(_query, self.edges.values()))
+        return [query for query in named if query.startswith("urn:li:query:")]
 
-    def _patch_link(self, key: list[str], value: Any, adds: bool) -> None:
-        if len(key) >= 4:
-            link = Declared("/".join(key[:-3]), *key[-3:])  # Java leaves the transform unescaped
-            self.links.pop(link, None)
-            if adds:
-                self.links[link] = _score(value)
-        elif adds:
-            raise UnreadableError("wrong_shape", f"a path under {FINE_GRAINED} has fewer than four steps")
-        else:
-            self.links = {link: score for link, score in self.links.items() if list(link[: len(key)]) != key}
-
-    def _set_list(self, name: str, entries: list[Any]) -> None:
-        if name == FINE_GRAINED:
-            self.links = {}
-            scores: dict[tuple[str, ...], float] = {}
-            for entry in entries:
-                self._add_links(entry)
-            # Entries that share a key become one, with the lowest score.
-            for link, score in self.links.items():
-                self.survives_patch &= scores.setdefault(link[:3], score) == score
-        elif location := _TABLE_LISTS.get(name):
-            self.tables = {key: query for key, query in self.tables.items() if key[0] is not location}
+    def _check(self, aspect: Any) -> None:
+        """Notes what the edges do not say of these whole lists."""
+        for name, location in TABLE_LISTS.items():
             distinct: dict[str, Any] = {}
-            for entry in entries:
-                if isinstance(urn := location.reference(entry), str):
-                    self.survives_patch &= distinct.setdefault(urn, entry) == entry
-                    self.tables[location, urn] = _text(entry, "query") or self.tables.get((location, urn))
-
-    def _add_links(self, entry: Any) -> None:
-        upstreams, downstreams = list_in(entry, "upstreams"), list_in(entry, "downstreams")
-        if not all(isinstance(urn, str) for urn in (*upstreams, *downstreams)):
-            raise UnreadableError(
-                "wrong_shape", f"an entry of {FINE_GRAINED} holds something other than URNs"
-            )
-        if len(upstreams) * len(downstreams) + len(self.links) > _MAX_PAIRS:
-            raise UnreadableError(
-                "wrong_shape", f"{FINE_GRAINED} links more than {_MAX_PAIRS:,} pairs of columns"
-            )
-        members = {name for name, value in entry.items() if value is not None}
-        self.survives_patch &= len(downstreams) == 1 and bool(upstreams) and members <= _KEPT_BY_A_PATCH
-        transform, query = _text(entry, "transformOperation") or NONE, _text(entry, "query") or NONE
-        for downstream in downstreams:
-            for upstream in upstreams or [""]:
-                self.links[Declared(transform, downstream, query, upstream)] = _score(entry)
+            for entry in list_in(aspect, name):
+                self.survives_patch &= distinct.setdefault(str(location.reference(entry)), entry) == entry
+        scores: dict[str, float] = {}
+        for entry in list_in(aspect, FINE_GRAINED):
+            upstreams, downstreams = list_in(entry, "upstreams"), list_in(entry, "downstreams")
+            if not all(isinstance(urn, str) for urn in (*upstreams, *downstreams)):
+                message = f"an entry of {FINE_GRAINED} holds something other than URNs"
+                raise UnreadableError("wrong_shape", message)
+            self.without_upstream += () if upstreams else downstreams
+            members = {name for name, value in entry.items() if value is not None}
+            self.survives_patch &= len(downstreams) == 1 and bool(upstreams) and members <= _KEPT_BY_A_PATCH
+            # Entries that share a key become one, with the lowest score.
+            self.survives_patch &= scores.setdefault(scope_of(entry), score_of(entry)) == score_of(entry)
 
 
-def _text(holder: Any, name: str) -> str | None:
-    value = holder.get(name) if isinstance(holder, dict) else None
-    return value if isinstance(value, str) else None
-
-
-def _score(holder: Any) -> float:
-    score = holder.get("confidenceScore") if isinstance(holder, dict) else None
+def score_of(entry: Any) -> float:
+    score = entry.get("confidenceScore") if isinstance(entry, dict) else None
     return float(score) if isinstance(score, int | float) and 0 <= score <= 1 else 1.0
+
+
+def _query(entry: Any) -> str:
+    return str(entry.get("query")) if isinstance(entry, dict) and "query" in entry else NONE
+
+
+@lru_cache(1000)
+def _small(query: str, score: float) -> dict[str, Any]:
+    """An entry that many edges share, to save memory."""
+    return {"query": query, "confidenceScore": score}

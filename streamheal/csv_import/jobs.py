@@ -13,12 +13,12 @@ from streamheal.heal.links import (
     OUTPUT_FIELDS,
     OUTPUTS,
     Draft,
-    Edge,
     JobLinks,
     Ruled,
     column_edge,
 )
 from streamheal.heal.rewriter import Undone
+from streamheal.lineage.edges import Edge
 
 TRANSFORM = "CSV_IMPORT"
 """Part of a column edge's key in DataHub, so it keeps imported edges apart from all others."""

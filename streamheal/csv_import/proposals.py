@@ -12,10 +12,11 @@ from more_itertools import constrained_batches
 from streamheal.csv_import.jobs import Transformation
 from streamheal.csv_import.options import PIPELINE
 from streamheal.csv_import.spool import NewDataset
-from streamheal.csv_import.stored import MARK, Stored
-from streamheal.heal.links import INPUTS, OUTPUTS, Edge
-from streamheal.lineage.locations import FINE_GRAINED
-from streamheal.lineage.pointers import addition, pointer
+from streamheal.csv_import.stored import MARK, StoredJob
+from streamheal.heal.links import add_to_job
+from streamheal.lineage.edges import Edge
+from streamheal.lineage.patches import remove_edge
+from streamheal.lineage.pointers import addition
 from streamheal.lineage.proposal import Proposal
 from streamheal.names.urns import parse_dataset
 from streamheal.wire.aspects import json_size
@@ -44,7 +45,7 @@ def flow_proposal(job: Transformation) -> Proposal:
     return _if_absent(job.flow, "dataFlowInfo", {"name": job.flow_name})
 
 
-def job_proposals(job: Transformation, stored: Stored | None, stale: Iterable[Edge]) -> Iterator[Proposal]:
+def job_proposals(job: Transformation, stored: StoredJob | None, stale: Iterable[Edge]) -> Iterator[Proposal]:
     """`stored` is None where DataHub was not asked. Then no edge is marked, since it may be another's too."""
     info = [addition(job.name, "name"), addition(job.flow, "flowUrn")]
     if stored is None or not stored.has_info:
@@ -55,19 +56,12 @@ def job_proposals(job: Transformation, stored: Stored | None, stale: Iterable[Ed
     yield from _patches(job.urn, "dataJobInfo", info)
 
     foreign = stored.foreign if stored else ()
-    adds = (addition(_value(edge, stored is not None), *edge) for edge in job.edges if edge not in foreign)
-    removes = ({"op": "remove", "path": pointer(*edge), "value": {}} for edge in stale)
-    yield from _patches(job.urn, "dataJobInputOutput", chain(adds, removes))
+    adds = (add_to_job(edge, MARK if stored else None) for edge in job.edges if edge not in foreign)
+    yield from _patches(job.urn, "dataJobInputOutput", chain(adds, map(remove_edge, stale)))
 
     if job.statements:
         transforms = [{"queryStatement": {"value": sql, "language": "SQL"}} for sql in job.statements]
         yield Proposal(job.urn, "dataTransformLogic", {"transforms": transforms}, "UPSERT", _SYSTEM_METADATA)
-
-
-def _value(edge: Edge, marked: bool) -> dict[str, Any] | str:
-    if edge[0] in (INPUTS, OUTPUTS):
-        return {"destinationUrn": edge[1], "properties": MARK} if marked else {"destinationUrn": edge[1]}
-    return {"confidenceScore": 1.0} if edge[0] == FINE_GRAINED else edge[1]  # a field list holds URNs
 
 
 def _patches(urn: str, name: str, operations: Iterable[dict[str, Any]]) -> Iterator[Proposal]:

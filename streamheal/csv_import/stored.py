@@ -4,17 +4,17 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from streamheal.csv_import.jobs import TRANSFORM
-from streamheal.heal.links import INPUTS, OUTPUTS, Edge, column_edge
-from streamheal.lineage.locations import FINE_GRAINED
+from streamheal.heal.links import INPUTS, JOB_LINEAGE, OUTPUTS, is_table_edge
+from streamheal.lineage.edges import Edge, edges_of
 
 ASPECTS = ("dataJobInfo", "dataJobInputOutput")
 MARK = {"importedBy": "streamheal"}
 """The properties of a dataset edge that the import is known to have made."""
 
-_PLAIN_LISTS = {INPUTS: "inputDatasets", OUTPUTS: "outputDatasets"}
+_SAME_AS = {"inputDatasets": INPUTS, "outputDatasets": OUTPUTS}
 
 
-class Stored(NamedTuple):
+class StoredJob(NamedTuple):
     """What DataHub holds for one job: whether it has dataJobInfo, and its edges by who wrote them."""
 
     has_info: bool
@@ -22,20 +22,15 @@ class Stored(NamedTuple):
     foreign: set[Edge]
 
 
-def sort_edges(aspects: Mapping[str, Any]) -> Stored:
+def sort_edges(aspects: Mapping[str, Any]) -> StoredJob:
     """`aspects` holds those of ASPECTS that the job has."""
-    stored = Stored("dataJobInfo" in aspects, set(), set())
-    lineage = aspects.get("dataJobInputOutput", {})
-    for field, plain in _PLAIN_LISTS.items():
-        stored.foreign.update((field, urn) for urn in lineage.get(plain) or ())
-        for edge in lineage.get(field) or ():
-            marked = MARK.items() <= (edge.get("properties") or {}).items()
-            (stored.imported if marked else stored.foreign).add((field, edge["destinationUrn"]))
-    for entry in lineage.get(FINE_GRAINED) or ():
-        if entry.get("transformOperation") == TRANSFORM:
-            stored.imported.update(
-                column_edge(TRANSFORM, downstream, upstream)
-                for upstream in entry.get("upstreams") or ()
-                for downstream in entry.get("downstreams") or ()
-            )
+    stored = StoredJob("dataJobInfo" in aspects, set(), set())
+    for edge, entry in edges_of(JOB_LINEAGE, aspects.get(JOB_LINEAGE, {})).items():
+        if edge.field in _SAME_AS:
+            stored.foreign.add(Edge(_SAME_AS[edge.field], edge.urn))
+        elif is_table_edge(edge):
+            marked = MARK.items() <= (entry.get("properties") or {}).items()
+            (stored.imported if marked else stored.foreign).add(edge)
+        elif edge.transform == TRANSFORM:
+            stored.imported.add(edge)
     return stored

@@ -11,10 +11,10 @@ from streamheal.csv_import.jobs import Transformation, add_up
 from streamheal.csv_import.proposals import dataset_proposals, flow_proposal, job_proposals
 from streamheal.csv_import.report import Report
 from streamheal.csv_import.spool import Link, Spool
-from streamheal.csv_import.stored import ASPECTS, Stored, sort_edges
+from streamheal.csv_import.stored import ASPECTS, StoredJob, sort_edges
 from streamheal.errors import StreamhealError
 from streamheal.gms.client import Gms
-from streamheal.heal.links import Edge
+from streamheal.lineage.edges import Edge
 from streamheal.lineage.proposal import Proposal
 from streamheal.names.display import counted
 from streamheal.wire.aspects import json_size
@@ -67,7 +67,7 @@ class Proposals:
                 self.trail.note(job.urn, job.rewrites)
             yield from job_proposals(job, stored, self._stale(job, stored) if stored and self._prune else ())
 
-    def _stale(self, job: Transformation, stored: Stored) -> list[Edge]:
+    def _stale(self, job: Transformation, stored: StoredJob) -> list[Edge]:
         """The imported edges to remove. Either way, the user is told of a job that has some."""
         stale = sorted(stored.imported - job.edges.keys())
         if not stale:
@@ -85,7 +85,7 @@ class Proposals:
             return add_up(urn, links)
         return add_up(urn, links, self.trail.undone(urn), audited=True)
 
-    def _jobs(self) -> Iterator[tuple[Transformation, Stored | None]]:
+    def _jobs(self) -> Iterator[tuple[Transformation, StoredJob | None]]:
         jobs = (job for job in starmap(self._add_up, self._spool.jobs()) if job.edges)
         if self._gms is None:
             yield from ((job, None) for job in jobs)

@@ -9,8 +9,8 @@ from typing import NamedTuple, Protocol
 from streamheal.errors import UnreadableError
 from streamheal.gms.client import Gms, RefusedError
 from streamheal.gms.lineage import holders_of
-from streamheal.lineage.edges_by_slot import Edges, edges_after
-from streamheal.lineage.graph import StoredLineage
+from streamheal.lineage.edges import Edges, apply_write
+from streamheal.lineage.graph import ALL_LOCATIONS
 from streamheal.lineage.locations import LOCATIONS, RELATED
 from streamheal.lineage.proposal import Proposal
 from streamheal.names.urns import DATASET_PREFIX, entity_type
@@ -19,7 +19,8 @@ JOB_PREFIX = "urn:li:dataJob:"
 
 _ASPECTS = LOCATIONS.keys() - RELATED - {"inputFields"}
 _IS_OUTPUT = {
-    name: {each.path: each.downstream for each in LOCATIONS[name] if not each.columns} for name in _ASPECTS
+    name: {each.path: each.downstream for each in ALL_LOCATIONS[name] if not each.columns}
+    for name in _ASPECTS
 }
 
 
@@ -44,22 +45,20 @@ class Entity:
 
     def links(self, *, outputs: bool = False) -> list[Link]:
         """Its inputs, or its outputs. A write that DataHub would refuse is passed over."""
-        stored = StoredLineage()
         by_aspect: dict[str, Edges] = defaultdict(dict)
         last_write: dict[str, Proposal] = {}
         for write in self.writes:
             name = write.aspect_name
             with suppress(UnreadableError):
-                last_write |= {urn: write for _, urn in stored.write(write)}
-                by_aspect[name] = edges_after(by_aspect[name], write)
+                last_write |= {edge.urn: write for edge in apply_write({}, write, ALL_LOCATIONS)}
+                by_aspect[name] = apply_write(by_aspect[name], write, ALL_LOCATIONS)
         urns = {
-            urn
+            edge.urn
             for name, edges in by_aspect.items()
-            for path, _, urn in edges
-            if _IS_OUTPUT[name].get(path) is outputs
+            for edge in edges
+            if _IS_OUTPUT[name].get(edge.field) is outputs
         }
-        others = set() if outputs else {urn for urn, _ in stored.other_edges()}
-        return [Link(urn, last_write.get(urn) or self.writes[-1]) for urn in sorted(urns | others)]
+        return [Link(urn, last_write.get(urn) or self.writes[-1]) for urn in sorted(urns)]
 
 
 class Lineage(Protocol):

@@ -5,13 +5,15 @@ changed keeps its spelling until the job is written.
 """
 
 from collections.abc import Collection, Iterable
-from typing import TypeVar
+from typing import Any
 
 from msgspec import Struct
 
 from streamheal.heal.loops import job_loops
 from streamheal.heal.rewriter import Undone
-from streamheal.lineage.locations import FINE_GRAINED, scope_of
+from streamheal.lineage.edges import Edge
+from streamheal.lineage.locations import FINE_GRAINED, NONE, scope_of
+from streamheal.lineage.patches import add_edge
 from streamheal.names.urns import parse_field
 from streamheal.resolve.results import Resolution, Rewrite
 
@@ -33,9 +35,6 @@ class Ruled(Struct, frozen=True, gc=False, array_like=True):
 End = str | Ruled
 Draft = tuple[End, ...]
 """An edge as the parts of its path in a patch, with the spellings of its ends."""
-Edge = tuple[str, ...]
-"""An edge as the parts of its path in a patch."""
-_End = TypeVar("_End", bound=End)
 
 
 def end_of(found: Resolution, written: str | None = None) -> End:
@@ -51,12 +50,18 @@ def spelling_of(end: End) -> str:
     return end if isinstance(end, str) else end.written
 
 
-def column_edge(transform: str, downstream: _End, upstream: _End) -> tuple[str | _End, ...]:
-    return FINE_GRAINED, transform, downstream, "NONE", upstream  # NONE: no query entity
+def column_edge(transform: str, downstream: End, upstream: End) -> Draft:
+    return FINE_GRAINED, transform, downstream, NONE, upstream
 
 
 def is_table_edge(edge: Draft) -> bool:
     return edge[0] in (INPUTS, OUTPUTS)
+
+
+def add_to_job(edge: Edge, properties: dict[str, str] | None = None) -> dict[str, Any]:
+    """The operation that adds the edge to a job. Only a table edge can have properties."""
+    entry = {"destinationUrn": edge.urn, **({"properties": properties} if properties else {})}
+    return add_edge(edge, edge.urn if edge.field in (INPUT_FIELDS, OUTPUT_FIELDS) else entry)
 
 
 def tables_of(draft: Draft) -> list[tuple[str, str]]:
@@ -86,7 +91,7 @@ class JobLinks:
         """The ends so far that stayed as they are written because of a self-loop."""
 
     def edge(self, draft: Draft) -> Edge:
-        return tuple(map(urn_of, self._decided(draft)))
+        return Edge.at(tuple(map(urn_of, self._decided(draft))))
 
     def rewrites(self, drafts: Collection[Draft]) -> list[Rewrite]:
         """What the rules made of these edges. `merged` is set where one is also named as it is stored."""

@@ -1,13 +1,19 @@
 """The edges of an aspect, and what a write or a patch does to them in GMS."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from streamheal.lineage.locations import FINE_GRAINED, IN_PLACE, LOCATIONS, NONE, list_in, scope_of
-from streamheal.lineage.operations import COLUMN_UPSTREAMS, Operation, operations_of, read_operation
+from streamheal.errors import UnreadableError
+from streamheal.lineage.locations import FINE_GRAINED, IN_PLACE, LOCATIONS, NONE, Location, list_in, scope_of
+from streamheal.lineage.operations import COLUMN_UPSTREAMS, operations_of
 from streamheal.lineage.pointers import unescape_step
 from streamheal.lineage.proposal import Proposal
 from streamheal.lineage.references import Slot, references
+
+MAX_COLUMN_PAIRS = 1_000_000
+_MAX_STEPS = 32  # no aspect is nested as deeply, so a longer path is cut there
+COLUMN_DEFAULTS = {"confidenceScore": 1.0, "upstreamType": "FIELD_SET", "downstreamType": "FIELD"}
+"""The members that a patch can set for a column edge, with the values that GMS gives them otherwise."""
 
 
 class Edge(NamedTuple):
@@ -21,6 +27,14 @@ class Edge(NamedTuple):
     """The downstream column. Only an edge of `fineGrainedLineages` has this and the next two."""
     transform: str = NONE
     query: str = NONE
+
+    @staticmethod
+    def at(steps: tuple[str, ...]) -> "Edge":
+        """The edge whose path begins with these steps."""
+        if steps[0] != FINE_GRAINED:
+            return Edge(steps[0], steps[1])
+        _, transform, downstream, query, upstream = steps[:5]
+        return Edge(FINE_GRAINED, upstream, downstream, transform, query if query.strip() else NONE)
 
     @property
     def steps(self) -> tuple[str, ...]:
@@ -42,44 +56,39 @@ Edges = dict[Edge, Any]
 """Each edge with its entry. A column edge has an entry of its own, with one upstream and one downstream."""
 
 
-def edges_of(aspect_name: str, aspect: Any) -> Edges:
+_Locations = Mapping[str, tuple[Location, ...]]
+_Steps = tuple[str, ...]
+
+
+def edges_of(aspect_name: str, aspect: Any, locations: _Locations = LOCATIONS) -> Edges:
     """The edges of a whole aspect, in its order. Raises UnreadableError if it has the wrong shape."""
     if aspect_name in IN_PLACE:
         return {Edge(field, urn): urn for field, _, urn in references(aspect_name, aspect)}
     edges: Edges = {}
-    for location in LOCATIONS[aspect_name]:
-        if not location.fine_grained:
-            for entry in list_in(aspect, location.name):
-                if isinstance(urn := location.reference(entry), str):
-                    edges[Edge(location.name, urn)] = entry
-        elif not location.downstream:
-            for entry in list_in(aspect, FINE_GRAINED):
-                edges.update(_column_edges(entry))
+    for location in locations[aspect_name]:
+        if not (location.fine_grained and location.downstream):
+            _read_list(edges, location, aspect)
     return edges
 
 
-def apply_write(edges: Edges, write: Proposal) -> Edges:
+def apply_write(edges: Edges, write: Proposal, locations: _Locations = LOCATIONS) -> Edges:
     """The edges that GMS stores once it has taken a whole write, a patch or a delete of the aspect.
 
-    It may modify `edges`. Raises UnreadableError if the write has the wrong shape.
+    It does not predict whether GMS refuses the write. It may modify `edges`, but never an entry.
+    Raises UnreadableError if the write has the wrong shape.
     """
     name = write.aspect_name
     if not write.is_patch:
-        return {} if write.change_type == "DELETE" else edges_of(name, write.aspect)
+        return {} if write.change_type == "DELETE" else edges_of(name, write.aspect, locations)
     if name in IN_PLACE:
         return edges
-    for given in operations_of(write.aspect):
-        operation = read_operation(name, given)
-        if operation is None:
-            edges = _without_column_key(edges, given)
-        elif not operation.parts:
-            edges = {edge: entry for edge, entry in edges.items() if edge.field != operation.field}
-            edges.update(edges_of(name, operation.as_aspect()))
-        elif operation.adds:
-            edges.update(edges_of(name, _added_by(operation)))
-        else:
-            edges.pop(_edge_of(operation), None)
-    return edges
+    if name == "chartInfo":  # GMS files all of a chart's `inputs` under one key, so only the last survives
+        for edge in _edges_under(edges, ("inputs",))[:-1]:
+            del edges[edge]
+    patch = _Patch(edges, locations[name])
+    for operation in operations_of(write.aspect):
+        patch.apply(operation)
+    return patch.result()
 
 
 def with_edges(aspect: dict[str, Any], edges: Edges) -> dict[str, Any]:
@@ -90,42 +99,135 @@ def with_edges(aspect: dict[str, Any], edges: Edges) -> dict[str, Any]:
     return {**aspect, **{field: list_in(aspect, field) + entries for field, entries in added.items()}}
 
 
-def _column_edges(entry: Any) -> Iterator[tuple[Edge, Any]]:
-    downstreams, upstreams = list_in(entry, "downstreams"), list_in(entry, "upstreams")
-    transform, query = (str(entry.get(member) or NONE) for member in ("transformOperation", "query"))
-    is_one_edge = len(downstreams) == len(upstreams) == 1
-    for downstream in downstreams:
-        for upstream in upstreams:
-            if isinstance(upstream, str) and isinstance(downstream, str):
-                own = (
-                    entry if is_one_edge else {**entry, "upstreams": [upstream], "downstreams": [downstream]}
-                )
-                yield Edge(FINE_GRAINED, upstream, downstream, transform, query), own
+def column_entry(edge: Edge, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The entry of `fineGrainedLineages` that GMS stores when a patch adds this edge with this value."""
+    entry = {member: given.get(member, default) for member, default in COLUMN_DEFAULTS.items()}
+    entry.update(upstreams=[edge.urn], downstreams=[edge.downstream], transformOperation=edge.transform)
+    return entry if edge.query == NONE else {**entry, "query": edge.query}
 
 
-def _edge_of(operation: Operation) -> Edge:
-    if operation.location:
-        return Edge(operation.field, operation.urn)
-    return next(_column_edges(operation.column_entry(*operation.own)))[0]
+class _Patch:
+    """Applies operations as GMS does: a path finds an entry, and the entry says which URN is stored."""
+
+    def __init__(self, edges: Edges, locations: tuple[Location, ...]) -> None:
+        self._edges = edges
+        self._lists = {FINE_GRAINED if each.fine_grained else each.name: each for each in locations}
+        self._written: dict[Edge, None] = {}
+
+    def apply(self, operation: Any) -> None:
+        steps, verb = _steps_of(operation, "path"), operation.get("op")
+        if verb in ("add", "replace"):
+            self._add(steps, operation.get("value"))
+        elif verb == "remove":
+            self._remove(steps)
+        elif verb in ("move", "copy"):
+            source = _steps_of(operation, "from")
+            taken = {edge: self._value_at(edge) for edge in _edges_under(self._edges, source)}
+            if verb == "move":
+                self._remove(source)
+            if len(source) == len(steps) and (taken or not _edge_at(source)):
+                self._remove(steps)
+                for edge, value in taken.items():
+                    self._add((*steps, *edge.steps[len(steps) :]), value)
+
+    def result(self) -> Edges:
+        entries = {edge: self._edges.pop(edge) for edge in self._written if edge in self._edges}
+        for edge, value in entries.items():
+            location = self._lists[edge.field]
+            entry = _entry_for(location, edge, value)
+            stored = edge if location.fine_grained else Edge(edge.field, str(location.reference(entry)))
+            if stored.urn.startswith("urn:"):
+                self._edges[stored] = entry
+        return self._edges
+
+    def _value_at(self, edge: Edge) -> Any:
+        """A caller may have dropped an entry to save memory. It held the URN, at least."""
+        if edge in self._edges and self._edges[edge] is None:
+            return _entry_for(self._lists[edge.field], edge, None)
+        return self._edges.get(edge)
+
+    def _add(self, steps: _Steps, value: Any) -> None:
+        if (location := self._lists.get(steps[0])) is None:
+            return
+        if edge := _edge_at(steps):
+            if inside := steps[len(edge.steps) :]:
+                value = _with_member(self._value_at(edge), inside, value)
+            self._edges[edge], self._written[edge] = value, None
+            return
+        self._remove(steps)
+        if isinstance(value, dict):
+            for step, inner in value.items():
+                self._add((*steps, step), inner)
+        elif len(steps) == 1:
+            _read_list(self._edges, location, {steps[0]: value})
+        else:
+            raise UnreadableError("wrong_shape", f"a path under {FINE_GRAINED} has fewer than four steps")
+
+    def _remove(self, steps: _Steps) -> None:
+        if (edge := _edge_at(steps)) is None:
+            for each in _edges_under(self._edges, steps):
+                del self._edges[each]
+        elif edge in self._edges and len(steps) > len(edge.steps):
+            self._add(steps, None)
+        elif edge in self._edges and self._lists[edge.field].member != "string":
+            del self._edges[edge]  # a remove never matches one of a chart's `inputs`
 
 
-def _added_by(operation: Operation) -> dict[str, Any]:
-    """The smallest aspect that holds what an add stores. GMS fills in the rest of a column edge's entry."""
-    if operation.location:
-        return operation.as_aspect()
-    entry = operation.column_entry(*operation.own)
-    if entry["query"].strip() in ("", NONE):
-        del entry["query"]
-    defaults = {"upstreamType": "FIELD_SET", "downstreamType": "FIELD", "confidenceScore": 1.0}
-    value = given if isinstance(given := operation.given.get("value"), dict) else {}
-    return {
-        FINE_GRAINED: [entry | {member: value.get(member, default) for member, default in defaults.items()}]
-    }
+def _read_list(edges: Edges, location: Location, aspect: Any) -> None:
+    """Adds to `edges` those of one list of the aspect."""
+    if not location.fine_grained:
+        for entry in list_in(aspect, location.name):
+            if isinstance(urn := location.reference(entry), str):
+                edges[Edge(location.name, urn)] = entry
+        return
+    pairs = 0
+    for entry in list_in(aspect, FINE_GRAINED):
+        downstreams, upstreams = list_in(entry, "downstreams"), list_in(entry, "upstreams")
+        if (pairs := pairs + len(downstreams) * len(upstreams)) > MAX_COLUMN_PAIRS:
+            message = f"{FINE_GRAINED} links more than {MAX_COLUMN_PAIRS:,} pairs of columns"
+            raise UnreadableError("wrong_shape", message)
+        transform, query = entry.get("transformOperation"), entry.get("query")
+        key = transform if isinstance(transform, str) else NONE, str(query or NONE)
+        for downstream in downstreams:
+            for upstream in upstreams:
+                if isinstance(upstream, str) and isinstance(downstream, str):
+                    own = {**entry, "upstreams": [upstream], "downstreams": [downstream]}
+                    edges[Edge(FINE_GRAINED, upstream, downstream, *key)] = own
 
 
-def _without_column_key(edges: Edges, operation: dict[str, Any]) -> Edges:
-    """Applies a remove of a transform, or of a downstream column or a query under it, with all their edges."""
-    steps = tuple(map(unescape_step, operation["path"].split("/")[1:]))
-    if operation.get("op") != "remove" or steps[:1] != (FINE_GRAINED,):
-        return edges
-    return {edge: entry for edge, entry in edges.items() if edge.steps[: len(steps)] != steps}
+def _steps_of(operation: Any, member: str) -> _Steps:
+    if not (isinstance(operation, dict) and isinstance(path := operation.get(member), str)):
+        raise UnreadableError("wrong_shape", f"an operation of the patch has no {member}")
+    steps = [unescape_step(step) for step in path.removeprefix("/").split("/")]
+    if steps[0] == FINE_GRAINED and len(steps) > 2:  # Java leaves the slashes of a transform unescaped
+        downstream = next((at for at in range(2, len(steps)) if steps[at].startswith("urn:")), 2)
+        steps[1:downstream] = ["/".join(steps[1:downstream])]
+    return tuple(steps[:_MAX_STEPS])
+
+
+def _edge_at(steps: _Steps) -> Edge | None:
+    """The edge that a path leads to or into. None for a whole list, and for a group of column edges."""
+    return Edge.at(steps) if len(steps) >= (5 if steps[0] == FINE_GRAINED else 2) else None
+
+
+def _edges_under(edges: Edges, steps: _Steps) -> list[Edge]:
+    if edge := _edge_at(steps):
+        return [edge] if edge in edges and len(steps) == len(edge.steps) else []
+    return [edge for edge in edges if edge.steps[: len(steps)] == steps]
+
+
+def _entry_for(location: Location, edge: Edge, value: Any) -> Any:
+    """The entry that GMS makes of the value at an edge's path. The path gives what the value lacks."""
+    given = value if isinstance(value, dict) else {}
+    if location.fine_grained:
+        return column_entry(edge, given)
+    if location.member is None or (location.member == "string" and not given):
+        return value if isinstance(value, str) else edge.urn
+    return {location.member: edge.urn, **given}
+
+
+def _with_member(entry: Any, path: _Steps, value: Any) -> dict[str, Any]:
+    """A copy of `entry` with `value` at that path, or without that member if `value` is None."""
+    copy = dict(entry) if isinstance(entry, dict) else {}
+    copy[path[0]] = _with_member(copy.get(path[0]), path[1:], value) if path[1:] else value
+    return {name: member for name, member in copy.items() if member is not None}

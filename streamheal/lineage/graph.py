@@ -5,119 +5,101 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from sys import intern
 
-from streamheal.lineage.edges_by_slot import Edges, edges_after
-from streamheal.lineage.locations import FINE_GRAINED, LOCATIONS, RELATED
-from streamheal.lineage.pointers import unescape_step
+from streamheal.lineage.edges import Edge, Edges, apply_write
+from streamheal.lineage.locations import FINE_GRAINED, LOCATIONS, RELATED, Location
+from streamheal.lineage.operations import COLUMN_UPSTREAMS
 from streamheal.lineage.proposal import Proposal
 
-Edge = tuple[str, str]
-"""From upstream to downstream."""
+GraphEdge = tuple[str, str]
+"""The URNs of an upstream and of its downstream."""
 ColumnEdge = tuple[str, str, str]
 """The same for columns, and the entity that holds the edge."""
-Reference = tuple[str, str]
-"""The path of a list in an aspect, and a URN in that list."""
-Ends = tuple[str, str, str, str]
-"""The slot of an edge, and then its downstream column if it has one."""
 
-_DOWNSTREAMS = f"{FINE_GRAINED}.downstreams"
+_EDGE = "destinationUrn"
+_NEVER_HEALED = {
+    "dashboardInfo": (Location("charts"), Location("chartEdges", _EDGE), Location("dashboards", _EDGE)),
+    "dataJobInputOutput": (Location("inputDatajobs"), Location("inputDatajobEdges", _EDGE)),
+}
+_NEVER_HEALED_FIELDS = {each.name for locations in _NEVER_HEALED.values() for each in locations}
+ALL_LOCATIONS = {name: (*locations, *_NEVER_HEALED.get(name, ())) for name, locations in LOCATIONS.items()}
+"""LOCATIONS, with the lists that name charts, dashboards and jobs."""
 # A run repeats the edges of its job, and is not drawn.
 _IS_OUTPUT = {
     name: {each.path: each.downstream for each in locations if not each.columns}
     for name, locations in LOCATIONS.items()
     if not name.startswith("dataProcessInstance") and name not in RELATED
 }
-_NEVER_HEALED = {
-    "dashboardInfo": ("charts", "chartEdges", "dashboards"),
-    "dataJobInputOutput": ("inputDatajobs", "inputDatajobEdges"),
-}
 _MAX_STEPS, _MAX_VISITED = 6, 200
 
 
 class StoredLineage:
-    """Replays writes as DataHub applies them, and keeps only the ends of the edges."""
+    """Replays writes as DataHub applies them. It keeps the edges of a whole write without their entries."""
 
     def __init__(self) -> None:
-        self._ends: dict[tuple[str, str], list[Ends]] = {}
-        self._patched: dict[tuple[str, str], Edges] = {}  # several times as large, so only for these
-        self._links: dict[str, set[str]] = {}
+        self._aspects: dict[tuple[str, str], tuple[Edge, ...] | Edges] = {}
 
-    def write(self, proposal: Proposal) -> list[Reference]:
-        """Returns the references that the write adds. Raises UnreadableError for the wrong shape."""
-        return references_in(self.apply(proposal))
-
-    def apply(self, proposal: Proposal) -> list[Ends]:
-        """As `write`, but returns the edges that the write adds."""
-        about, added = (intern(proposal.entity), proposal.aspect_name), _ends_of(edges_after({}, proposal))
+    def apply(self, proposal: Proposal) -> tuple[Edge, ...]:
+        """Returns the edges that the write adds. Raises UnreadableError if it has the wrong shape."""
+        key = intern(proposal.entity), intern(proposal.aspect_name)
+        added = tuple(map(_interned, apply_write({}, proposal, ALL_LOCATIONS)))
         if proposal.is_patch:
-            earlier = {ends[:3]: {"downstreams": [ends[3]]} for ends in self._ends.pop(about, ())}
-            self._patched[about] = edges_after(self._patched.get(about, earlier), proposal)
+            earlier = self._aspects.get(key, ())
+            edges = earlier if isinstance(earlier, dict) else dict.fromkeys(earlier)
+            self._aspects[key] = apply_write(edges, proposal, ALL_LOCATIONS)
         else:
-            self._ends[about] = added
-            self._patched.pop(about, None)
-        if proposal.aspect_name in _NEVER_HEALED:
-            self._link(proposal, _NEVER_HEALED[proposal.aspect_name])
+            self._aspects[key] = added
         return added
 
-    def table_edges(self) -> Collection[Edge]:
-        """Those with a dataset at one end at least, each once."""
+    def table_edges(self) -> Collection[GraphEdge]:
+        """The edges with a dataset at one end at least, each once."""
         # Not a set, whose order is so unlike that of memory that a walk through it takes twice as long.
         return {
-            (entity, urn) if is_output[path] else (urn, entity): None
-            for (entity, name), ends in self._aspects()
+            (entity, edge.urn) if is_output[edge.field] else (edge.urn, entity): None
+            for (entity, name), edges in self._aspects.items()
             if (is_output := _IS_OUTPUT.get(name))
-            for path, _, urn, _ in ends
-            if path in is_output
+            for edge in edges
+            if edge.field in is_output
         }
 
-    def other_edges(self) -> set[Edge]:
+    def other_edges(self) -> set[GraphEdge]:
         """From a chart to its dashboard, and from a job to the next."""
-        return {(urn, entity) for entity, urns in self._links.items() for urn in urns}
+        return {
+            (edge.urn, entity)
+            for (entity, name), edges in self._aspects.items()
+            if name in _NEVER_HEALED
+            for edge in edges
+            if edge.field in _NEVER_HEALED_FIELDS
+        }
 
     def column_edges(self) -> Iterator[ColumnEdge]:
         return (
-            (urn, downstream, entity)
-            for (entity, name), ends in self._aspects()
+            (edge.urn, edge.downstream, entity)
+            for (entity, name), edges in self._aspects.items()
             if LOCATIONS[name][-1].fine_grained
-            for _, _, urn, downstream in ends
-            if downstream
+            for edge in edges
+            if edge.downstream
         )
 
-    def _aspects(self) -> Iterator[tuple[tuple[str, str], list[Ends]]]:
-        yield from self._ends.items()
-        yield from ((about, _ends_of(edges)) for about, edges in self._patched.items())
 
-    def _link(self, proposal: Proposal, members: tuple[str, ...]) -> None:
-        aspect = proposal.aspect
-        if not proposal.is_patch:
-            lists = [aspect.get(member) for member in members] if isinstance(aspect, dict) else []
-            entries = [entry for each in lists if isinstance(each, list) for entry in each]
-            urns = [entry.get("destinationUrn") if isinstance(entry, dict) else entry for entry in entries]
-            self._links[proposal.entity] = {urn for urn in urns if isinstance(urn, str)}
-            return
-        for operation in aspect["patch"] if isinstance(aspect, dict) else aspect:
-            member, _, step = operation["path"][1:].partition("/")
-            if member in members and step:
-                links = self._links.setdefault(proposal.entity, set())
-                (links.discard if operation.get("op") == "remove" else links.add)(unescape_step(step))
+def references_in(edges: Iterable[Edge]) -> Iterator[tuple[str, str]]:
+    """Each dataset or column that the edges name: the path of its location, and its URN."""
+    for edge in edges:
+        if edge.field == FINE_GRAINED:
+            yield COLUMN_UPSTREAMS, edge.urn
+            yield f"{FINE_GRAINED}.downstreams", edge.downstream
+        elif edge.field not in _NEVER_HEALED_FIELDS:
+            yield edge.field, edge.urn
 
 
-def references_in(edges: list[Ends]) -> list[Reference]:
-    downstreams = [(_DOWNSTREAMS, downstream) for _, _, _, downstream in edges if downstream]
-    return [(path, urn) for path, _, urn, _ in edges] + downstreams
-
-
-def _ends_of(edges: Edges) -> list[Ends]:
+def _interned(edge: Edge) -> Edge:
     """One copy of each URN serves the catalog and every replay."""
-    return [
-        (path, scope and intern(scope), intern(urn), scope and intern(entry["downstreams"][0]))
-        for (path, scope, urn), entry in edges.items()
-    ]
+    return tuple.__new__(Edge, map(intern, edge))  # twice as fast as calling Edge
 
 
 class Graph:
     """Edges by either end. `meant` renames nodes, so that several spellings of a table are one node."""
 
-    def __init__(self, *edges: Iterable[Edge], meant: Mapping[str, str] | None = None) -> None:
+    def __init__(self, *edges: Iterable[GraphEdge], meant: Mapping[str, str] | None = None) -> None:
         self._edges = edges
         self._meant = meant or {}
 

@@ -3,17 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
-from streamheal.lineage.edges import Edge, Edges
+from streamheal.lineage.edges import COLUMN_DEFAULTS, Edge, Edges
 from streamheal.lineage.locations import FINE_GRAINED
 from streamheal.lineage.pointers import addition, pointer
 
-_STORED_FOR_A_COLUMN = ("confidenceScore", "upstreamType", "downstreamType")
-
 
 def add_edge(edge: Edge, entry: Any) -> dict[str, Any]:
-    """The operation that stores `entry` for this edge. Of a column edge, the path says all but a few members."""
+    """The operation that stores `entry` for this edge. The path says most of a column edge's entry."""
     if edge.field == FINE_GRAINED:
-        kept = {member: entry[member] for member in _STORED_FOR_A_COLUMN if member in entry}
+        kept = {member: entry[member] for member in COLUMN_DEFAULTS if member in entry}
         entry = {"confidenceScore": 1.0, **kept}
     return addition(entry, *edge.steps)
 

@@ -12,14 +12,13 @@ from streamheal.heal.links import (
     JOB_LINEAGE,
     OUTPUTS,
     Draft,
-    Edge,
     JobLinks,
     Ruled,
     is_table_edge,
     tables_of,
 )
 from streamheal.heal.rewriter import Undone
-from streamheal.lineage.locations import FINE_GRAINED
+from streamheal.lineage.edges import Edge
 from streamheal.openlineage.lineage import EventLineage, JobState, RunState, run_datasets
 from streamheal.resolve.results import REMOVED
 
@@ -134,8 +133,8 @@ def _dataset(urn: str, edges: Mapping[Draft, int], undone: Undone) -> DatasetCha
         else each
         for each in links.rewrites(edges)
     ]
-    upstreams = {edge[1]: time for edge, time in decided.items() if edge[0] == INPUTS}
-    return DatasetChange(urn, upstreams, {edge for edge in decided if edge[0] == FINE_GRAINED}, rewrites)
+    upstreams = {edge.urn: time for edge, time in decided.items() if edge.field == INPUTS}
+    return DatasetChange(urn, upstreams, {edge for edge in decided if edge.downstream}, rewrites)
 
 
 def _cutoffs(lineage: EventLineage, past: EarlierEvents, runs: Collection[str]) -> dict[str, int]:
@@ -162,7 +161,7 @@ def _dropped(named: Mapping[Draft, int], cutoffs: Mapping[str, int]) -> set[Draf
 
 def _run(run: RunState, tables: Collection[Draft], links: JobLinks) -> RunChange:
     """Its datasets are spelled as those of its job."""
-    by_side = map_reduce(map(links.edge, tables), lambda edge: edge[0], lambda edge: edge[1])
+    by_side = map_reduce(map(links.edge, tables), lambda edge: edge.field, lambda edge: edge.urn)
     state = replace(
         run, inputs=run_datasets(by_side.get(INPUTS, ())), outputs=run_datasets(by_side.get(OUTPUTS, ()))
     )

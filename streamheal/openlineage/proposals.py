@@ -8,9 +8,10 @@ from typing import Any
 
 from more_itertools import constrained_batches
 
-from streamheal.heal.links import JOB_LINEAGE, Edge, is_table_edge
-from streamheal.lineage.locations import FINE_GRAINED
-from streamheal.lineage.pointers import addition, pointer
+from streamheal.heal.links import JOB_LINEAGE, add_to_job, is_table_edge
+from streamheal.lineage.edges import Edge
+from streamheal.lineage.patches import add_edge, remove_edge
+from streamheal.lineage.pointers import addition
 from streamheal.lineage.proposal import Proposal
 from streamheal.openlineage.changes import (
     ACTOR,
@@ -39,22 +40,25 @@ def job_proposals(change: JobChange) -> Iterator[Proposal]:
     if job.description:
         info.append(addition(job.description[1], "description"))
     yield _proposal(job.urn, "dataJobInfo", info, "PATCH")
+    changes = [(edge, add_to_job(edge)) for edge in sorted(change.added)]
+    changes += [(edge, remove_edge(edge)) for edge in sorted(change.removed)]
     # Table and column edges go in separate patches, since an older GMS refuses a patch with column lineage.
     for of_tables in (True, False):
-        operations = [_add(edge) for edge in sorted(change.added) if is_table_edge(edge) == of_tables]
-        operations += [_remove(edge) for edge in sorted(change.removed) if is_table_edge(edge) == of_tables]
+        operations = [operation for edge, operation in changes if is_table_edge(edge) == of_tables]
         yield from _patches(job.urn, JOB_LINEAGE, operations)
-    jobs = [addition({"destinationUrn": urn}, "inputDatajobEdges", urn) for urn in sorted(job.upstream_jobs)]
+    jobs = [add_to_job(Edge("inputDatajobEdges", urn)) for urn in sorted(job.upstream_jobs)]
     yield from _patches(job.urn, JOB_LINEAGE, jobs)
 
 
 def dataset_proposals(change: DatasetChange) -> Iterator[Proposal]:
     tables = [
-        addition(upstream_entry(urn, time), "upstreams", urn)
+        add_edge(Edge("upstreams", urn), upstream_entry(urn, time))
         for urn, time in sorted(change.upstreams.items())
     ]
     yield from _patches(change.urn, DATASET_LINEAGE, tables)
-    yield from _patches(change.urn, DATASET_LINEAGE, [_add(edge) for edge in sorted(change.column_edges)])
+    yield from _patches(
+        change.urn, DATASET_LINEAGE, [add_edge(edge, {}) for edge in sorted(change.column_edges)]
+    )
 
 
 def all_proposals(changes: EventChanges) -> Iterator[Proposal]:
@@ -106,16 +110,6 @@ def _ending(run: RunState, ended: int) -> dict[str, Any]:
     if run.started is not None and run.started <= ended:
         ending["durationMillis"] = ended - run.started
     return ending
-
-
-def _add(edge: Edge) -> dict[str, Any]:
-    if is_table_edge(edge):
-        return addition({"destinationUrn": edge[1]}, *edge)
-    return addition({"confidenceScore": 1.0} if edge[0] == FINE_GRAINED else edge[1], *edge)
-
-
-def _remove(edge: Edge) -> dict[str, Any]:
-    return {"op": "remove", "path": pointer(*edge), "value": {}}
 
 
 def _path_bytes(operation: dict[str, Any]) -> int:

@@ -3,12 +3,15 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
-from streamheal.lineage.graph import Edge, Graph
+from streamheal.lineage.graph import Graph, GraphEdge
 from streamheal.plan.model import Cut
 
 
 def find_cuts(
-    before: Collection[Edge], after: Collection[Edge], unchanged: Collection[Edge], meant: Mapping[str, str]
+    before: Collection[GraphEdge],
+    after: Collection[GraphEdge],
+    unchanged: Collection[GraphEdge],
+    meant: Mapping[str, str],
 ) -> list[Cut]:
     """`meant` has every name that stands for another, and `unchanged` the edges that are never healed.
 

@@ -11,7 +11,7 @@ from streamheal.analysis.matching.model import Correction, Question, combine
 from streamheal.analysis.matching.weighing import Doubt
 from streamheal.analysis.related import names_that_need_related
 from streamheal.analysis.remedies import MakeHealer
-from streamheal.lineage.graph import Edge
+from streamheal.lineage.graph import GraphEdge
 from streamheal.names.display import counted
 from streamheal.names.globs import any_glob
 from streamheal.names.literals import literal_glob
@@ -35,7 +35,7 @@ class Tried:
 
     settings: HealSettings
     run: DryRun
-    edges: Collection[Edge]
+    edges: Collection[GraphEdge]
     cuts: list[Cut]
 
 

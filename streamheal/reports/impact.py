@@ -10,7 +10,7 @@ from streamheal.analysis.estate import Estate
 from streamheal.analysis.matching.model import combine
 from streamheal.analysis.wholeness import EdgeCounter
 from streamheal.analysis.writers import RUNS, Writer
-from streamheal.lineage.graph import Edge, Graph
+from streamheal.lineage.graph import Graph, GraphEdge
 from streamheal.names.platforms import BI_TOOLS
 from streamheal.names.urns import DATASET_PREFIX
 from streamheal.reports.model import Break, Dashboard, Fault, Neighbours
@@ -89,7 +89,7 @@ def lost_dashboards(estate: Estate, counter: EdgeCounter) -> list[Dashboard]:
     return sorted(found, key=lambda each: (-each.lost, each.tables))
 
 
-def largest_breaks(edges: Collection[Edge], meant: Mapping[str, str]) -> list[Break]:
+def largest_breaks(edges: Collection[GraphEdge], meant: Mapping[str, str]) -> list[Break]:
     """The real tables that have lost the most edges to wrong names."""
     # An edge that is carried over stays on its stub too, and is not lost.
     absent = (

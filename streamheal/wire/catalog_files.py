@@ -14,7 +14,7 @@ from streamheal.errors import UnreadableError
 from streamheal.heal.carrying import can_be_carried
 from streamheal.heal.offline import StoredMetadata
 from streamheal.heal.retiring import Usage, UsageIndex
-from streamheal.lineage.edges_by_slot import edges_after
+from streamheal.lineage.edges import apply_write
 from streamheal.lineage.proposal import Proposal
 from streamheal.names.urns import DATASET_PREFIX
 from streamheal.wire.files import read_proposals
@@ -65,6 +65,6 @@ def _patched(before: FacetValue, patch: Proposal) -> tuple[str, ...]:
     digests = set(before if isinstance(before, tuple) else ())
     with suppress(UnreadableError):
         digests.update(
-            upstream_digest(urn) for field, _, urn in edges_after({}, patch) if field == "upstreams"
+            upstream_digest(edge.urn) for edge in apply_write({}, patch) if edge.field == "upstreams"
         )
     return tuple(sorted(digests))

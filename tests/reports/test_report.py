@@ -205,3 +205,13 @@ def test_on_real_connector_output_the_report_agrees_with_heal(streamheal, corpus
     assert before["healable"] > 10
     assert after["exact"] + after["unchecked"] == before["exact"] + before["unchecked"] + before["healable"]
     assert (after["healable"], after["unresolved"]) == (0, before["unresolved"])
+
+
+@pytest.mark.parametrize("steps", [1, 2, 3])
+def test_a_remove_of_a_whole_column_key_takes_its_edges_out_of_the_count(reports, steps):
+    written = item(VIEW, "upstreamLineage", lineage(REAL, columns=[col(REAL, "a"), col(REAL, "b")]))
+    path = "/".join(["/fineGrainedLineages", *["NONE", col(VIEW, "out"), "NONE"][:steps]])
+    removal = item(VIEW, "upstreamLineage", [{"op": "remove", "path": path}], "PATCH")
+    catalog = {REAL: ["a", "b"], VIEW: ["out"]}
+    assert reports.json([written], catalog=catalog)["column_edges"]["before"]["whole"] == 2
+    assert reports.json([written, removal], catalog=catalog)["column_edges"]["before"]["whole"] == 0

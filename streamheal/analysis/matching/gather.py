@@ -17,7 +17,7 @@ from streamheal.analysis.matching.weighing import Basis, Context, Doubt, Weighed
 from streamheal.analysis.mentions import Mentions
 from streamheal.analysis.writers import RUNS, Writer
 from streamheal.heal import Healer
-from streamheal.lineage.graph import Edge, Graph
+from streamheal.lineage.graph import Graph, GraphEdge
 from streamheal.names.places import PATH_PLATFORMS
 from streamheal.names.rules import RULES
 from streamheal.names.urns import DatasetUrn, parse_dataset
@@ -26,7 +26,7 @@ from streamheal.settings import HealSettings
 _Unknown = dict[str, tuple[DatasetUrn, dict[str, tuple[str, ...]]]]
 
 
-def gather(inventory: Inventory, mentions: Mentions, edges: Iterable[Edge]) -> Evidence:
+def gather(inventory: Inventory, mentions: Mentions, edges: Iterable[GraphEdge]) -> Evidence:
     """It rests on the data alone, so no setting changes it."""
     evidence = Evidence()
     unknown = _respell(inventory, dict.fromkeys(chain.from_iterable(mentions.doubtful.values())), evidence)
