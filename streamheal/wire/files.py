@@ -1,13 +1,11 @@
 """DataHub metadata files: proposals in both spellings, and legacy snapshots."""
 
 import json
-import pickle
 import re
-import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, TextIO, TypeVar
+from typing import Any, TextIO
 
 from msgspec import Struct
 
@@ -17,8 +15,6 @@ from streamheal.names.urns import urn_from_key
 from streamheal.wire.aspects import dump_aspect
 from streamheal.wire.avro_unions import unwrap_aspect, unwrap_member
 from streamheal.wire.jsonfile import is_too_deep, read_items
-
-Spooled = TypeVar("Spooled")
 
 _NUMBER = uuid.uuid4().hex
 _MARKED_NUMBER = re.compile(f'"{_NUMBER}([^"]*)"')
@@ -51,39 +47,23 @@ def is_metadata(item: Any) -> bool:
 
 def read_metadata(path: Path, number: Callable[[str], Any] = float) -> Iterator[Item]:
     """With `msgspec.Raw` as `number`, `write_metadata` writes each number as it was read."""
-    for item, place in read_items(path, number):
-        if not isinstance(item, dict):
-            raise StreamhealError(f"{place}: expected a proposal or a snapshot, which is a JSON object")
-        if "proposedSnapshot" in item:
-            yield _snapshot(item, place)
-        elif "entityUrn" in item or "entityKeyAspect" in item:
-            yield _proposal(item, place, number)
-        elif "bucket" in item:  # legacy usage statistics, which DataHub's own reader still accepts
-            yield Item(item, place, [], [])
-        else:
-            raise StreamhealError(
-                f"{place}: not DataHub metadata: it has neither entityUrn nor proposedSnapshot"
-            )
+    return (parse_item(item, place, number) for item, place in read_items(path, number))
+
+
+def parse_item(item: Any, place: str, number: Callable[[str], Any]) -> Item:
+    if not isinstance(item, dict):
+        raise StreamhealError(f"{place}: expected a proposal or a snapshot, which is a JSON object")
+    if "proposedSnapshot" in item:
+        return _snapshot(item, place)
+    if "entityUrn" in item or "entityKeyAspect" in item:
+        return _proposal(item, place, number)
+    if "bucket" in item:  # legacy usage statistics, which DataHub's own reader still accepts
+        return Item(item, place, [], [])
+    raise StreamhealError(f"{place}: not DataHub metadata: it has neither entityUrn nor proposedSnapshot")
 
 
 def read_proposals(paths: Iterable[Path]) -> Iterator[Proposal]:
     return (proposal for path in paths for item in read_metadata(path) for proposal in item.proposals)
-
-
-def spooled(items: Iterable[Spooled]) -> Iterator[Spooled]:
-    """Takes all of `items` before it gives the first. They wait in a file, since a pipe is read only once."""
-    try:
-        with tempfile.TemporaryFile() as spool:
-            for item in items:
-                pickle.dump(item, spool)
-            end = spool.tell()
-            spool.seek(0)
-            while spool.tell() < end:
-                yield pickle.load(spool)
-    except OSError as error:
-        raise StreamhealError(
-            f"cannot use a temporary file: {error.strerror}; set TMPDIR to a folder with room"
-        ) from None
 
 
 def as_item(proposal: Proposal) -> dict[str, Any]:
@@ -108,17 +88,17 @@ def write_metadata(items: Iterable[dict[str, Any]], out: TextIO, *, compact: boo
     separator = "[\n"
     for item in items:
         out.write(separator)
-        out.write(_line(item) if compact else _ascii_json(item, indent=4))
+        out.write(_line(item) if compact else ascii_json(item, indent=4))
         separator = ",\n"
     out.write("[]\n" if separator == "[\n" else "\n]\n")
 
 
 def _line(item: dict[str, Any]) -> str:
     text = dump_aspect(item).decode()  # several times faster than `json`, but it does not escape
-    return text if text.isascii() else _ascii_json(item, separators=(",", ":"))
+    return text if text.isascii() else ascii_json(item, separators=(",", ":"))
 
 
-def _ascii_json(item: dict[str, Any], **layout: Any) -> str:
+def ascii_json(item: Any, **layout: Any) -> str:
     """`json` cannot write a number's own text, so that goes in as a marked string, which is then unquoted."""
     text = json.dumps(item, default=lambda number: _NUMBER + bytes(number).decode(), **layout)
     return _MARKED_NUMBER.sub(r"\1", text)

@@ -14,7 +14,8 @@ from streamheal.heal import Verdict
 from streamheal.heal.flow import Outcome
 from streamheal.heal.offline import OfflineHealer
 from streamheal.logs import Throttle
-from streamheal.wire.files import Item, as_item, read_metadata, spooled
+from streamheal.wire.files import Item, as_item, parse_item, read_metadata
+from streamheal.wire.scratch import ScratchList
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +61,7 @@ class Summary:
 def heal_files(paths: Iterable[Path], offline: OfflineHealer, summary: Summary) -> Iterator[dict[str, Any]]:
     """Each item of the files, healed, then those that healing adds. An unreadable aspect stays as it is."""
     throttle = Throttle(log, seconds=1)
-    for item in spooled(_foreseen(paths, offline)):
+    for item in _foreseen(paths, offline):
         summary.items += 1
         for index, each in enumerate(item.proposals):
             try:
@@ -81,8 +82,11 @@ def heal_files(paths: Iterable[Path], offline: OfflineHealer, summary: Summary) 
 
 
 def _foreseen(paths: Iterable[Path], offline: OfflineHealer) -> Iterator[Item]:
+    """Shows the healer all items before it gives the first. They wait on disk, since a pipe is read once."""
+    waiting = ScratchList(msgspec.Raw)
     for path in paths:
         for item in read_metadata(path, msgspec.Raw):
             for proposal in item.proposals:
                 offline.foresee(proposal)
-            yield item
+            waiting.append((item.json, item.place))
+    return (parse_item(json, place, msgspec.Raw) for json, place in waiting)

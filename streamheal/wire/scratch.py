@@ -1,26 +1,54 @@
 """A database in a temporary file, for what grows with the input and so must not be kept in memory."""
 
+import json
 import sqlite3
-from collections.abc import Iterator
+import weakref
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from typing import Any
 
 from streamheal.errors import StreamhealError
-
-_CACHE_KIB = 32 * 1024
+from streamheal.wire.files import ascii_json
 
 
 @contextmanager
 def scratch_database() -> Iterator[sqlite3.Connection]:
+    with _needing_room(), closing(_connect(cache_kib=32 * 1024)) as database:
+        yield database
+
+
+class ScratchList:
+    """JSON values that can be read back in order, any number of times. `number` parses the floats."""
+
+    def __init__(self, number: Callable[[str], Any] = float) -> None:
+        self._parse = json.JSONDecoder(parse_float=number).decode
+        self._database = _connect(cache_kib=256)
+        self._database.execute("CREATE TABLE list (json TEXT)")
+        weakref.finalize(self, self._database.close)
+
+    def append(self, value: Any) -> None:
+        with _needing_room():
+            self._database.execute("INSERT INTO list VALUES (?)", [ascii_json(value, separators=(",", ":"))])
+
+    def __iter__(self) -> Iterator[Any]:
+        for (text,) in self._database.execute("SELECT json FROM list ORDER BY rowid"):
+            yield self._parse(text)
+
+
+def _connect(cache_kib: int) -> sqlite3.Connection:
     """SQLite makes the file only once its cache is full, and removes it however the process ends."""
+    database = sqlite3.connect("", check_same_thread=False)
+    database.executescript(f"PRAGMA cache_size = -{cache_kib}; PRAGMA journal_mode = OFF")
+    return database
+
+
+@contextmanager
+def _needing_room() -> Iterator[None]:
     try:
-        with closing(sqlite3.connect("")) as database:
-            database.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
-            database.execute("PRAGMA journal_mode = OFF")
-            yield database
+        yield
     except sqlite3.OperationalError as error:
-        raise StreamhealError(
-            f"cannot use a temporary file: {error}; set TMPDIR to a folder with room"
-        ) from error
+        message = f"cannot use a temporary file: {error}; set TMPDIR to a folder with room"
+        raise StreamhealError(message) from error
 
 
 def storable(text: str) -> str:
