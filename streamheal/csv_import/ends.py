@@ -1,5 +1,6 @@
 """Resolves a source or a target, and has the table learn the ones that the import creates."""
 
+from itertools import filterfalse
 from unicodedata import normalize
 
 from cachetools import LRUCache
@@ -72,8 +73,16 @@ class Ends:
     """
 
     def __init__(
-        self, references: References, table: Table, healer: Healer, survey: Survey, options: Options
+        self,
+        references: References,
+        table: Table,
+        healer: Healer,
+        survey: Survey,
+        options: Options,
+        *,
+        is_encoding_assumed: bool,
     ) -> None:
+        self._is_encoding_assumed = is_encoding_assumed
         self._references = references
         self._table = table
         self._healer = healer
@@ -100,6 +109,12 @@ class Ends:
                 return self.find(composed, job)
             if asset.kind == COLUMN or self._options.unknown == "skip":
                 return Missing(f"{shown(asset.urn)} {why}")
+            if self._is_encoding_assumed and (doubted := next(filterfalse(str.isascii, cells), None)):
+                fault = (
+                    f"no dataset is created from {shown(doubted)}, which may be garbled, since the file is "
+                    "not Unicode; save it as UTF-8, or give --encoding, such as cp1252 or cp1250"
+                )
+                raise CellError(("Identity", fault))
             return New(self._new_urn(asset, job, as_spelled=never), asset)
         if found.column:
             table = replace(found, reference=found.table, urn=found.dataset)

@@ -36,7 +36,7 @@ def prepare(
     survey = Survey(table)
     references = References(Connections(settings.csv, survey, case_sensitive=options.case_sensitive))
     healer = make_healer(import_rules(settings.heal, case_sensitive=options.case_sensitive))
-    ends = Ends(references, table, healer, survey, options)
+    ends = Ends(references, table, healer, survey, options, is_encoding_assumed=bool(sheet.not_unicode))
     with ExitStack() as stack, open_spool() as spool:
         # An import makes no cycles, and the collector's passes over its caches took a tenth of the time.
         stack.callback(gc.set_threshold, *gc.get_threshold())

@@ -30,8 +30,11 @@ class Linker:
                 self._report.progress(f"checked {done:,} rows ({sheet.share_read:.0%})")
         if sheet.lost_place:
             return False
-        for warning in sheet.warnings:
-            self._report.say(f"warning: {warning}")
+        if sheet.not_unicode:
+            self._report.say(
+                f"warning: line {sheet.not_unicode} is not UTF-8, so the file is read as Windows-1252; "
+                "if it is in another encoding, give --encoding"
+            )
         for column in sorted(sheet.ignored):
             self._report.say(f"warning: column {column} has no header, so its values are not imported")
         for overflow in self._spool.limit_sql():

@@ -11,7 +11,7 @@ from msgspec import Struct
 from streamheal.csv_import.cells import BLANKS, Fault, shown
 from streamheal.csv_import.header import COLUMNS, SEARCHED_LINES, column_name, find_header
 from streamheal.csv_import.source import Source
-from streamheal.csv_import.text import LOST, MAX_ROW_CHARACTERS, read_lines
+from streamheal.csv_import.text import LOST, MAX_ROW_CHARACTERS, first_line_not_unicode, read_lines
 
 MAX_VALUE_CHARACTERS = 1 << 18
 """So many always fit in one of DataHub's records, however JSON has to spell them."""
@@ -39,11 +39,11 @@ class Sheet:
         self.name = source.name
         self._file = source.file
         self._size = source.file.seek(0, 2)
-        source.file.seek(0)
         self.lost_place = False
         """Whether a broken quote hid where the next row starts, so that the rows ended there."""
-        self.warnings: list[str] = []
-        lines = read_lines(source, encoding, self.warnings)
+        self.not_unicode = None if encoding else first_line_not_unicode(source)
+        """If the encoding is only assumed, the first line that is not Unicode."""
+        lines = read_lines(source, encoding)
         top = list(islice(lines, SEARCHED_LINES))
         header = find_header(top, separator, source.name)
         self._names, self._separator, self._above = header.names, header.separator, top[: header.line]

@@ -57,7 +57,8 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(imported, form):
     assert FORMS[form] not in (CLEAN, CLEAN.encode())
     result = imported(FORMS[form])
     assert result.items == imported(CLEAN).items
-    assert result.stderr == "2 linked, 0 healed, 0 created, 0 skipped, 0 failed\n"
+    *warnings, counts = result.stderr.splitlines()
+    assert (len(warnings), counts) == ("1252" in form, "2 linked, 0 healed, 0 created, 0 skipped, 0 failed")
 
 
 def test_quoted_sql_keeps_its_lines_and_its_quotes(imported):

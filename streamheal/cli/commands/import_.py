@@ -58,7 +58,7 @@ def _encoding(_context: click.Context, _: click.Parameter, given: str | None) ->
 @click.option("--case-sensitive", is_flag=True, help="Take names that differ by case for different assets.")
 @click.option("--separator", callback=_separator, help="One character, or `tab`. Detected by default.")
 @click.option(
-    "--encoding", callback=_encoding, help="Needed unless it is UTF-8, UTF-16, UTF-32 or Windows-1252."
+    "--encoding", callback=_encoding, help="Such as cp1250. The default is Unicode, or else Windows-1252."
 )
 @click.option(
     "--to",
