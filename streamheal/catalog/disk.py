@@ -7,6 +7,7 @@ away. Closing leaves a seal, which spares the next start the reading of a file t
 import hashlib
 import logging
 import os
+import resource
 import subprocess
 import sys
 import threading
@@ -27,8 +28,9 @@ log = logging.getLogger(__name__)
 _MAP_SIZE = 1 << 38  # address space only; the file grows with its content
 _CHECKSUM = b"\0checksum"
 _PAGE = 1000
-_DATA, _SEAL = "data.mdb", "sealed"
-_FILES = (_DATA, "lock.mdb")
+_DATA, _LOCK, _SEAL = "data.mdb", "lock.mdb", "sealed"
+_FILES = (_DATA, _LOCK)
+_LOCK_BYTES = 16 << 10  # more than LMDB's default number of readers needs
 
 
 class DiskStore:
@@ -92,6 +94,11 @@ class DiskStore:
                     checksum += 0 if value is None else crc32(value, seed)
                     checksum -= 0 if old is None else crc32(old, seed)
                 txn.put(_CHECKSUM, b"%d" % checksum)
+        except lmdb.MapFullError:
+            raise StreamhealError(
+                f"{self._folder} (state_dir) has outgrown its {_map_size() >> 20:,} MiB of address space, "
+                "which is at most a quarter of what `ulimit -v` allows"
+            ) from None
         except lmdb.Error as error:
             raise StreamhealError(f"cannot write to {self._folder} (state_dir): {error}") from error
 
@@ -113,13 +120,22 @@ def _shorten(key: bytes) -> bytes:
     return key[: MAX_KEY - 32] + hashlib.sha256(key).digest()
 
 
+def _map_size() -> int:
+    """Under `ulimit -v`, the stores of the catalog and the ledger leave half to the rest of the process."""
+    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+    return _MAP_SIZE if limit == resource.RLIM_INFINITY else min(_MAP_SIZE, limit // 4 >> 20 << 20)
+
+
 def _open(folder: Path, *, empty: bool = False) -> lmdb.Environment:
     """Only LMDB's own files are ever removed: state_dir may name a folder that holds the user's too."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         for name in _FILES if empty else ():
             (folder / name).unlink(missing_ok=True)
-        return lmdb.open(str(folder), map_size=_MAP_SIZE, sync=False, metasync=False, max_spare_txns=8)
+        # LMDB would map a sparse lock file, and on a full disk its first write there ends in SIGBUS.
+        with (folder / _LOCK).open("ab") as lock:
+            lock.write(bytes(max(0, _LOCK_BYTES - lock.tell())))
+        return lmdb.open(str(folder), map_size=_map_size(), sync=False, metasync=False, max_spare_txns=8)
     except (OSError, lmdb.Error) as error:
         raise StreamhealError(f"cannot use {folder} (state_dir): {error}") from None
 
