@@ -10,7 +10,7 @@ from collections.abc import Iterable
 
 from msgspec import msgpack
 
-from streamheal.catalog.records import BLANK, FACETS, WRITERS, ExpiredFact, FacetValue, Fact, fact_key
+from streamheal.catalog.records import BLANK, FACETS, WRITERS, ExpiredFact, FacetValue, Fact, Writer, fact_key
 from streamheal.formats import Frozen
 from streamheal.names.urns import DATASET_PREFIX
 
@@ -131,6 +131,10 @@ def _confirmed(slots: Slots, facet: tuple[int, int]) -> FacetValue:
 
 def newest(slots: Slots) -> int:
     return max((time for time, _ in slots.values()), default=0)
+
+
+def facets_written(slots: Slots, writer: Writer, after: int) -> list[str]:
+    return [facet for facet in FACETS if slots.get(_SLOT[facet][writer], _UNKNOWN)[0] > after]
 
 
 def includes(row: Row, other: Row) -> bool:

@@ -112,6 +112,10 @@ class Table:
         slots = self._row(fold(urn) or "").get(urn, {})
         return rows.merge(urn, slots, None)[0], rows.newest(slots)
 
+    def snapshot_facets(self, urn: str, *, after: int) -> list[str]:
+        """The facets of exactly `urn` of which a snapshot has given a fact dated after `after`."""
+        return rows.facets_written(self._row(fold(urn) or "").get(urn, {}), "snapshot", after)
+
     def settled(self, urn: str) -> Dataset | None:
         """What is known of exactly `urn`, unless a fact in flight has a part in it."""
         key = fold(urn)

@@ -18,6 +18,7 @@ from streamheal.stream.watch import watch
 from streamheal.sync.deletes import Deletes
 from streamheal.sync.expiry import start_expiry
 from streamheal.sync.freshness import watch_freshness
+from streamheal.sync.lead import Lead
 from streamheal.sync.materializer import start_materializer
 from streamheal.sync.snapshots import start_snapshots
 
@@ -39,13 +40,13 @@ def serve(runtime: Runtime, relay: Callable[[Runtime, Replica], None] = start_re
     preflight(runtime)
     replica = open_replica(runtime)
     topics = watch_topics(runtime)
-    deletes = Deletes(runtime, replica)
-    materializer = start_materializer(runtime, replica, deletes)
-    start_expiry(runtime, replica, materializer, deletes)
+    deletes, lead = Deletes(runtime, replica), Lead(health)
+    materializer = start_materializer(runtime, replica, deletes, lead)
+    start_expiry(runtime, replica, lead, deletes)
     watch_freshness(runtime, replica)
     health.keep_trying(lambda: create_topics(runtime))
     if settings.datahub.server:
-        start_snapshots(runtime, replica, materializer)
+        start_snapshots(runtime, replica, lead)
     if settings.heal.stubs == "retire":
         start_retirement(runtime, replica, materializer)
     if settings.relay.enabled:

@@ -31,11 +31,15 @@ def snapshot(gms: Gms, table: Table, part: Slice) -> Iterator[Progress]:
 
     `table` must be caught up, since only what differs from it is written.
     """
-    covers = table.coverage.gap
+    covers, finished = table.coverage.gap, _last_finished(table, part)
     seen: set[int] = set()  # hashes, which take a third of the room; a clash only spares a removal
     for page, date in scroll_slice(gms, part):
         seen.update(hash(entity.urn) for entity in page.entities)
-        news = [fact for entity in page.entities for fact in _news(table, entity.urn, entity.aspects, date)]
+        news = [
+            fact
+            for entity in page.entities
+            for fact in _news(table, entity.urn, entity.aspects, date, finished)
+        ]
         yield Progress([*news], len(seen), page.total)
     # Search lags and can skip, so what it did not list is gone only if a direct read says so too.
     missing = (
@@ -49,7 +53,11 @@ def snapshot(gms: Gms, table: Table, part: Slice) -> Iterator[Progress]:
         news = []
         for urn, date in dates.items():
             entity = found.get(urn)
-            news += _news(table, urn, entity.aspects, date) if entity else facts(urn, BLANK, "snapshot", date)
+            news += (
+                _news(table, urn, entity.aspects, date, finished)
+                if entity
+                else facts(urn, BLANK, "snapshot", date)
+            )
         yield Progress([*news], len(seen), len(seen))
     if not seen:
         log.warning(
@@ -59,9 +67,21 @@ def snapshot(gms: Gms, table: Table, part: Slice) -> Iterator[Progress]:
     yield Progress([mark], len(seen), len(seen))
 
 
-def _news(table: Table, urn: str, aspects: Mapping[str, object], date: int) -> list[Fact]:
-    known, _ = table.confirmed(urn)
+def _last_finished(table: Table, part: Slice) -> int:
+    marks = [each for each in table.coverage.marks.values() if isinstance(each, SnapshotMark)]
+    return max((each.finished for each in marks if (each.platform, each.env) in (part, Slice())), default=0)
+
+
+def _news(table: Table, urn: str, aspects: Mapping[str, object], date: int, finished: int) -> list[Fact]:
+    """The facts that the table lacks, and those that it has only from a snapshot that did not finish.
+
+    The table takes in aborted records too, and compaction later removes them from the topic.
+    """
+    known, newest = table.confirmed(urn)
+    doubtful = table.snapshot_facets(urn, after=finished) if newest > finished else ()
     differing = {
-        facet: value for facet, value in entity_facets(aspects).items() if getattr(known, facet) != value
+        facet: value
+        for facet, value in entity_facets(aspects).items()
+        if getattr(known, facet) != value or facet in doubtful
     }
     return facts(urn, differing, "snapshot", date)

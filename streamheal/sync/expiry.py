@@ -2,7 +2,6 @@
 
 import logging
 import time
-from contextlib import closing
 from functools import partial
 
 from more_itertools import chunked
@@ -10,14 +9,13 @@ from more_itertools import chunked
 from streamheal.errors import TryAgainError
 from streamheal.formats import Pair, encode
 from streamheal.kafka.compacted import pairs_to_send
-from streamheal.kafka.loop import Loop
-from streamheal.kafka.sender import Sender, give_up_eventually
 from streamheal.ledger.ledger import KINDS, RETENTION_KEY
 from streamheal.ledger.records import Retention
 from streamheal.ledger.retention import Expiry
 from streamheal.runtime.replica import Replica
 from streamheal.runtime.runtime import Runtime
 from streamheal.sync.deletes import Deletes
+from streamheal.sync.lead import Lead, Term
 from streamheal.sync.materializer import partitions_behind
 
 log = logging.getLogger(__name__)
@@ -30,16 +28,16 @@ _ENTRIES_AT_ONCE = 1000
 _FRESH_SECONDS = 3
 
 
-def start_expiry(runtime: Runtime, replica: Replica, materializer: Loop, deletes: Deletes) -> None:
+def start_expiry(runtime: Runtime, replica: Replica, lead: Lead, deletes: Deletes) -> None:
     metrics, ledger = runtime.metrics, replica.ledger
     metrics.ledger_bytes.set_function(lambda: ledger.size)
     for kind in KINDS:
         metrics.ledger_entries.labels(kind).set_function(partial(lambda each: ledger.entries[each], kind))
-    runtime.workers.spawn("expiry", lambda: _keep_expiring(runtime, replica, materializer, deletes))
+    runtime.workers.spawn("expiry", lambda: _keep_expiring(runtime, replica, lead, deletes))
 
 
-def _keep_expiring(runtime: Runtime, replica: Replica, materializer: Loop, deletes: Deletes) -> None:
-    """The ledger is the job of whichever replica materializes the changelog's first partition."""
+def _keep_expiring(runtime: Runtime, replica: Replica, lead: Lead, deletes: Deletes) -> None:
+    """Every replica expires the facts of its own partitions. Only the leader expires the ledger."""
     settings = runtime.settings.ledger
     runs, deleted = settings.run_retention_days * 24 * _HOUR, settings.deleted_retention_hours * _HOUR
     expiry, interval = Expiry(replica.ledger, runs * 1000, deleted * 1000), min(_HOUR, runs / 2, deleted)
@@ -47,14 +45,14 @@ def _keep_expiring(runtime: Runtime, replica: Replica, materializer: Loop, delet
     pause = min(interval, _FIRST_SECONDS)
     while True:
         runtime.health.sleep(pause)
-        now, pause = time.time(), interval
+        now, pause, term = time.time(), interval, lead.term
         try:
             _wait_for_changelog(runtime, replica)
             if now >= table_due:
                 deletes.look_for_expired()
                 table_due = now + _TABLE_SECONDS
-            if 0 in materializer.partitions:
-                _sweep(runtime, replica, expiry, started, now)
+            if term:
+                _sweep(runtime, replica, term, expiry, started, now)
         except TryAgainError as error:
             log.warning("could not delete the ledger's expired entries: %s; trying again later", error)
 
@@ -67,28 +65,22 @@ def _wait_for_changelog(runtime: Runtime, replica: Replica) -> None:
     replica.catch_up()
 
 
-def _sweep(runtime: Runtime, replica: Replica, expiry: Expiry, started: float, now: float) -> None:
-    def waiting(seconds: float) -> None:
-        runtime.health.sleep(0)
-        give_up_eventually(seconds)
-
+def _sweep(
+    runtime: Runtime, replica: Replica, term: Term, expiry: Expiry, started: float, now: float
+) -> None:
     def deliver(records: list[Pair]) -> None:
-        sender.send_all(pairs_to_send(runtime.settings.topics.ledger, records))
-        sender.drain()
+        term.write(pairs_to_send(runtime.settings.topics.ledger, records))
 
-    with closing(Sender(runtime.clients)) as sender:
-        sender.waiting = waiting
-        if replica.ledger.retention_since is None:
-            deliver([(RETENTION_KEY, encode(Retention(int(started * 1000))))])
-            replica.ledger_follower.catch_up(runtime.health)
-        caught_up = time.monotonic()
-        for looked_at in chunked(expiry.sweep(now * 1000, replica.table.coverage.gap), _ENTRIES_AT_ONCE):
-            runtime.health.sleep(0)
-            if expired := [each for each in looked_at if each]:
-                deliver([(each.key, None) for each in expired])
-            for each in expired:
-                runtime.metrics.ledger_expired.labels(each.cause).inc()
-            # So that the next are judged as they are now. To wait after each handful would halve the pace.
-            if time.monotonic() - caught_up > _FRESH_SECONDS:
-                replica.ledger_follower.catch_up_to_open_transaction(runtime.health)
-                caught_up = time.monotonic()
+    if replica.ledger.retention_since is None:
+        deliver([(RETENTION_KEY, encode(Retention(int(started * 1000))))])
+        replica.ledger_follower.catch_up(runtime.health)
+    caught_up = time.monotonic()
+    for looked_at in chunked(expiry.sweep(now * 1000, replica.table.coverage.gap), _ENTRIES_AT_ONCE):
+        expired = [each for each in looked_at if each]
+        deliver([(each.key, None) for each in expired])
+        for each in expired:
+            runtime.metrics.ledger_expired.labels(each.cause).inc()
+        # So that the next are judged as they are now. To wait after each handful would halve the pace.
+        if time.monotonic() - caught_up > _FRESH_SECONDS:
+            replica.ledger_follower.catch_up_to_open_transaction(runtime.health)
+            caught_up = time.monotonic()

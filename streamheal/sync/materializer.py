@@ -24,6 +24,7 @@ from streamheal.runtime.runtime import Runtime
 from streamheal.settings import Settings
 from streamheal.settings.kafka import Topics
 from streamheal.sync.deletes import Deletes
+from streamheal.sync.lead import Lead
 from streamheal.wire.aspects import parse_aspect
 from streamheal.wire.codec import Codec
 
@@ -44,13 +45,13 @@ def partitions_behind(runtime: Runtime, replica: Replica, ends: Mapping[int, int
     )
 
 
-def start_materializer(runtime: Runtime, replica: Replica, deletes: Deletes) -> Loop:
+def start_materializer(runtime: Runtime, replica: Replica, deletes: Deletes, lead: Lead) -> Loop:
     """Starts the loop, and blocks until the table has caught up with the changelog as it stands now."""
     topics, clients, health = runtime.settings.topics, runtime.clients, runtime.health
     changelog, group = topics.changelog, materializer_group(runtime.settings)
     ends = health.keep_trying(lambda: clients.ends(changelog))
     # Offsets carry the catalog topic's origin, so a new topic is filled from the changelog's start.
-    step = Materializer(topics, clients, runtime.codec, replica.table, runtime.metrics, deletes)
+    step = Materializer(topics, clients, runtime.codec, replica.table, runtime.metrics, deletes, lead)
     loop = runtime.loop("materializer", step, changelog, group=group, tag=replica.follower.origin)
 
     while behind := health.keep_trying(lambda: partitions_behind(runtime, replica, ends)):
@@ -65,9 +66,17 @@ class Materializer(Step):
     """Turns events into facts. It reads only their heads, so it never waits for the schema registry."""
 
     def __init__(
-        self, topics: Topics, clients: Clients, codec: Codec, table: Table, metrics: Metrics, deletes: Deletes
+        self,
+        topics: Topics,
+        clients: Clients,
+        codec: Codec,
+        table: Table,
+        metrics: Metrics,
+        deletes: Deletes,
+        lead: Lead,
     ) -> None:
         self._deletes = deletes
+        self._lead = lead
         self._topics = topics
         self._clients = clients
         self._codec = codec
@@ -87,11 +96,16 @@ class Materializer(Step):
             if start.why == "gap":
                 self._metrics.changelog_gaps.inc()
             sender.send(*to_send(self._topics.catalog, ChangelogMark(start.partition, partitions, gap)))
+        self._lead.start([start.partition for start in starts])
 
     def process(self, batch: Sequence[Message], sender: Sender) -> None:
         latest = {(fact.urn, fact.facet): fact for message in batch for fact in self._facts(message)}
         sender.send_all(to_send(self._topics.catalog, fact) for fact in latest.values())
         self._deletes.send(sender)
+        self._lead.send(sender)
+
+    def forget(self) -> None:
+        self._lead.end()
 
     def _facts(self, message: Message) -> list[Fact]:
         try:

@@ -1,8 +1,8 @@
-"""Puts snapshots of GMS on the catalog topic: by command, or from the one replica whose turn it is."""
+"""Puts snapshots of GMS on the catalog topic: by command, or from the replica that leads."""
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 
 from more_itertools import last
@@ -11,17 +11,15 @@ from streamheal.catalog import Table
 from streamheal.errors import TryAgainError
 from streamheal.gms.client import Gms
 from streamheal.gms.datasets import Slice, slices
-from streamheal.kafka.clients import Clients
 from streamheal.kafka.compacted import to_send
-from streamheal.kafka.health import Health
-from streamheal.kafka.loop import Loop
-from streamheal.kafka.sender import Sender, give_up_eventually
+from streamheal.kafka.sender import Send, Sender
 from streamheal.kafka.workers import session
 from streamheal.runtime.following import follow_catalog, scratch_store
 from streamheal.runtime.replica import Replica
 from streamheal.runtime.runtime import Runtime
 from streamheal.settings import Settings
 from streamheal.sync.differences import Progress, snapshot
+from streamheal.sync.lead import Lead, LeadLostError
 
 log = logging.getLogger(__name__)
 
@@ -32,22 +30,32 @@ def sync_catalog(settings: Settings) -> Iterator[tuple[Slice, Progress]]:
     """`streamheal catalog sync`."""
     gms = Gms(settings.datahub)
     gms.version()  # fails before any topic is created
-    with scratch_store() as store, session(settings) as (clients, health, workers):
+    with (
+        scratch_store() as store,
+        session(settings) as (clients, health, workers),
+        closing(Sender(clients)) as sender,
+    ):
+
+        def write(records: Sequence[Send]) -> None:
+            health.sleep(0)
+            sender.send_all(records)
+            sender.drain()
+
         table, follower = follow_catalog(settings, clients, store, health, workers)
         follower.catch_up(health)
         for part in slices(settings.heal):
-            for progress in _publish(settings, clients, health, gms, table, part):
+            for progress in _publish(write, settings, gms, table, part):
                 yield part, progress
 
 
-def start_snapshots(runtime: Runtime, replica: Replica, materializer: Loop) -> None:
+def start_snapshots(runtime: Runtime, replica: Replica, lead: Lead) -> None:
     parts, table = slices(runtime.settings.heal), replica.table
     runtime.metrics.snapshot_time.set_function(lambda: min(_finished(table, part) for part in parts))
-    runtime.workers.spawn("snapshot", lambda: _keep_fresh(runtime, replica, materializer, parts))
+    runtime.workers.spawn("snapshot", lambda: _keep_fresh(runtime, replica, lead, parts))
 
 
-def _keep_fresh(runtime: Runtime, replica: Replica, materializer: Loop, parts: list[Slice]) -> None:
-    """It is the turn of whichever replica materializes the changelog's first partition."""
+def _keep_fresh(runtime: Runtime, replica: Replica, lead: Lead, parts: list[Slice]) -> None:
+    """Takes each snapshot that is due, while this replica is the leader."""
     settings, health, table = runtime.settings, runtime.health, replica.table
     gms = Gms(settings.datahub, sleep=health.sleep)
     failures, not_before = dict.fromkeys(parts, 0), dict.fromkeys(parts, 0.0)
@@ -55,12 +63,15 @@ def _keep_fresh(runtime: Runtime, replica: Replica, materializer: Loop, parts: l
         for part in parts:
             finished = _finished(table, part, with_upstreams=settings.heal.leaves_stubs)
             due = max(not_before[part], finished + settings.catalog.snapshot_interval_seconds)
-            if 0 not in materializer.partitions or time.time() < due:
+            term = lead.term
+            if term is None or time.time() < due:
                 continue
             try:
                 replica.follower.catch_up(health)
-                read = last(_publish(settings, runtime.clients, health, gms, table, part)).read
+                read = last(_publish(term.write, settings, gms, table, part)).read
                 replica.follower.catch_up(health)
+            except LeadLostError as error:
+                log.info("the snapshot of %s is left to the next leader: %s", part, error)
             except TryAgainError as error:
                 runtime.metrics.snapshots.labels("failed").inc()
                 pause = min(_MAX_PAUSE_SECONDS, 2 ** min(failures[part], 10))
@@ -74,19 +85,11 @@ def _keep_fresh(runtime: Runtime, replica: Replica, materializer: Loop, parts: l
 
 
 def _publish(
-    settings: Settings, clients: Clients, health: Health, gms: Gms, table: Table, part: Slice
+    write: Callable[[Sequence[Send]], None], settings: Settings, gms: Gms, table: Table, part: Slice
 ) -> Iterator[Progress]:
-    def waiting(seconds: float) -> None:
-        health.sleep(0)
-        give_up_eventually(seconds)
-
-    with closing(Sender(clients)) as sender:
-        sender.waiting = waiting
-        for progress in snapshot(gms, table, part):
-            health.sleep(0)
-            sender.send_all(to_send(settings.topics.catalog, record) for record in progress.records)
-            sender.drain()
-            yield progress
+    for progress in snapshot(gms, table, part):
+        write([to_send(settings.topics.catalog, record) for record in progress.records])
+        yield progress
 
 
 def _finished(table: Table, part: Slice, *, with_upstreams: bool = False) -> float:

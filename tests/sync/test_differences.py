@@ -79,3 +79,11 @@ def test_a_gap_during_the_snapshot_is_not_covered_by_it(gms, table):
     assert not table.find(A).complete
     take(gms, table, Slice())
     assert table.find(A).complete
+
+
+def test_the_facts_of_an_unfinished_snapshot_are_written_again_since_they_may_have_been_aborted(gms, table):
+    gms.fault = lambda call: call.query.get("scrollId") == B and (500, {})
+    with pytest.raises(TryAgainError):
+        take(gms, table)
+    gms.fault = lambda call: None
+    assert {fact.urn for fact in take(gms, table) if fact.facet == "columns"} == {A, B, C}
