@@ -17,6 +17,7 @@ import tenacity
 from more_itertools import chunked, map_reduce
 
 from streamheal.errors import SettingsError, TryAgainError
+from streamheal.gms.features import BATCH_GET, ENTITY_SCROLL, MATCH_TYPE, RELATIONSHIP_SCROLL, Feature
 from streamheal.lineage.proposal import Proposal
 from streamheal.logs import redact
 from streamheal.names.urns import entity_type
@@ -30,6 +31,7 @@ PROBE_DATASET = "urn:li:dataset:(urn:li:dataPlatform:streamheal,probe,PROD)"
 _READ_BATCH = 200
 _MAX_SEARCH_PAGES = 1000
 _MAX_PAUSE_SECONDS = 30
+_UNKNOWN_ROUTE = (400, 404, 405, 500)  # an old GMS may take a new route for one of its own, and fail in it
 # Rest.li answers a failed condition with the same status as an invalid aspect, so only the text tells.
 _FAILED_CONDITION = re.compile(r"Expected version \S+, actual version|Item last modified \S+ >|PRECONDITION")
 _CASINGS = """query casings($types: [EntityType!], $orFilters: [AndFilterInput!], $scrollId: String) {
@@ -50,6 +52,10 @@ class ForbiddenError(RefusedError):
 
 class ConditionError(RefusedError):
     """A conditional write came too late: the aspect has been written since."""
+
+
+class MissingFeatureError(RefusedError):
+    """This DataHub is too old for what was asked."""
 
 
 class Entity(msgspec.Struct, frozen=True):
@@ -101,11 +107,19 @@ class Gms:
 
     def has_match_type(self) -> bool:
         """Whether the server is known to accept matchType. An older one rejects the whole aspect."""
+        return bool(MATCH_TYPE.is_in(self.core_version()))
+
+    def core_version(self) -> str | None:
+        """As `version`, but None for DataHub Cloud, whose versions are numbered in another way."""
         config = self._config()
-        if _dig(config, "datahub", "serverEnv") not in (None, "", "core"):
-            return False  # DataHub Cloud, whose versions are numbered in another way
-        numbers = re.match(r"v?(\d+)\.(\d+)", _version_in(config) or "")
-        return numbers is not None and (int(numbers[1]), int(numbers[2])) >= (1, 7)
+        return _version_in(config) if _dig(config, "datahub", "serverEnv") in (None, "", "core") else None
+
+    def missing(self, feature: Feature, version: str | None) -> MissingFeatureError:
+        """The one message for a feature that the server lacks."""
+        return MissingFeatureError(
+            f"{self.name} is {version or 'of an unknown version'}, and {feature.name} needs DataHub "
+            f"{feature.since_text} or newer. streamheal uses it for {feature.needed_for}"
+        )
 
     def aliases_ready(self) -> bool:
         """Whether every dataset has its alias. Until then `casings` may miss some."""
@@ -148,7 +162,9 @@ class Gms:
         path, cursor = "/openapi/v3/relationship/scroll?count=1000&includeSoftDelete=true", None
         found: set[str] = set()
         for _ in range(_MAX_SEARCH_PAGES):
-            answer = self._call(f"{path}&scrollId={quote(cursor, safe='')}" if cursor else path, body)
+            answer = self._call(
+                f"{path}&scrollId={quote(cursor, safe='')}" if cursor else path, body, RELATIONSHIP_SCROLL
+            )
             for edge in self._list(_dig(answer, "results")):
                 if not isinstance(source := _dig(edge, "source", "urn"), str):
                     raise self._odd()
@@ -165,7 +181,7 @@ class Gms:
             for some in chunked(of_kind, _READ_BATCH):
                 path = f"/openapi/v3/entity/{kind}/batchGet?systemMetadata=true"
                 wanted = [{"urn": urn, **{name: {} for name in aspects}} for urn in some]
-                entities = self._entities(self._call(path, wanted))
+                entities = self._entities(self._call(path, wanted, BATCH_GET))
                 found.update((entity.urn, entity) for entity in entities if entity.aspects)
         return found
 
@@ -195,7 +211,9 @@ class Gms:
         )
         cursor = None
         while True:
-            answer = self._call(f"{path}&scrollId={quote(cursor, safe='')}" if cursor else path, body)
+            answer = self._call(
+                f"{path}&scrollId={quote(cursor, safe='')}" if cursor else path, body, ENTITY_SCROLL
+            )
             entities = self._entities(_dig(answer, "entities"))
             following = answer.get("scrollId") or None
             if following is not None and following == cursor:
@@ -251,15 +269,29 @@ class Gms:
     def _odd(self) -> TryAgainError:
         return TryAgainError(f"{self.name} gave an answer of an unknown shape")
 
-    def _call(self, path: str, body: object = None, *, optional: bool = False) -> Any:
+    def _call(
+        self, path: str, body: object = None, feature: Feature | None = None, *, optional: bool = False
+    ) -> Any:
         def attempt() -> Any:
             self._retry_after = 0
             response = self._request(path, body)
             if (asked := response.headers.get("Retry-After", "")).isdecimal():
                 self._retry_after = int(asked)
+            if feature and response.status_code in _UNKNOWN_ROUTE:
+                self._raise_if_missing(feature, response.status_code)
             return None if optional and response.status_code == 404 else self._parse(response)
 
         return self._retrying(attempt)
+
+    def _raise_if_missing(self, feature: Feature, status: int) -> None:
+        """Judges by the server's version, or by the status alone where the version says nothing."""
+        try:
+            version = self.core_version()
+        except TryAgainError:
+            return  # the caller reports its own failure
+        has_it = feature.is_in(version)
+        if has_it is False or (has_it is None and status in (404, 405)):
+            raise self.missing(feature, version)
 
     def _request(self, path: str, body: object) -> requests.Response:
         timeout = self._settings.timeout_seconds

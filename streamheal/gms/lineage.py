@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from streamheal.gms.client import Entity, Gms, RefusedError
+from streamheal.gms.client import Entity, Gms, MissingFeatureError, RefusedError
 from streamheal.gms.datasets import asked_at
 from streamheal.heal.carrying import CARRIED_ASPECTS
 from streamheal.heal.offline import StoredMetadata
@@ -58,7 +58,12 @@ def scan_lineage(
                 yield LineagePage(kind, entities, removed, page.total, date, page.cursor is None)
                 date = asked_at()
         except RefusedError as error:
-            if started or kind in _ON_EVERY_SERVER or skipped is None:
+            if (
+                started
+                or kind in _ON_EVERY_SERVER
+                or skipped is None
+                or isinstance(error, MissingFeatureError)
+            ):
                 raise
             skipped(kind, error)
 

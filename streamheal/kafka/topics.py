@@ -133,14 +133,23 @@ def _with_sizes(topics: Topics, config: Mapping[str, str]) -> Iterator[dict[str,
 
 def topic_config(clients: Clients, name: str) -> dict[str, str]:
     """Empty where the broker or the credentials do not allow the question."""
+    return _config(clients, ConfigResource(ConfigResource.Type.TOPIC, name), name)
+
+
+def broker_config(clients: Clients, broker: int) -> dict[str, str]:
+    """As `topic_config`."""
+    return _config(clients, ConfigResource(ConfigResource.Type.BROKER, str(broker)), f"broker {broker}")
+
+
+def _config(clients: Clients, resource: ConfigResource, name: str) -> dict[str, str]:
     if _is_mock(clients):
         return {}
-    resource = ConfigResource(ConfigResource.Type.TOPIC, name)
     with clients.admin() as admin, asking_broker(f"read the settings of {name}"):
         try:
             entries = admin.describe_configs([resource], request_timeout=TIMEOUT_SECONDS)[resource].result()
         except KafkaException as error:
             if error.args[0].code() in (
+                KafkaError.CLUSTER_AUTHORIZATION_FAILED,
                 KafkaError.TOPIC_AUTHORIZATION_FAILED,
                 KafkaError._UNSUPPORTED_FEATURE,
             ):

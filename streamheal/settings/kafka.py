@@ -56,10 +56,6 @@ class KafkaSettings(Section):
     batch_bytes: int = Field(default=16 << 20, ge=1)
     drain_seconds: float = Field(default=20, ge=0)
 
-    @property
-    def needs_transactions(self) -> bool:
-        return self.fencing == "required" or self.delivery == "exactly_once"
-
     @field_validator("fencing", mode="before")
     @classmethod
     def _off(cls, fencing: Any) -> Any:

@@ -3,8 +3,10 @@
 import gc
 import logging
 
-from streamheal.errors import StreamhealError
-from streamheal.kafka.fencing import UNFENCED, fencing_fix, obstacle
+from streamheal.errors import StreamhealError, TryAgainError
+from streamheal.gms.client import Gms
+from streamheal.gms.features import FEATURES
+from streamheal.kafka.fencing import UNFENCED, must_fence, obstacle
 from streamheal.kafka.topics import KEPT_FOREVER, audit_config, ensure_topic
 from streamheal.openlineage.route import PATH, LineageRoute
 from streamheal.openlineage.start import check_topics
@@ -12,6 +14,7 @@ from streamheal.ops.cutover import replay_danger
 from streamheal.ops.http import Route
 from streamheal.ops.passthrough import PREFIX, PassThrough
 from streamheal.runtime.runtime import Runtime
+from streamheal.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -34,8 +37,9 @@ def routes(runtime: Runtime) -> dict[str, Route]:
 
 
 def preflight(runtime: Runtime) -> None:
-    """Waits for Kafka, and refuses a start that needs a cut-over."""
+    """Waits for Kafka, and refuses a start that could lose or displace a write."""
     settings, health, lineage = runtime.settings, runtime.health, runtime.settings.openlineage
+    _require_features(settings)
     health.keep_trying(runtime.clients.cluster)
     runtime.fencing = health.keep_trying(lambda: _can_fence(runtime))
     runtime.metrics.fencing.set(runtime.fencing)
@@ -48,12 +52,36 @@ def preflight(runtime: Runtime) -> None:
 
 
 def _can_fence(runtime: Runtime) -> bool:
-    kafka = runtime.settings.kafka
-    if kafka.needs_transactions or kafka.fencing == "off":
-        return kafka.needs_transactions
-    if cause := obstacle(runtime.clients):
-        log.warning("cannot use transactions, %s: %s. %s", UNFENCED, cause, fencing_fix(kafka.group))
-    return cause is None
+    """Whether the loops write in transactions. Raises StreamhealError if they must and cannot."""
+    kafka, is_needed = runtime.settings.kafka, must_fence(runtime.settings)
+    if kafka.fencing == "off" and not is_needed:
+        return False
+    found = obstacle(runtime.clients)
+    if found is None:
+        return True
+    message = f"cannot use transactions, {UNFENCED}: {found.cause}. {found.fix}"
+    if not is_needed:
+        log.warning("%s", message)
+        return False
+    if kafka.delivery == "at_least_once":
+        message += " Or accept that risk with `kafka.fencing: off`."
+    raise StreamhealError(message)
+
+
+def _require_features(settings: Settings) -> None:
+    """Raises StreamhealError if DataHub is known to be too old for the settings. It never waits for GMS."""
+    needed = [feature for feature in FEATURES if feature.stops_service(settings)]
+    if not needed or settings.datahub.server is None:
+        return
+    quick = settings.datahub.model_copy(update={"timeout_seconds": settings.datahub.lookup_seconds})
+    gms = Gms(quick, retries=0)
+    try:
+        version = gms.core_version()
+    except TryAgainError:
+        return
+    for feature in needed:
+        if feature.is_in(version) is False:
+            raise gms.missing(feature, version)
 
 
 def create_topics(runtime: Runtime) -> None:

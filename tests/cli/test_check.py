@@ -42,7 +42,7 @@ def test_a_sound_set_up_passes_every_check_and_nothing_is_written(world, gms, st
         result = streamheal("check", "--strict", "--config", config)
 
     assert {line.split()[0] for line in result.stdout.splitlines()} == {"ok"}, result.stdout
-    assert len({line.split()[1] for line in result.stdout.splitlines()}) == 14
+    assert len({line.split()[1] for line in result.stdout.splitlines()}) == 15
     assert result.exit_code == 0
     assert not world.partitions("catalog")
     assert {call.method for call in world.registry.calls} == {"GET"}
@@ -128,6 +128,13 @@ def test_an_old_gms_a_bad_token_and_a_locked_registry_are_found(world, gms, chec
     )
     assert "datahub.token" in problems["gms"] and "kafka.schema_registry_auth" in problems["registry"]
     assert "s3cret" not in str(problems)
+
+
+def test_catalog_sync_is_advised_only_until_one_has_finished(world, gms, check, streamheal):
+    gms.alias_state, datahub = None, {"server": gms.url}
+    assert "catalog sync" in check(world, datahub=datahub)["gms"]
+    assert streamheal("catalog", "sync", "--config", world.config(datahub=datahub)).exit_code == 0
+    assert "gms" not in check(world, datahub=datahub)
 
 
 def test_with_kafka_and_the_registry_away_it_names_both_settings(any_world, check):

@@ -100,6 +100,13 @@ def test_datahubs_consumer_skips_aborted_batches_wherever_it_runs(layout, pod):
     assert {"name": "SPRING_KAFKA_CONSUMER_ISOLATION_LEVEL", "value": "read_committed"} in variables
 
 
+@pytest.mark.parametrize("layout", ["inline", "own-input", "repair-only"])
+def test_each_layout_lets_datahubs_single_broker_have_transactions(layout):
+    values = yaml.safe_load((LAYOUTS / layout / "prerequisites.yaml").read_text())
+    needed = {"transaction.state.log.replication.factor=1", "transaction.state.log.min.isr=1"}
+    assert needed <= set(values["kafka"]["controller"]["extraConfig"].split())
+
+
 def test_two_values_are_required_and_enough(settings_of):
     assert "config.kafka.bootstrap" in refusal({}, layout=None)
     assert "config.kafka.schema_registry_url" in refusal(nested("config/kafka/bootstrap", "k:1"), layout=None)

@@ -90,7 +90,7 @@ def test_every_loop_names_its_writer_while_it_runs_and_none_once_it_has_stopped(
     assert (service.metric("fencing"), service.stop(), any(notes())) == (1, 0, False)
 
 
-def test_without_the_right_to_transactions_it_relays_unfenced_and_says_so(registry, tmp_path, streamheal):
+def test_without_the_right_to_transactions_the_relay_stops_and_names_the_acl(registry, tmp_path, streamheal):
     if obstacle := jvm_obstacle():
         unavailable(obstacle)
     port = free_port()
@@ -120,10 +120,34 @@ def test_without_the_right_to_transactions_it_relays_unfenced_and_says_so(regist
     with cluster as kafka, closing(World(Broker(kafka.bootstrap), registry, tmp_path)) as world:
         grant(("TOPIC", world.group, "ALL"), ("GROUP", world.group, "READ"), ("GROUP", "generic", "DESCRIBE"))
         world.send(OLD, VIEW)
-        service = world.start(kafka=login).ready()
-        assert [message.value() for message in world.read(at_least=1)] == [OLD]
-        assert (service.metric("fencing"), service.stop()) == (0, 0)
+        service = world.start(kafka=login)
+        assert service.exit_code() == 1
         advice = f"Grant WRITE on the transactional ids that start with {world.group}"
-        assert advice in service.log
+        assert advice in service.log and "transaction.state.log" not in service.log
         assert advice in " ".join(streamheal("check", "--config", service.config).output.split())
         assert world.start(kafka={**login, "fencing": "required"}).exit_code() == 1
+
+        service = world.start(kafka={**login, "fencing": "off"}).ready()
+        assert [message.value() for message in world.read(at_least=1)] == [OLD]
+        assert (service.metric("fencing"), service.stop()) == (0, 0)
+
+
+def test_on_datahubs_own_brokers_the_relay_stops_and_names_the_setting_and_repair_starts(
+    registry, gms, tmp_path, streamheal
+):
+    if obstacle := jvm_obstacle():
+        unavailable(obstacle)
+    as_shipped = {"transaction.state.log.replication.factor": 3, "transaction.state.log.min.isr": 2}
+    with (
+        LocalKafka(tmp_path / "k", as_shipped) as kafka,
+        closing(World(Broker(kafka.bootstrap), registry, tmp_path)) as world,
+    ):
+        world.create("output")
+        relay = world.start(state_dir=str(tmp_path / "relay"))
+        by_rest = {"relay": {"enabled": False}, "repair": {"enabled": True}, "datahub": {"server": gms.url}}
+        repair = world.start(**by_rest)
+        said = " ".join(streamheal("check", "--config", relay.config).stdout.split())
+        assert relay.exit_code() == 1
+        for text in (relay.log, said.partition("fail credentials")[2]):
+            assert all(f"{setting}=1" in text for setting in as_shipped) and "Grant WRITE" not in text
+        assert repair.ready().metric("fencing") == 0

@@ -7,7 +7,7 @@ from confluent_kafka import KafkaError, KafkaException, TopicCollection
 
 from streamheal.errors import TryAgainError
 from streamheal.kafka.clients import TIMEOUT_SECONDS, Clients, asking_broker
-from streamheal.kafka.fencing import UNFENCED, fencing_fix, obstacle
+from streamheal.kafka.fencing import UNFENCED, must_fence, obstacle
 from streamheal.kafka.groups import all_groups, members, offsets_of
 from streamheal.kafka.reader import records_from
 from streamheal.ops.checks.findings import COMPACTED, Finding, Setup, fail, ok, warn
@@ -41,10 +41,11 @@ def credentials(setup: Setup) -> Iterator[Finding]:
 
 
 def _transactions(setup: Setup) -> Iterator[Finding]:
-    kafka = setup.settings.kafka
-    if (kafka.needs_transactions or kafka.fencing == "auto") and (cause := obstacle(setup.clients)):
-        severity = fail if kafka.needs_transactions else warn
-        yield severity(f"they cannot use transactions, {UNFENCED}: {cause}", fencing_fix(kafka.group))
+    is_needed = must_fence(setup.settings)
+    if (is_needed or setup.settings.kafka.fencing == "auto") and (found := obstacle(setup.clients)):
+        yield (fail if is_needed else warn)(
+            f"they cannot use transactions, {UNFENCED}: {found.cause}", found.fix
+        )
 
 
 def _topic_rights(setup: Setup) -> Iterator[Finding]:

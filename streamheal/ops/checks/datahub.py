@@ -1,12 +1,18 @@
 """Checks of the schema registry, of the records' framing, and of GMS."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import islice
 
 from confluent_kafka import Message
 
+from streamheal.catalog.coverage import Coverage
+from streamheal.catalog.records import CatalogRecord, Mark
 from streamheal.errors import StreamhealError, TryAgainError, UnreadableError
-from streamheal.gms.client import Gms
+from streamheal.formats import Decoder
+from streamheal.gms.client import PROBE_DATASET, Gms, MissingFeatureError
+from streamheal.gms.datasets import slices
+from streamheal.gms.features import BATCH_GET, ENTITY_SCROLL, FEATURES, RELATIONSHIP_SCROLL, Feature
 from streamheal.kafka.reader import records_from
 from streamheal.ops.checks.findings import Finding, Setup, fail, ok, warn
 from streamheal.ops.passthrough import PREFIX
@@ -16,6 +22,12 @@ from streamheal.wire.framings import codec_for
 
 _SAMPLE_PER_PARTITION = 10
 _MAX_SAMPLE = 200
+# A call that tries each feature which can be tried without a write.
+_PROBES: dict[Feature, Callable[[Gms], object]] = {
+    BATCH_GET: lambda gms: gms.read([PROBE_DATASET], ["datasetKey"]),
+    ENTITY_SCROLL: lambda gms: next(gms.scroll("dataset", ["datasetKey"], page_size=1)),
+    RELATIONSHIP_SCROLL: lambda gms: gms.referrers(PROBE_DATASET),
+}
 
 
 def registry(setup: Setup) -> Iterator[Finding]:
@@ -88,17 +100,60 @@ def gms(setup: Setup) -> Iterator[Finding]:
     client = Gms(setup.settings.datahub, retries=0)
     try:
         version = client.version()
-        next(client.scroll("dataset", ["datasetKey"], page_size=1))
+        with suppress(MissingFeatureError):  # the check of versions reports that
+            _PROBES[ENTITY_SCROLL](client)
         aliases = client.aliases_ready()
     except TryAgainError as error:
         yield fail(str(error), "Correct datahub.server, datahub.token or datahub.ca_file.")
         return
-    yield ok(f"{client.name} is {version or 'of an unknown version'}, and lets streamheal list datasets")
-    if not aliases:
+    yield ok(f"{client.name} is {version or 'of an unknown version'}, and accepts these credentials")
+    if not aliases and not _has_snapshots(setup):
         yield warn(
             "GMS has not finished its dataset aliases, so only a finished snapshot can settle a name",
             "Run `streamheal catalog sync` before the first start, or wait for DataHub's upgrade job.",
         )
+
+
+def _has_snapshots(setup: Setup) -> bool:
+    """Whether the catalog topic has a snapshot of each slice, with no gap in the changelog after it."""
+    topic = setup.settings.topics.catalog
+    decode = Decoder[CatalogRecord](CatalogRecord, topic)
+    try:
+        records = records_from(setup.clients, topic) if setup.exists(topic) else ()
+        others = (
+            decode(each.value() or b"") for each in records if not (each.key() or b"").startswith(b"fact|")
+        )
+        marks = [each for each in others if isinstance(each, Mark)]
+    except TryAgainError:  # the checks of the broker report that
+        return False
+    coverage = Coverage(marks, assume_complete=False, has_gms=True)
+    return coverage.whole or all(part in coverage.snapshots for part in slices(setup.settings.heal))
+
+
+def versions(setup: Setup) -> Iterator[Finding]:
+    settings = setup.settings
+    if settings.datahub.server is None:
+        yield Finding("skip", "needs datahub.server")
+        return
+    client = Gms(settings.datahub, retries=0)
+    version, problems = client.core_version(), []
+    for feature in FEATURES:
+        stops = feature.stops_service(settings)
+        if (stops or feature.limits_service) and _lacks(client, feature, version):
+            message = str(client.missing(feature, version))
+            problems.append((fail if stops else warn)(message, "Upgrade DataHub, or do without that."))
+    yield from problems or [ok(f"DataHub {version or 'of an unknown version'} has what these settings use")]
+
+
+def _lacks(client: Gms, feature: Feature, version: str | None) -> bool:
+    if feature.is_in(version) is False:
+        return True
+    try:
+        if probe := _PROBES.get(feature):
+            probe(client)
+    except MissingFeatureError:
+        return True
+    return False
 
 
 def match_type(setup: Setup) -> Iterator[Finding]:
