@@ -62,6 +62,10 @@ class Metrics:
         )
         self.oversize = counter("oversize", "Healed records that went out unhealed because of their size.")
         self.dead_letters = counter("dead_letters", "Records sent to the dead-letter topic.", "reason")
+        self.refused = counter(
+            "refused_proposals", "Proposals that streamheal changed or wrote, and DataHub refused.", "by"
+        )
+        self.failed_followed = gauge("failed_proposals_followed", "1 if such refusals would be noticed.")
 
         self.ready = gauge("ready", "1 once the table has caught up.")
         self.lag = gauge("lag_records", "Records that this replica has yet to finish.", "loop")
@@ -123,6 +127,7 @@ class Metrics:
             (self.patch_skipped, LOCATIONS),
             (self.unreadable, UNREADABLE_REASONS),
             (self.ledger_expired, ("run", "deleted", "replaced")),
+            (self.refused, ("relay", "repair", "openlineage", "import")),
             (self.snapshots, ("complete", "failed")),
             (self.lookups, ("answered", "failed", "breaker_open", "aliases_not_ready")),
             (self.repairs, ("written", "shadowed", "conflict", "refused", "backed_off", "too_large")),

@@ -326,12 +326,17 @@ class Gms:
         if not response.ok:
             detail = _dig(answer, "message") or _dig(answer, "error")
             kind = TryAgainError if status in (408, 429) or status >= 500 else RefusedError
-            if status == 412 or _FAILED_CONDITION.search(str(detail)):
+            if status == 412 or is_failed_condition(str(detail)):
                 kind = ConditionError
             raise kind(f"{self.name} answered {status}" + (f": {str(detail)[:300]}" if detail else ""))
         if answer is None:
             raise RefusedError(f"{self.name} did not answer with JSON: is datahub.server the web UI?")
         return answer
+
+
+def is_failed_condition(message: str) -> bool:
+    """Whether GMS's message says that a conditional write came too late."""
+    return _FAILED_CONDITION.search(message) is not None
 
 
 def _dig(value: Any, *path: str) -> Any:

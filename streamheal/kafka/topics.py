@@ -59,7 +59,7 @@ def ensure_topic(
     """Creates the topic if it is missing, and waits for its leaders. One that exists is never altered."""
     if name in clients.cluster().topics:
         return
-    if _is_mock(clients):
+    if is_mock(clients):
         with clients.admin() as admin, asking_broker(f"create the topic {name}"):
             admin.list_topics(name, timeout=TIMEOUT_SECONDS)
     elif made := create_topic(clients, topics, name, config or {}, partitions):
@@ -97,7 +97,7 @@ def create_topic(
 
     None if the topic exists, or the broker is the mock. Raises TryAgainError if it cannot be created.
     """
-    if _is_mock(clients):
+    if is_mock(clients):
         return None
     replicas = topics.replication_factor or min(3, len(clients.cluster().brokers))
     refusals: list[KafkaError] = []
@@ -142,7 +142,7 @@ def broker_config(clients: Clients, broker: int) -> dict[str, str]:
 
 
 def _config(clients: Clients, resource: ConfigResource, name: str) -> dict[str, str]:
-    if _is_mock(clients):
+    if is_mock(clients):
         return {}
     with clients.admin() as admin, asking_broker(f"read the settings of {name}"):
         try:
@@ -186,6 +186,6 @@ def origin(clients: Clients, name: str) -> str:
     return key.removeprefix(ORIGIN_KEY).decode()
 
 
-def _is_mock(clients: Clients) -> bool:
+def is_mock(clients: Clients) -> bool:
     """librdkafka's embedded broker has no admin API, and creates a topic when asked about it."""
     return (clients.cluster().cluster_id or "").startswith("mockCluster")

@@ -83,6 +83,7 @@ class Topics(Section):
     input: TopicName = "MetadataChangeProposal_v1"
     output: TopicName = "MetadataChangeProposal_Healed_v1"
     changelog: TopicName = "MetadataChangeLog_Versioned_v1"
+    failed: TopicName = "FailedMetadataChangeProposal_v1"
     catalog: TopicName = "streamheal_catalog_v1"
     ledger: TopicName = "streamheal_ledger_v1"
     audit: TopicName = "streamheal_audit_v1"

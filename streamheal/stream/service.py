@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 
 from streamheal.openlineage.start import start_openlineage
+from streamheal.ops.failed_proposals import follow_failed_proposals
 from streamheal.ops.http import probes, serve_http
 from streamheal.relay.relay import start_relay
 from streamheal.repair.retirement import start_retirement
@@ -55,6 +56,7 @@ def serve(runtime: Runtime, relay: Callable[[Runtime, Replica], None] = start_re
         health.keep_trying(lambda: start_repair(runtime, replica))
     if settings.openlineage.topic:
         start_openlineage(runtime, replica, settings.openlineage.topic)
+    follow_failed_proposals(runtime)
     topics.look()  # at those that the parts have just made
     health.waiting_for = None
     log.info("ready")

@@ -32,6 +32,7 @@ def check(streamheal):
 
 def test_a_sound_set_up_passes_every_check_and_nothing_is_written(world, gms, streamheal):
     world.create("output")
+    world.create("failed")
     world.ingest(ds("snowflake:a"))
     world.propose(VIEW, "status", {"removed": False})
     datahub = DataHubConsumer(world)
@@ -42,7 +43,7 @@ def test_a_sound_set_up_passes_every_check_and_nothing_is_written(world, gms, st
         result = streamheal("check", "--strict", "--config", config)
 
     assert {line.split()[0] for line in result.stdout.splitlines()} == {"ok"}, result.stdout
-    assert len({line.split()[1] for line in result.stdout.splitlines()}) == 15
+    assert len({line.split()[1] for line in result.stdout.splitlines()}) == 16
     assert result.exit_code == 0
     assert not world.partitions("catalog")
     assert {call.method for call in world.registry.calls} == {"GET"}
@@ -176,16 +177,17 @@ def test_a_wrong_password_and_a_missing_right_are_told_apart(secured, registry, 
     with closing(World(broker, registry, tmp_path)) as world:
         assert "sasl.password" in check(world, kafka=login("wrong"))["broker"]
 
-        output = world.create("output")
+        output, failed = world.create("output"), world.create("failed")
         only_describe = [
             AclBinding(kind, name, "LITERAL", "User:healer", "*", "DESCRIBE", "ALLOW")
-            for kind, name in (("TOPIC", output), ("GROUP", world.group))
+            for kind, name in (("TOPIC", output), ("TOPIC", failed), ("GROUP", world.group))
         ]
         for created in world.admin.create_acls(only_describe).values():
             created.result()
         problems = check(world, kafka=login("right"))
     assert f"Grant WRITE on {output}" in problems["credentials"]
     assert f"Grant READ on {world.group}." in problems["credentials"]
+    assert problems["refusals"].endswith(f"Grant READ on the topic {failed}.")
     assert f"Grant DESCRIBE_CONFIGS on {output}" in problems["topics"]
 
 

@@ -15,6 +15,7 @@
     streamheal_unreadable_total{reason="bad_json"}: "4x150"
     streamheal_changelog_unreadable_total{reason="truncated"}: "1x150"
     streamheal_dead_letters_total{reason="too_large"}: "2x150"
+    streamheal_refused_proposals_total{by="relay"}: "0x100 1x50"
     streamheal_references_total{verdict="EXACT"}: "0+20x119 2400+2000x30"
     streamheal_references_total{verdict="NORMALIZED"}: "0+40x119 4800+4000x30"
     streamheal_references_total{verdict="UNRESOLVED"}: "0+40x119 4800+4000x30"
@@ -106,3 +107,12 @@
     streamheal_ready{}: "1x70"
     streamheal_repairs_total{outcome="backed_off"}: "1+1x70"
   fires: {StreamhealRepairBackingOff: [{}]}
+
+- name: DataHub refuses a healed proposal, and a new replica finds a refused repair before its first scrape
+  at: 10m
+  series:
+    streamheal_ready{}: "1x10"
+    streamheal_refused_proposals_total{by="relay"}: "0x5 1x5"
+    streamheal_refused_proposals_total{by="repair"}: "_x5 1x5"
+    streamheal_refused_proposals_total{by="import"}: "0x10"
+  fires: {StreamhealProposalsRefused: [{by: relay}, {by: repair}]}

@@ -10,7 +10,7 @@ import avro.schema
 import fastavro
 from datahub.metadata.schemas import _load_schema
 
-OLD_PROPOSAL, PROPOSAL, CHANGELOG = 0, 16, 18
+OLD_PROPOSAL, PROPOSAL, FAILED_PROPOSAL, CHANGELOG = 0, 16, 17, 18
 
 
 def _before_1_3(text):
@@ -22,7 +22,22 @@ def _before_1_3(text):
     return json.dumps(schema)
 
 
+def _failed(text):
+    """FailedMetadataChangeProposal, which acryl-datahub does not ship. It wraps a proposal."""
+    proposal = json.loads(text)
+    header = proposal["fields"][0]
+    defined = header["type"][1]
+    proposal["fields"][0] = {**header, "type": ["null", f"{defined['namespace']}.{defined['name']}"]}
+    fields = [
+        header,
+        {"name": "metadataChangeProposal", "type": proposal},
+        {"name": "error", "type": "string"},
+    ]
+    return json.dumps({"type": "record", "name": "FailedMetadataChangeProposal", "fields": fields})
+
+
 SCHEMAS = {
+    FAILED_PROPOSAL: _failed(_load_schema("MetadataChangeProposal")),
     PROPOSAL: _load_schema("MetadataChangeProposal"),
     OLD_PROPOSAL: _before_1_3(_load_schema("MetadataChangeProposal")),
     CHANGELOG: _load_schema("MetadataChangeLog"),
@@ -56,6 +71,13 @@ def record(urn, name, aspect, change_type="UPSERT", *, schema_id=PROPOSAL, **fie
         "aspect": None if aspect is None else {"value": value, "contentType": "application/json"},
     }
     return frame({**head, **copy.deepcopy(fields)}, schema_id)
+
+
+def failed(proposal, error, *, as_trace=True):
+    """The record that DataHub's consumer writes when it cannot store the record `proposal`."""
+    trace = [{"message": error, "exceptionClass": "ValidationException", "stackTrace": ["Thread.run"]}]
+    fields = {"metadataChangeProposal": unframe(proposal), "error": json.dumps(trace) if as_trace else error}
+    return frame(fields, FAILED_PROPOSAL)
 
 
 def unframe(value):

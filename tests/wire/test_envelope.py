@@ -41,7 +41,7 @@ proposals = st.fixed_dictionaries(
         "headers": optional(st.dictionaries(text, text, max_size=2)),
     }
 )
-schema_ids = st.sampled_from(sorted(avro.SCHEMAS))
+schema_ids = st.sampled_from([avro.OLD_PROPOSAL, avro.PROPOSAL, avro.CHANGELOG])
 
 
 @given(proposals, schema_ids, payload)

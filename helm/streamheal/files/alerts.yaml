@@ -102,6 +102,20 @@ groups:
           summary: Proposals went to the dead-letter topic, not to DataHub.
           runbook_url: docs/operations.md#streamhealdeadletters
 
+      # The `unless` sees a replica that counted a refusal before its first scrape.
+      - alert: StreamhealProposalsRefused
+        expr: |
+          sum by (namespace, job, by) (
+            increase(streamheal_refused_proposals_total{job="streamheal"}[15m]) > 0
+            or
+            (streamheal_refused_proposals_total{job="streamheal"} > 0
+             unless streamheal_refused_proposals_total{job="streamheal"} offset 15m)
+          )
+        labels: {severity: critical}
+        annotations:
+          summary: DataHub refused proposals that streamheal had changed.
+          runbook_url: docs/operations.md#streamhealproposalsrefused
+
       - alert: StreamhealHealingErrors
         expr: sum by (namespace, job) (increase(streamheal_exceptions_total{job="streamheal"}[15m])) > 0
         labels: {severity: warning}

@@ -49,6 +49,7 @@ kafka:
 {{- with dig "kafka" "topics" dict $global }}
 topics:
   input: {{ .metadata_change_proposal_topic_name | default "MetadataChangeProposal_v1" | quote }}
+  failed: {{ .failed_metadata_change_proposal_topic_name | default "FailedMetadataChangeProposal_v1" | quote }}
   changelog: {{ .metadata_change_log_versioned_topic_name | default "MetadataChangeLog_Versioned_v1" | quote }}
 {{- end }}
 {{- end }}

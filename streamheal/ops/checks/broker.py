@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 from contextlib import closing, suppress
 
-from confluent_kafka import KafkaError, KafkaException, TopicCollection
+from confluent_kafka import KafkaError, KafkaException
 
 from streamheal.errors import TryAgainError
-from streamheal.kafka.clients import TIMEOUT_SECONDS, Clients, asking_broker
+from streamheal.kafka.clients import TIMEOUT_SECONDS, Clients
 from streamheal.kafka.fencing import UNFENCED, must_fence, obstacle
 from streamheal.kafka.groups import all_groups, members, offsets_of
 from streamheal.kafka.reader import records_from
+from streamheal.kafka.rights import group_rights, topic_rights
 from streamheal.ops.checks.findings import COMPACTED, Finding, Setup, fail, ok, warn
 from streamheal.ops.cutover import replay_danger
+from streamheal.ops.failed_proposals import lacking_rights
 
 _ADDRESS_FIX = "Correct kafka.bootstrap, or kafka.client's security.protocol for a TLS or SASL listener."
 _CONNECTION_FIXES = {
@@ -54,21 +56,14 @@ def _topic_rights(setup: Setup) -> Iterator[Finding]:
         needs[topic] = {"READ", "WRITE"} if setting in COMPACTED else {"WRITE"}
     if (events := setup.settings.openlineage).topic:
         needs[events.topic] = {"READ", "WRITE"} if events.http.enabled else {"READ"}
-    visible = [topic for topic in needs if setup.exists(topic)]
-    if not visible:
-        return
-    with setup.clients.admin() as admin, asking_broker("ask what the credentials allow"):
-        answers = admin.describe_topics(
-            TopicCollection(visible), include_authorized_operations=True, request_timeout=TIMEOUT_SECONDS
-        )
-        granted = {topic: answer.result().authorized_operations for topic, answer in answers.items()}
+    granted = topic_rights(setup.clients, [topic for topic in needs if setup.exists(topic)])
     if None in granted.values():
         yield warn(
             "the broker does not say what they allow on topics", "Compare the ACLs with the docs by hand."
         )
         return
     for topic, operations in granted.items():
-        if lacking := " and ".join(sorted(needs[topic] - {operation.name for operation in operations})):
+        if lacking := " and ".join(sorted(needs[topic] - (operations or set()))):
             yield fail(f"they lack {lacking} on the topic {topic}", f"Grant {lacking} on {topic}.")
 
 
@@ -79,20 +74,22 @@ def _group_rights(setup: Setup) -> Iterator[Finding]:
     needs |= {group: "READ", settings.datahub.consumer_group: "DESCRIBE"} if settings.relay.enabled else {}
     needs |= {f"{group}-repair": "READ"} if settings.repair.enabled else {}
     needs |= {f"{group}-openlineage": "READ"} if settings.openlineage.topic else {}
-    with setup.clients.admin() as admin:
-        answers = admin.describe_consumer_groups(
-            list(needs), include_authorized_operations=True, request_timeout=TIMEOUT_SECONDS
+    for name, granted in group_rights(setup.clients, needs).items():
+        if granted is not None and needs[name] not in granted:
+            yield fail(f"they lack {needs[name]} on the group {name}", f"Grant {needs[name]} on {name}.")
+
+
+def failed_proposals(setup: Setup) -> Iterator[Finding]:
+    topic = setup.settings.topics.failed
+    if not setup.exists(topic):
+        fix = f"Correct topics.failed, or grant READ on {topic}."
+        yield Finding("skip", f"{topic} does not exist, or these credentials cannot see it", fix)
+    elif lacking := lacking_rights(setup.settings, setup.clients):
+        yield warn(
+            "DataHub's refusals of changed proposals would go unnoticed", f"Grant {' and '.join(lacking)}."
         )
-        for name, answer in answers.items():
-            with asking_broker(f"describe the group {name}"):
-                try:
-                    granted = answer.result().authorized_operations
-                except KafkaException as error:
-                    if error.args[0].code() != KafkaError.GROUP_AUTHORIZATION_FAILED:
-                        raise
-                    granted = []
-            if granted is not None and needs[name] not in {operation.name for operation in granted}:
-                yield fail(f"they lack {needs[name]} on the group {name}", f"Grant {needs[name]} on {name}.")
+    else:
+        yield ok(f"the service can follow {topic}")
 
 
 def cutover(setup: Setup) -> Iterator[Finding]:

@@ -24,6 +24,7 @@ CHECKS: tuple[tuple[str, Callable[[Setup], Iterator[Finding]], tuple[str, ...]],
     ("repair_writes", datahub.repair_writes, ("gms",)),
     ("rule_targets", rules.targets, ("broker", "credentials", "gms")),
     ("changelog", topics.changelog_retention, ("broker", "credentials")),
+    ("refusals", broker.failed_proposals, ("broker",)),
     ("cutover", broker.cutover, ("broker", "credentials")),
     ("output_readers", broker.output_readers, ("broker", "credentials")),
 )
