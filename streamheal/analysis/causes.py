@@ -1,4 +1,4 @@
-"""Why a reference is broken or unchecked, in words, and what to do about it."""
+"""The causes of a broken or unchecked reference: how each is worded, and what to do about it."""
 
 from functools import cache
 from typing import NamedTuple
@@ -18,7 +18,7 @@ _ASK_AGAIN = "DataHub did not answer. Run this again."
 CAUSES = {
     # What a rule heals, by the name of the rule.
     "case": Cause("Letter case"),
-    "quotes": Cause("Quoted name"),
+    "quotes": Cause("Quoted or escaped name"),
     "paths": Cause("Spelling of a path"),
     "partitions": Cause("Partition of a table"),
     "shards": Cause("Shard of a table"),
@@ -45,6 +45,13 @@ CAUSES = {
         "If both are one table, map it with to_platform in heal.rewrites. If not, ingest the missing one.",
     ),
     "suffix": Cause("Suffix on the table's name", "Drop the suffix in heal.rewrites."),
+    "letters": Cause("Spelling of a character", "If both are one table, send it there in heal.pins."),
+    "inside_dataset": Cause(
+        "Folder or file inside a dataset", "If it is a part of that dataset, send it there in heal.paths."
+    ),
+    "folder_of_datasets": Cause(
+        "Folder that holds datasets", "Name each of them at the source, or choose one in heal.pins."
+    ),
     "empty_platform": Cause("Platform not ingested", "The catalog has nothing of this platform. Ingest it."),
     "no_dataset": Cause("No such dataset", "Ingest the dataset, or correct the name at its source."),
     "similar_column": Cause(
@@ -61,7 +68,8 @@ CAUSES = {
     "undone": Cause("Held back by an undo", "`streamheal undo --list` shows it, and `redo` lifts it."),
     # Where a walk upstream ends.
     "no_upstream": Cause(
-        "No upstream recorded", "None for a source. Otherwise turn on lineage in what builds it."
+        "No upstream recorded",
+        "None for a source. Otherwise turn on lineage in what builds it, or try --scan.",
     ),
     "no_inputs": Cause("Names no input", "Turn on lineage in its recipe, or give the task its inlets."),
     "not_described": Cause("Stub that no connector has described", "Ingest it, or correct the name."),
@@ -77,6 +85,9 @@ CAUSES = {
     "lookup_failed": Cause("Look-up failed", _ASK_AGAIN),
     "schema_lookup_failed": Cause("Look-up of the schema failed", _ASK_AGAIN),
 }
+
+NEVER_INGESTED = frozenset({"no_dataset", "empty_platform"})
+"""The causes of a reference to a dataset that nothing in the catalog fits."""
 
 FAILURES = frozenset({"incomplete_table", "lookup_failed", "schema_lookup_failed"})
 """The causes of an unchecked reference that nobody chose. Such a reference may well be broken."""

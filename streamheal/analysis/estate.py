@@ -9,6 +9,8 @@ from sys import intern
 from more_itertools import chunked
 from msgspec.structs import astuple
 
+from streamheal.analysis.diagnosis import Diagnoser
+from streamheal.analysis.entities import EntityCatalog
 from streamheal.analysis.inventory import Inventory
 from streamheal.analysis.matching.gather import gather
 from streamheal.analysis.mentions import Mentions, Write
@@ -31,7 +33,11 @@ _NOT_DRAWN = RELATED - {SIBLINGS}  # the siblings of a stub are carried over wit
 class Estate:
     """Reads `lineage` to its end, and only then the table, which reading may add to."""
 
-    def __init__(self, lineage: Iterable[Proposal], table: Table) -> None:
+    def __init__(
+        self, lineage: Iterable[Proposal], table: Table, entities: EntityCatalog | None = None
+    ) -> None:
+        self.entities = entities or EntityCatalog(is_complete=False)
+        """The jobs, charts and dashboards, which reading `lineage` adds to as well."""
         self._drawn, self._related = ScratchList(), ScratchList()
         self.stored = StoredLineage()
         """The lineage as its producers wrote it."""
@@ -49,6 +55,7 @@ class Estate:
             self.mentions.add(writes.popleft())
         self.edges = self.stored.table_edges()
         self.evidence = gather(self.inventory, self.mentions, self.edges)
+        self.diagnoser = Diagnoser(table, self.inventory, self.evidence)
 
     def proposals(self) -> Iterator[Proposal]:
         return starmap(Proposal, chain.from_iterable(self._drawn))

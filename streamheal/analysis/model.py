@@ -4,6 +4,9 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+JSON_VERSION = 1
+"""Of `report` and `explain`. It changes when a member goes or changes its meaning, not when one is added."""
+
 
 class Status(StrEnum):
     """The state of one reference."""
@@ -14,6 +17,11 @@ class Status(StrEnum):
     UNRESOLVED = "unresolved"
     """Broken as written, and still broken under the settings as they are."""
     UNCHECKED = "unchecked"
+
+    @property
+    def colour(self) -> str:
+        """Its style in a terminal."""
+        return {"exact": "green", "healable": "cyan", "unresolved": "red", "unchecked": "dim"}[self]
 
 
 class NearMiss(Struct, frozen=True):
@@ -31,7 +39,7 @@ class Remedy(Struct, frozen=True):
     rule: str
 
 
-class Counts(Struct, frozen=True):
+class ReferenceCounts(Struct, frozen=True):
     """References by status, for everything or for one platform, pipeline, cause or entity."""
 
     name: str
@@ -54,20 +62,22 @@ class Counts(Struct, frozen=True):
 
 
 class EdgeCounts(Struct, frozen=True):
-    """Edges by state. Those that stand for the same real edge count once."""
+    """Edges by the state of their worse end. Those that stand for the same real edge count once."""
 
     whole: int
     """Both ends are real."""
     mendable: int
-    """An end is a wrong name, and the evidence tells the right one."""
+    """An end is a wrong name, and the evidence tells the right one, so healing makes the edge whole."""
     undecided: int
-    """An end may be a wrong name."""
+    """Something real fits an end, but the evidence does not decide."""
     never_ingested: int
-    """An end is in no connector's output, by any name."""
+    """Nothing in the catalog fits an end."""
+    stale: int = 0
+    """An end is a soft-deleted dataset, a column that its table lacks, or no valid URN."""
 
     @property
     def broken(self) -> int:
-        return self.mendable + self.undecided
+        return self.mendable + self.undecided + self.stale
 
     @property
     def total(self) -> int:
@@ -84,12 +94,36 @@ class BeforeAndAfter(Struct, frozen=True):
 
     @property
     def mended(self) -> int:
-        return max(self.before.broken - self.after.broken, 0)
+        """How many edges the settings make whole."""
+        return max(self.after.whole - self.before.whole, 0)
+
+
+class GraphHealth(Struct, frozen=True):
+    """The edges that producers mean, by their state in the graph that is stored today."""
+
+    table_edges: EdgeCounts
+    column_edges: EdgeCounts
+    healed_table_edges: int
+    """How many of the whole table edges depend on a rewrite of streamheal's."""
+    healed_column_edges: int
+    broken_by_writer: dict[str, int]
+    """The broken table edges of each writer, the most first."""
+
+
+class Erasure(Struct, frozen=True):
+    """The edges that `writer` stated in one aspect, and a whole write by `erased_by` took away."""
+
+    entity: str
+    aspect: str
+    writer: str
+    erased_by: str
+    edges: list[tuple[str, str]]
+    """Each from upstream to downstream."""
 
 
 class Related(Struct, frozen=True):
     """The references that are no lineage edges, such as foreign keys. No other count includes them."""
 
-    totals: Counts
+    totals: ReferenceCounts
     healable_with_more: int
     """Of the unresolved ones, those that `related` would heal, with `patches` for those in a patch."""

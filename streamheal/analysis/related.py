@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from streamheal.analysis.diagnosis import status_of
 from streamheal.analysis.estate import Estate
-from streamheal.analysis.model import Counts, Related, Status
+from streamheal.analysis.model import ReferenceCounts, Related, Status
 from streamheal.analysis.remedies import MakeHealer
 from streamheal.errors import UnreadableError
 from streamheal.heal import Healer, Resolution
@@ -34,7 +34,7 @@ def count_related(
             elif status is Status.EXACT and found.dataset in estate.evidence.meant:  # it ends at a stub
                 status = Status.UNRESOLVED
             counts[status] += 1
-    return Related(Counts("related", *(counts[status] for status in Status)), with_more)
+    return Related(ReferenceCounts("related", *(counts[status] for status in Status)), with_more)
 
 
 def names_that_need_related(estate: Estate, make_healer: MakeHealer, settings: HealSettings) -> set[str]:

@@ -1,22 +1,33 @@
 """Tries the rules that are off, with the same healer that would run them."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import get_args
 
 from msgspec import Struct
 
 from streamheal.analysis.diagnosis import status_of
 from streamheal.analysis.model import Remedy, Status
 from streamheal.heal import Healer, Reason, Resolution
+from streamheal.names.rules import RULES
 from streamheal.settings import HealSettings
-
-RULES: tuple[str, ...] = get_args(get_args(HealSettings.model_fields["rules"].annotation)[0])
 
 MakeHealer = Callable[[HealSettings], Healer]
 Attempt = Callable[[Healer], Iterable[Resolution]]
 """Resolves the same references, in the same order, with any healer."""
 
+_SETTINGS = {
+    "patches": "patches: heal",
+    "same_platform": "same_platform: true",
+    "downstream": "downstream: true",
+    "stubs": "stubs: merge",
+}
 _TIES = (Reason.AMBIGUOUS_DATASET, Reason.AMBIGUOUS_COLUMN)
+
+
+def settings_text(enable: tuple[str, ...]) -> str:
+    """Words what a remedy turns on under `heal`, such as `rule quotes, stubs: merge`."""
+    rules = [name for name in enable if name not in _SETTINGS]
+    added = [f"rule{'s' if len(rules) > 1 else ''} {' and '.join(rules)}"] if rules else []
+    return ", ".join(added + [_SETTINGS[name] for name in enable if name in _SETTINGS])
 
 
 class WhatIf(Struct, frozen=True, gc=False):

@@ -7,8 +7,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from streamheal.analysis.causes import cause_of_rule
-from streamheal.analysis.diagnosis import Diagnoser, status_of
-from streamheal.analysis.matching.model import Evidence
+from streamheal.analysis.diagnosis import status_of
+from streamheal.analysis.estate import Estate
 from streamheal.analysis.model import NearMiss, Status
 from streamheal.analysis.remedies import MakeHealer, RemedyFinder, WhatIf
 from streamheal.heal import Healer, Reason, Resolution, Verdict
@@ -28,7 +28,7 @@ _HAVE_OUTPUTS = {name for name, locations in LOCATIONS.items() if any(each.downs
 """Every aspect that a dataset holds is among these, so no scope bears on a whole write of any other."""
 
 
-class Finding(Struct, frozen=True, gc=False):
+class ReferenceFinding(Struct, frozen=True, gc=False):
     """The verdict on one reference. It is equal for all that a report would put on one line."""
 
     status: Status
@@ -42,7 +42,7 @@ class Finding(Struct, frozen=True, gc=False):
     near_misses: tuple[NearMiss, ...] = ()
 
 
-class Survey:
+class ReferenceSurvey:
     """Judges the references of one proposal after another.
 
     A reference is broken whether or not the settings let it be healed. So every scope is checked, and where
@@ -50,30 +50,28 @@ class Survey:
     if the evidence says that the stub stands for a real table.
     """
 
-    def __init__(
-        self, make_healer: MakeHealer, settings: HealSettings, diagnoser: Diagnoser, evidence: Evidence
-    ) -> None:
+    def __init__(self, estate: Estate, make_healer: MakeHealer, settings: HealSettings) -> None:
         every_scope = {"patches": "heal", "skip_pipelines": (), "same_platform": True, "downstream": True}
         wide = settings.model_copy(update=every_scope)
         self._settings = settings
         self._wide = make_healer(wide)
         self._skips = make_healer(settings).skips
         self._remedies = RemedyFinder(make_healer, wide)
-        self._diagnoser = diagnoser
-        self._evidence = evidence
-        self._causes = {
-            name: each.change.causes[-1] for each in evidence.corrections for name in each.targets
-        }
+        self._diagnoser = estate.diagnoser
+        self._evidence = estate.evidence
         self.rules_off = self._remedies.off
 
-    def findings(self, proposal: Proposal, outcome: Outcome, undone: Undone = ()) -> list[Finding]:
+    def findings(self, proposal: Proposal, outcome: Outcome, undone: Undone = ()) -> list[ReferenceFinding]:
         """One for each reference. `outcome` is what the settings as they are made of the proposal."""
         attempt = partial(_resolve, proposal)
         actual = outcome.healed.resolutions if outcome.healed and outcome.action == "examined" else []
         is_narrower = not actual or bool(undone) or proposal.aspect_name in _HAVE_OUTPUTS
         found = attempt(self._wide) if is_narrower else actual
         if self._skips(proposal.pipeline, proposal.run):
-            return [Finding(Status.UNCHECKED, each.platform or UNKNOWN, "skipped_pipeline") for each in found]
+            return [
+                ReferenceFinding(Status.UNCHECKED, each.platform or UNKNOWN, "skipped_pipeline")
+                for each in found
+            ]
         findings, what_ifs = [], []
         if any(map(self._may_gain, found)):
             what_ifs = self._remedies.run(attempt, found)
@@ -101,14 +99,19 @@ class Survey:
                     replace(finding, status=wrong.status, cause=wrong.cause) if what_if.remedies else wrong
                 )
             if (each.reference, each.urn) in undone:
-                finding = Finding(
+                finding = ReferenceFinding(
                     Status.UNRESOLVED, finding.platform, "undone", *_rewrite(each.reference, each.urn)
                 )
             is_own_column = each.table == proposal.entity and each.reference in outputs
             # A stub keeps its own columns when it is merged, and only its edges are carried over.
-            if not is_own_column or (not wrong and (self._settings.downstream or finding.healed)):
+            if not is_own_column or (not wrong and self._counts_own_column(each, finding)):
                 findings.append(finding)
         return findings
+
+    def _counts_own_column(self, found: Resolution, finding: ReferenceFinding) -> bool:
+        """Without `downstream`, a dataset's own columns count only where they are wrong."""
+        is_wrong = found.dataset is not None and finding.status is Status.UNRESOLVED
+        return self._settings.downstream or bool(finding.healed) or is_wrong
 
     def _may_gain(self, found: Resolution) -> bool:
         """False where no rule that is off can change anything, which is so for most references."""
@@ -129,42 +132,34 @@ class Survey:
         }
         return tuple(scope for scope, is_off in off.items() if is_off)
 
-    def _off_stub(self, found: Resolution) -> Finding | None:
+    def _off_stub(self, found: Resolution) -> ReferenceFinding | None:
         """For a reference that ends at a wrong name, though the healer takes it as exact, or never looks."""
         name = found.table if found.reason is Reason.OUT_OF_SCOPE else found.dataset
         if name is None or (real := self._evidence.meant.get(name)) is None:
             return None
         table, platform = found.table or name, found.platform or UNKNOWN
-        if explained := self._explained(name, found):
-            return explained
+        if (diagnosis := self._diagnoser.of_name(name)).correction:
+            return ReferenceFinding(
+                Status.UNRESOLVED, platform, diagnosis.cause, table, near_misses=diagnosis.near_misses
+            )
         if found.reason is Reason.OUT_OF_SCOPE:
-            return Finding(Status.UNRESOLVED, platform, "out_of_scope", table, real)
+            return ReferenceFinding(Status.UNRESOLVED, platform, "out_of_scope", table, real)
         rules = self._evidence.respelled[name].rule.split("+")
         enable = (*(rule for rule in self.rules_off if rule in rules), "stubs")
-        return Finding(Status.UNRESOLVED, platform, "stub", table, real, (enable,))
+        return ReferenceFinding(Status.UNRESOLVED, platform, "stub", table, real, (enable,))
 
-    def _explained(self, name: str, found: Resolution) -> Finding | None:
-        """For a name whose writer's other references tell what it stands for."""
-        cause, real = self._causes.get(name), self._evidence.meant.get(name)
-        if not (cause and real):
-            return None
-        near = (NearMiss(cause, real),)
-        return Finding(
-            Status.UNRESOLVED, found.platform or UNKNOWN, cause, found.table or name, near_misses=near
-        )
-
-    def _finding(self, what_if: WhatIf, in_the_way: tuple[str, ...]) -> Finding:
+    def _finding(self, what_if: WhatIf, in_the_way: tuple[str, ...]) -> ReferenceFinding:
         found, remedies = what_if.found, what_if.remedies
         status, platform = status_of(found), found.platform or UNKNOWN
         if status is Status.HEALABLE:
             cause, rewrite = cause_of_rule(found.rule or ""), _rewrite(found.reference, found.urn)
             if in_the_way:
-                return Finding(Status.UNRESOLVED, platform, cause, *rewrite, (in_the_way,))
-            return Finding(status, platform, cause, *rewrite)
+                return ReferenceFinding(Status.UNRESOLVED, platform, cause, *rewrite, (in_the_way,))
+            return ReferenceFinding(status, platform, cause, *rewrite)
         cause = str(found.reason) if status is Status.UNCHECKED else ""
         if remedies:
             first = remedies[0]
-            return Finding(
+            return ReferenceFinding(
                 status,
                 platform,
                 cause_of_rule(first.rule) if status is Status.UNRESOLVED else cause,
@@ -172,17 +167,17 @@ class Survey:
                 tuple((*each.enable, *in_the_way) for each in remedies),
             )
         if status is not Status.UNRESOLVED:
-            return Finding(status, platform, cause)
-        if not what_if.obstacle.dataset and (explained := self._explained(found.table or "", found)):
-            return explained
-        cause, near_misses = self._diagnoser.diagnose(what_if.obstacle)
+            return ReferenceFinding(status, platform, cause)
+        diagnosis = self._diagnoser.of_reference(what_if.obstacle)
         subject = found.reference if what_if.obstacle.dataset else found.table or found.reference
-        return Finding(status, platform, cause, subject or "(no URN)", near_misses=near_misses)
+        return ReferenceFinding(
+            status, platform, diagnosis.cause, subject or "(no URN)", near_misses=diagnosis.near_misses
+        )
 
 
 @lru_cache(1000)
-def _exact(platform: str | None) -> Finding:
-    return Finding(Status.EXACT, platform or UNKNOWN)
+def _exact(platform: str | None) -> ReferenceFinding:
+    return ReferenceFinding(Status.EXACT, platform or UNKNOWN)
 
 
 def _resolve(proposal: Proposal, healer: Healer) -> list[Resolution]:

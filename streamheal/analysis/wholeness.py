@@ -1,35 +1,83 @@
-"""Counts the edges that join real datasets."""
+"""Counts the edges that join real datasets. `report`, `plan` and the service's gauges all count here."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Container, Iterator, Mapping
 from functools import lru_cache
+from itertools import chain
+from typing import Generic, TypeVar
 
+from streamheal.analysis.diagnosis import Prospect
 from streamheal.analysis.estate import Estate
 from streamheal.analysis.model import BeforeAndAfter, EdgeCounts
 from streamheal.lineage.graph import ColumnEdge, GraphEdge, StoredLineage
 from streamheal.names.rules import RULES
-from streamheal.names.urns import field_urn, parse_field
+from streamheal.names.urns import DATASET_PREFIX, entity_type, field_urn, parse_dataset, parse_field
 from streamheal.resolve.column_rules import find_column
 from streamheal.resolve.results import Reason
 
-_REAL, _MISSING, _UNDECIDED = range(3)
-_States = tuple[list[int], list[int]]
-"""How many edges are stored in each state, and the state of each that is stored only under a wrong name."""
+AnyEdge = TypeVar("AnyEdge", GraphEdge, ColumnEdge)
+
+_REAL = Prospect.REAL  # an enum's member is slow to look up
+
+
+class IntendedEdges(Generic[AnyEdge]):
+    """The edges that producers mean, each once, however many wrong names it was written under.
+
+    Their number is the same before and after healing. An edge whose ends are both real is whole in a graph
+    that holds it under the real names, and mendable in any other.
+    """
+
+    def __init__(
+        self, written: Collection[AnyEdge], read: Callable[[AnyEdge], tuple[AnyEdge, Prospect]]
+    ) -> None:
+        """`read` gives the edge that a written edge stands for, and the prospect of its worse end."""
+        self._by_prospect: list[list[AnyEdge]] = [[] for _ in Prospect]
+        self._written_as: dict[AnyEdge, AnyEdge] = {}
+        for edge in written:
+            meant, prospect = read(edge)
+            if meant != edge:
+                # An edge between two names of one table is dropped when they are merged.
+                if meant in written or meant in self._written_as or meant[0] == meant[1]:
+                    continue
+                self._written_as[meant] = edge
+            self._by_prospect[prospect].append(meant)
+
+    @property
+    def attainable(self) -> int:
+        return len(self._by_prospect[_REAL])
+
+    def count(self, graph: Container[AnyEdge]) -> EdgeCounts:
+        real, undecided, stale, never_ingested = self._by_prospect
+        whole = sum(map(graph.__contains__, real))
+        return EdgeCounts(whole, len(real) - whole, len(undecided), len(never_ingested), len(stale))
+
+    def healed(self, written: Container[AnyEdge], graph: Container[AnyEdge]) -> int:
+        """How many are whole in `graph`, though no producer wrote them under the real names."""
+        return sum(edge in graph and edge not in written for edge in self._by_prospect[_REAL])
+
+    def broken(self, graph: Container[AnyEdge]) -> Iterator[AnyEdge]:
+        """Each edge that `count` calls broken, as its producer wrote it."""
+        real, undecided, stale, _ = self._by_prospect
+        mendable = [edge for edge in real if edge not in graph]
+        for edge in chain(mendable, undecided, stale):
+            yield self._written_as.get(edge, edge)
+
+    def compare(self, before: Container[AnyEdge], after: Container[AnyEdge]) -> BeforeAndAfter:
+        return BeforeAndAfter(self.count(before), self.count(after), self.attainable)
 
 
 class EdgeCounter:
-    """Edges that stand for the same real edge count once, so that merging a stub does not change the total.
+    """Works out what each edge of an estate stands for.
 
     `moves` are the names that the user's own settings heal, which count for more than the evidence.
     """
 
     def __init__(self, estate: Estate, moves: Mapping[str, str]) -> None:
         self._estate = estate
-        self._inventory = estate.inventory
-        self._undecided = estate.evidence.undecided
+        self._described = estate.inventory.described
         self._rules = {*RULES} - {"column_spelling"} | estate.evidence.needs.keys()
         known = estate.evidence.meant  # a rule may only have led from one wrong name to another
         self.meant = known | {
-            name: to if to in self._inventory.described else known.get(to) or known.get(name, to)
+            name: to if to in self._described else known.get(to) or known.get(name, to)
             for name, to in moves.items()
         }
         self._column = lru_cache(100_000)(self._read_column)
@@ -37,69 +85,66 @@ class EdgeCounter:
     def compare(
         self, edges: Collection[GraphEdge], stored: StoredLineage
     ) -> tuple[BeforeAndAfter, BeforeAndAfter]:
-        """Table edges and column edges, in the estate and after a dry run that stored these."""
-        tables = self._tables(self._estate.edges), self._tables(edges)
-        columns = self._columns(self._estate.stored.column_edges()), self._columns(stored.column_edges())
-        return _compared(*tables), _compared(*columns)
+        """Table edges and column edges, as producers wrote them and after a dry run that stored these."""
+        written, healed = dict.fromkeys(self._estate.stored.column_edges()), set(stored.column_edges())
+        tables = self.table_edges(edges).compare(self._estate.edges, edges)
+        return tables, self.column_edges(written, healed).compare(written, healed)
 
-    def _tables(self, edges: Collection[GraphEdge]) -> _States:
-        meant, described, present, absent = self.meant, self._inventory.described, [0, 0, 0], {}
-        for start, end in edges:
-            is_stored = start not in meant and end not in meant
-            if not is_stored:
-                image = meant.get(start, start), meant.get(end, end)
-                is_stored = image == (start, end)
-                start, end = image
-                if not is_stored and (image in edges or start == end):
-                    continue
-            one = _REAL if start in described else self._state(start)
-            other = _REAL if end in described else self._state(end)
-            if is_stored:
-                present[one if one > other else other] += 1
-            else:
-                absent[image] = max(one, other)
-        return present, list(absent.values())
+    def table_edges(self, healed: Container[GraphEdge]) -> IntendedEdges[GraphEdge]:
+        """`healed` is what a dry run of the user's settings stored."""
+        meant, described, prospect_of = self.meant, self._described, self._prospect
 
-    def _columns(self, stored: Iterable[ColumnEdge]) -> _States:
-        edges, present, absent = dict.fromkeys(stored), [0, 0, 0], {}
-        for edge in edges:
-            (start, one), (end, other) = self._column(edge[0]), self._column(edge[1])
-            if (image := (start, end, self.meant.get(edge[2], edge[2]))) == edge:
-                present[max(one, other)] += 1
-            elif image not in edges and start != end:
-                absent[image] = max(one, other)
-        return present, list(absent.values())
+        def read(edge: GraphEdge) -> tuple[GraphEdge, Prospect]:
+            start, end = edge
+            if start in meant or end in meant:
+                moved = meant.get(start, start), meant.get(end, end)
+                if moved in healed or not self._only_real_tables_move(start, end):
+                    start, end = edge = moved
+            one = _REAL if start in described else prospect_of(start)
+            other = _REAL if end in described else prospect_of(end)
+            return edge, one if one > other else other
+
+        return IntendedEdges(self._estate.edges, read)
+
+    def column_edges(
+        self, written: Collection[ColumnEdge], healed: Container[ColumnEdge]
+    ) -> IntendedEdges[ColumnEdge]:
+        def read(edge: ColumnEdge) -> tuple[ColumnEdge, Prospect]:
+            (start, one, first), (end, other, second) = self._column(edge[0]), self._column(edge[1])
+            moved = start, end, self.meant.get(edge[2], edge[2])
+            stays = (
+                moved != edge and moved not in healed and self._only_real_tables_move(first, second, edge[2])
+            )
+            return edge if stays else moved, max(one, other)
+
+        return IntendedEdges(written, read)
 
     def is_real(self, urn: str) -> bool:
-        return urn not in self.meant and self._state(urn) == _REAL
+        return urn not in self.meant and self._prospect(urn) is _REAL
 
-    def _state(self, urn: str) -> int:
+    def _only_real_tables_move(self, *names: str) -> bool:
+        """A rule that is limited to one writer can move a real table's name, which others use rightly."""
+        moved = [name for name in names if name in self.meant]
+        return bool(moved) and all(name in self._described for name in moved)
+
+    def _prospect(self, urn: str) -> Prospect:
         """Of a name that stands for no other."""
-        if urn in self._inventory.described:
+        if urn in self._described:
             return _REAL
-        if urn in self._undecided:
-            return _UNDECIDED
-        is_other_entity = urn.startswith("urn:li:") and not urn.startswith("urn:li:dataset:")
-        return _REAL if is_other_entity or self._inventory.stubs.get(urn) else _MISSING
+        if not urn.startswith(DATASET_PREFIX) and entity_type(urn) not in (None, "dataset"):
+            return _REAL  # the job or the chart that holds the edge
+        return self._estate.diagnoser.of_name(urn).prospect if parse_dataset(urn) else Prospect.STALE
 
-    def _read_column(self, urn: str) -> tuple[str, int]:
-        """The column that it stands for, and the state of that."""
+    def _read_column(self, urn: str) -> tuple[str, Prospect, str]:
+        """The column that it stands for, the prospect of that, and its table as it was written."""
         if (field := parse_field(urn)) is None:
-            return urn, _MISSING
+            return urn, Prospect.STALE, ""
         table, path = self.meant.get(field[0], field[0]), field[1]
-        state = self._state(table)
-        if state == _REAL and (schema := self._inventory.schema(table)):
+        prospect = self._prospect(table)
+        if prospect is _REAL and (schema := self._estate.inventory.schema(table)):
             found = find_column(schema, path, self._rules, table)
             if isinstance(found, Reason):
-                state = _MISSING if found is Reason.NO_COLUMN else _UNDECIDED
+                prospect = Prospect.STALE if found is Reason.NO_COLUMN else Prospect.UNDECIDED
             else:
                 path = found.path
-        return field_urn(table, path), state
-
-
-def _compared(before: _States, after: _States) -> BeforeAndAfter:
-    was, now = (
-        EdgeCounts(present[_REAL], len(absent), present[_UNDECIDED], present[_MISSING])
-        for present, absent in (before, after)
-    )
-    return BeforeAndAfter(was, now, now.whole + after[1].count(_REAL))
+        return field_urn(table, path), prospect, field[0]

@@ -9,14 +9,16 @@ from typing import NamedTuple
 
 import click
 
+from streamheal.analysis.entities import EntityCatalog
 from streamheal.analysis.ownership import FileOwners, ReadOwners, owners_in_gms
-from streamheal.analysis.sources import from_files, from_gms
+from streamheal.analysis.sources import entities_in_gms, from_files, from_gms
 from streamheal.cli.catalogs import Catalog
 from streamheal.cli.options import Common
 from streamheal.errors import SettingsError
 from streamheal.gms.client import Gms
 from streamheal.lineage.proposal import Proposal
 from streamheal.settings import HealSettings
+from streamheal.wire.files import read_proposals
 
 
 class Lineage(NamedTuple):
@@ -29,6 +31,7 @@ class Lineage(NamedTuple):
     """It grows while the proposals are read."""
     owners: ReadOwners
     """To be called once they are."""
+    entities: EntityCatalog
 
 
 def open_lineage(
@@ -57,7 +60,20 @@ def open_lineage(
     if paths:
         stubs = "merge" if merges else catalog.settings.stubs
         owners, learner = FileOwners(), catalog.healer(HealSettings(stubs=stubs)) if files else None
-        proposals = from_files(paths, learner, notes, owners)
-        return Lineage(proposals, catalog, [click.format_filename(path) for path in paths], notes, owners)
-    gms = Gms(datahub)
-    return Lineage(from_gms(gms, notes, runs=runs), catalog, [gms.name], notes, partial(owners_in_gms, gms))
+        entities = _entities_beside_files(common) if files else EntityCatalog()
+        proposals = from_files(paths, learner, notes, owners, entities)
+        names = [click.format_filename(path) for path in paths]
+        return Lineage(proposals, catalog, names, notes, owners, entities)
+    gms, entities = Gms(datahub), EntityCatalog()
+    proposals = from_gms(gms, notes, runs=runs, entities=entities)
+    return Lineage(proposals, catalog, [gms.name], notes, partial(owners_in_gms, gms), entities)
+
+
+def _entities_beside_files(common: Common) -> EntityCatalog:
+    """A pipe cannot be read again, and the catalog topic holds only datasets."""
+    paths, datahub = common.catalog_files, common.settings.datahub
+    if paths and all(path.is_file() for path in paths):
+        return EntityCatalog(partial(read_proposals, paths))
+    if datahub.server and not paths:
+        return EntityCatalog(partial(entities_in_gms, Gms(datahub)))
+    return EntityCatalog(is_complete=False)

@@ -23,7 +23,10 @@ FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _FILE_OR_FOLDER = click.Path(exists=True, path_type=Path)
 
 
-def _metadata_files(_context: click.Context, _: click.Parameter, paths: tuple[Path, ...]) -> tuple[Path, ...]:
+def _metadata_files(
+    context: click.Context, option: click.Parameter, paths: tuple[Path, ...]
+) -> tuple[Path, ...]:
+    context.meta[f"typed {option.name}"] = paths  # for a command that suggests the next one
     if not any(path.is_dir() for path in paths):
         return paths
     from streamheal.wire.folders import metadata_files

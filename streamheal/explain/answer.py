@@ -1,32 +1,31 @@
 """Puts together all that `explain` says of one URN."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from msgspec.structs import replace
 
 from streamheal.analysis.diagnosis import Diagnoser
 from streamheal.analysis.estate import Estate
+from streamheal.analysis.inventory import Inventory
 from streamheal.analysis.model import Status
-from streamheal.analysis.name_index import NameIndex
 from streamheal.analysis.remedies import MakeHealer
 from streamheal.catalog import Table
 from streamheal.explain.dead_ends import DeadEnds, Holds
-from streamheal.explain.lineage import Lineage, has_lineage
-from streamheal.explain.model import Answer, Hold, Node, Tried
+from streamheal.explain.lineage import LineageReader, has_lineage
+from streamheal.explain.model import Answer, Explanation, Hold, Node, TriedRule
 from streamheal.explain.tried import missing_target, rules_tried
+from streamheal.explain.verdict import verdict_on
 from streamheal.explain.walk import MAX_NODES, Walk, nodes_of
 from streamheal.heal import Reason, Verdict
 from streamheal.lineage.proposal import Proposal
 from streamheal.names.display import writer_name
-from streamheal.names.urns import DATASET_PREFIX, entity_type, parse_dataset, parse_field
-from streamheal.reports.explain import explain
-from streamheal.reports.model import Explanation
+from streamheal.names.urns import entity_type, parse_dataset, parse_field
 from streamheal.settings import Settings
-from streamheal.wire.scratch import scratch_database
 
 
 @dataclass(frozen=True)
-class Question:
+class Inquiry:
     """A URN to explain. `pipeline` and `entity` say who refers to it, where that is known."""
 
     urn: str
@@ -40,19 +39,25 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Sources:
+class AnswerSources:
     """What an answer is drawn from."""
 
     table: Table
     make_healer: MakeHealer
-    lineage: Lineage | None
+    lineage: LineageReader | None
     holds: Holds
     scans: bool
     """Whether to search the whole table for near misses."""
     estate: Estate | None = None
 
+    @cached_property
+    def diagnoser(self) -> Diagnoser:
+        if self.estate:
+            return self.estate.diagnoser
+        return Diagnoser(self.table, Inventory(self.table) if self.scans else None)
 
-def answer(question: Question, settings: Settings, sources: Sources) -> Answer:
+
+def answer(question: Inquiry, settings: Settings, sources: AnswerSources) -> Answer:
     verdict, tried, held = _verdict(question, settings, sources) if question.is_reference else (None, (), [])
     start = field[0] if (field := parse_field(question.urn)) else question.urn
     tree, notes = None, []
@@ -83,8 +88,10 @@ def lacks_near_misses(found: Answer) -> bool:
 def has_unexplained_name(found: Answer) -> bool:
     """Whether a name stands upstream that the evidence of all other references might explain."""
     above = list(nodes_of(found.tree))[1:] if found.tree else []
-    ends = [node.dead_end for node in above if node.dead_end and node.urn.startswith(DATASET_PREFIX)]
-    return any(end.means is None and end.cause not in ("no_upstream", "no_target") for end in ends)
+    ends = [node.dead_end for node in above if node.dead_end]
+    return any(
+        end.means is None and end.cause not in ("no_upstream", "no_inputs", "no_target") for end in ends
+    )
 
 
 def _tells_more(root: Node, verdict: Explanation) -> bool:
@@ -94,11 +101,11 @@ def _tells_more(root: Node, verdict: Explanation) -> bool:
 
 
 def _verdict(
-    question: Question, settings: Settings, sources: Sources
-) -> tuple[Explanation, tuple[Tried, ...], list[Hold]]:
+    question: Inquiry, settings: Settings, sources: AnswerSources
+) -> tuple[Explanation, tuple[TriedRule, ...], list[Hold]]:
     urn, pipeline, entity = question.urn, question.pipeline, question.entity
-    table, make_healer, heal = sources.table, sources.make_healer, settings.heal
-    verdict = explain(urn, table, make_healer, heal, pipeline=pipeline, entity=entity, scan=sources.scans)
+    make_healer, heal = sources.make_healer, settings.heal
+    verdict = verdict_on(urn, sources.diagnoser, make_healer, heal, pipeline=pipeline, entity=entity)
     healer = make_healer(heal)
     tried = rules_tried(healer.resolve(urn, pipeline=pipeline, entity=entity), healer, pipeline, entity)
     if verdict.status is Status.UNRESOLVED and missing_target(tried):
@@ -111,7 +118,7 @@ def _verdict(
     return verdict, tried, held
 
 
-def _held(question: Question, healed: str, holds: Holds) -> list[Hold]:
+def _held(question: Inquiry, healed: str, holds: Holds) -> list[Hold]:
     """Where the question names no writer, wherever the rewrite is held back."""
     pair, found = (question.urn, healed), []
     for (entity, aspect), record in sorted(holds().items()):
@@ -123,9 +130,9 @@ def _held(question: Question, healed: str, holds: Holds) -> list[Hold]:
     return found
 
 
-def _tree(start: str, question: Question, settings: Settings, sources: Sources, lineage: Lineage) -> Node:
+def _tree(
+    start: str, question: Inquiry, settings: Settings, sources: AnswerSources, lineage: LineageReader
+) -> Node:
     writer = Proposal(question.entity, "", None, system_metadata={"pipelineName": question.pipeline})
-    with scratch_database() as database:
-        diagnoser = Diagnoser(sources.table, NameIndex(sources.table, database) if sources.scans else None)
-        dead_ends = DeadEnds(sources.make_healer, settings, diagnoser, sources.holds, sources.estate)
-        return Walk(lineage, dead_ends, question.depth).tree(start, writer)
+    dead_ends = DeadEnds(sources.make_healer, settings, sources.diagnoser, sources.holds, sources.estate)
+    return Walk(lineage, dead_ends, question.depth).tree(start, writer)

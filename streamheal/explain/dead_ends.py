@@ -10,13 +10,13 @@ from msgspec.structs import replace
 
 from streamheal.analysis.advice.advisor import Advisor
 from streamheal.analysis.causes import cause_of_rule, describe
-from streamheal.analysis.diagnosis import Diagnoser
+from streamheal.analysis.diagnosis import Diagnoser, Prospect
 from streamheal.analysis.estate import Estate
-from streamheal.analysis.remedies import MakeHealer
+from streamheal.analysis.remedies import MakeHealer, settings_text
 from streamheal.analysis.writers import writer_of
 from streamheal.errors import UnreadableError
-from streamheal.explain.lineage import Link
-from streamheal.explain.model import DeadEnd, Tried
+from streamheal.explain.lineage import UpstreamLink
+from streamheal.explain.model import DeadEnd, TriedRule
 from streamheal.explain.tried import missing_target, rules_tried
 from streamheal.heal import Reason, Resolution, Verdict
 from streamheal.heal.carrying import real_dataset
@@ -26,12 +26,12 @@ from streamheal.lineage.proposal import Proposal
 from streamheal.names.display import UNKNOWN, writer_name
 from streamheal.names.rules import RULES, STUB
 from streamheal.names.urns import fold
-from streamheal.reports.display import setting
 from streamheal.settings import Settings
 
 Holds = Callable[[], Mapping[tuple[str, str], Undone]]
 """Gives what `undo` holds back, by entity and aspect name. It may read the whole ledger."""
 
+_RUN_A_SCAN = "These settings heal it. {} `streamheal repair scan --apply`."
 _SCOPES = {Reason.SAME_PLATFORM: "same_platform", Reason.OUT_OF_SCOPE: "downstream"}
 
 
@@ -45,7 +45,7 @@ def redo_command(entity: str) -> str:
     return f"streamheal redo --entity {shlex.quote(entity)} --apply"
 
 
-def target_advice(tried: Tried) -> str:
+def target_advice(tried: TriedRule) -> str:
     return f"Correct the target of heal.{tried.source}, or ingest it: {tried.urn}"
 
 
@@ -68,6 +68,7 @@ class DeadEnds:
         self._diagnoser = diagnoser
         self._holds = holds
         self._estate = estate
+        self._advisor = estate and Advisor(estate)
 
     def of_name(self, name: str, write: Proposal) -> DeadEnd | None:
         """For a dataset URN that `write` refers to, or is about. None if the name is as good as any."""
@@ -80,16 +81,27 @@ class DeadEnds:
         elif self.is_described(name):
             return None
         else:
-            end = self._healed_with_more(found, write) or self._by_evidence(found) or self._unresolved(found)
+            end = self._healed_with_more(found, write) or self._diagnosed(found)
         writer = writer_name(write.pipeline, write.run)
         writer = writer_of(write).name if writer == UNKNOWN else writer
         return end and replace(end, tried=tried, writer=writer if write.aspect_name else None)
+
+    def of_entity(self, urn: str, holder: str, *, is_removed: bool) -> DeadEnd:
+        """For a job, a chart or a dashboard that is missing or soft-deleted. `holder` refers to it."""
+        pinned = self._healer.resolve(urn, entity=holder).urn
+        if pinned != urn:
+            return replace(dead_end("pin", _RUN_A_SCAN.format("Run")), means=pinned)
+        found = self._estate.entities.diagnose(urn, holder) if self._estate else None
+        if found and found.means:
+            return replace(dead_end(found.cause, "`streamheal plan` writes a pin for it."), means=found.means)
+        end = dead_end("removed_entity" if is_removed else "no_entity")
+        return replace(end, near_misses=found.near_misses if found else ())
 
     def is_described(self, urn: str) -> bool:
         self._healer.resolve(urn)  # which asks GMS, if the table cannot tell
         return self._healer.resolver.described(urn)
 
-    def healed(self, link: Link) -> set[str]:
+    def healed(self, link: UpstreamLink) -> set[str]:
         """The link's URN as it is written, and as it would be carried over."""
         return {
             link.urn,
@@ -109,6 +121,9 @@ class DeadEnds:
             names.update(*self._estate.mentions.doubtful.values())
             for name, real in self._estate.evidence.meant.items():
                 found[real].add(name)
+            for name in (*self._estate.evidence.undecided, *self._estate.evidence.never_ingested):
+                for near in self._diagnoser.of_name(name).near_misses:
+                    found[near.urn].add(name)
         for name in names:
             found[self._healer.resolve(name, waits=False).urn].add(name)
         return found
@@ -129,7 +144,7 @@ class DeadEnds:
         if reason in _SCOPES:
             return dead_end(cause, _turn_on((_SCOPES[reason],)))
         first = "Turn shadow off, then run" if self._shadow else "Run"
-        return dead_end(cause, f"These settings heal it. {first} `streamheal repair scan --apply`.")
+        return dead_end(cause, _RUN_A_SCAN.format(first))
 
     def _is_held(self, found: Resolution, write: Proposal) -> bool:
         """The lineage that a stub owns is held back in the dataset that it would be carried to."""
@@ -160,24 +175,19 @@ class DeadEnds:
         enable += ["stubs"] if STUB in used or write.entity == found.reference else []
         return replace(dead_end(cause_of_rule(best.rule or ""), _turn_on(tuple(enable))), means=best.urn)
 
-    def _by_evidence(self, found: Resolution) -> DeadEnd | None:
-        if self._estate is None or found.reason is Reason.NEVER:
-            return None
-        for each in self._estate.evidence.corrections:
-            if means := each.targets.get(found.reference):
-                advice = Advisor(self._estate).fix_for(each)
-                fix = f"`streamheal plan` writes a rule for it. At the source: {advice}."
-                return replace(dead_end(each.change.causes[-1], fix), means=means)
-        return None
-
-    def _unresolved(self, found: Resolution) -> DeadEnd | None:
-        """None for a stub that stands for no other dataset: it is a node like any other."""
-        if found.verdict is Verdict.UNRESOLVED:
-            cause, near_misses = self._diagnoser.diagnose(found)
-            return replace(dead_end(cause), near_misses=near_misses)
-        live = self._healer.table.find(fold(found.reference) or "").datasets
-        return None if any(each.urn == found.reference for each in live) else dead_end(str(found.reason))
+    def _diagnosed(self, found: Resolution) -> DeadEnd | None:
+        """For a name that no rule heals. A stub that nothing else fits is no dead end."""
+        name, is_unresolved = found.reference, found.verdict is Verdict.UNRESOLVED
+        diagnosis = self._diagnoser.of_reference(found) if is_unresolved else self._diagnoser.of_name(name)
+        if diagnosis.correction and self._advisor and found.reason is not Reason.NEVER:
+            advice = self._advisor.fix_for(diagnosis.correction)
+            fix = f"`streamheal plan` writes a rule for it. At the source: {advice}."
+            return replace(dead_end(diagnosis.cause, fix), means=diagnosis.means)
+        is_stub = any(each.urn == name for each in self._healer.table.find(fold(name) or "").datasets)
+        if is_unresolved or (is_stub and diagnosis.prospect is Prospect.UNDECIDED):
+            return replace(dead_end(diagnosis.cause), near_misses=diagnosis.near_misses)
+        return None if is_stub else dead_end(str(found.reason))
 
 
 def _turn_on(enable: tuple[str, ...]) -> str:
-    return f"Turn on, under heal: {setting(enable)}."
+    return f"Turn on, under heal: {settings_text(enable)}."

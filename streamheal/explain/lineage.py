@@ -24,7 +24,7 @@ _IS_OUTPUT = {
 }
 
 
-class Link(NamedTuple):
+class UpstreamLink(NamedTuple):
     """The other end of an edge, and the write that made the edge."""
 
     urn: str
@@ -32,7 +32,7 @@ class Link(NamedTuple):
 
 
 @dataclass
-class Entity:
+class WalkedEntity:
     """An entity that exists, with the writes that made its lineage, in order."""
 
     writes: list[Proposal] = field(default_factory=list)
@@ -43,7 +43,7 @@ class Entity:
         titles = [each.aspect.get("title") for each in self.writes if isinstance(each.aspect, dict)]
         return next((title for title in reversed(titles) if isinstance(title, str) and title), None)
 
-    def links(self, *, outputs: bool = False) -> list[Link]:
+    def links(self, *, outputs: bool = False) -> list[UpstreamLink]:
         """Its inputs, or its outputs. A write that DataHub would refuse is passed over."""
         by_aspect: dict[str, Edges] = defaultdict(dict)
         last_write: dict[str, Proposal] = {}
@@ -58,15 +58,15 @@ class Entity:
             for edge in edges
             if _IS_OUTPUT[name].get(edge.field) is outputs
         }
-        return [Link(urn, last_write.get(urn) or self.writes[-1]) for urn in sorted(urns)]
+        return [UpstreamLink(urn, last_write.get(urn) or self.writes[-1]) for urn in sorted(urns)]
 
 
-class Lineage(Protocol):
+class LineageReader(Protocol):
     """Where the walk reads. `notes` says what could not be read."""
 
     notes: list[str]
 
-    def entities(self, urns: Collection[str]) -> dict[str, Entity]:
+    def entities(self, urns: Collection[str]) -> dict[str, WalkedEntity]:
         """Those of them that exist."""
 
     def jobs_near(self, dataset: str) -> Iterable[str]:
@@ -78,7 +78,7 @@ class FileLineage:
 
     def __init__(self, proposals: Iterable[Proposal]) -> None:
         self.notes: list[str] = []
-        self._entities: dict[str, Entity] = defaultdict(Entity)
+        self._entities: dict[str, WalkedEntity] = defaultdict(WalkedEntity)
         self._jobs: dict[str, set[str]] = defaultdict(set)
         for each in proposals:
             self._take(each)
@@ -86,7 +86,7 @@ class FileLineage:
             for link in entity.links(outputs=True) if urn.startswith(JOB_PREFIX) else ():
                 self._jobs[link.urn].add(urn)
 
-    def entities(self, urns: Collection[str]) -> dict[str, Entity]:
+    def entities(self, urns: Collection[str]) -> dict[str, WalkedEntity]:
         return {urn: self._entities[urn] for urn in urns if urn in self._entities}
 
     def jobs_near(self, dataset: str) -> Iterable[str]:
@@ -114,10 +114,10 @@ class GmsLineage:
         self.notes: list[str] = []
         self._gms = gms
         self._holders = holders_of(_ASPECTS)
-        self._entities: dict[str, Entity | None] = {}
+        self._entities: dict[str, WalkedEntity | None] = {}
         self._lists_referrers = True
 
-    def entities(self, urns: Collection[str]) -> dict[str, Entity]:
+    def entities(self, urns: Collection[str]) -> dict[str, WalkedEntity]:
         unread: dict[str, list[str]] = defaultdict(list)
         for urn in sorted(set(urns) - self._entities.keys()):
             self._entities[urn] = None
@@ -134,14 +134,14 @@ class GmsLineage:
             self.notes.append(f"The jobs that write a table are left out: {error}")
         return [urn for urn in referrers if urn.startswith(JOB_PREFIX)]
 
-    def _read(self, kind: str, urns: list[str]) -> Iterator[tuple[str, Entity]]:
+    def _read(self, kind: str, urns: list[str]) -> Iterator[tuple[str, WalkedEntity]]:
         for urn, found in self._gms.read(urns, [f"{kind}Key", "status", *self._holders[kind]]).items():
             writes = [
                 Proposal(urn, name, aspect, "UPSERT", found.system_metadata[name])
                 for name, aspect in found.aspects.items()
                 if name in _ASPECTS
             ]
-            yield urn, Entity(writes, _is_removed(found.aspects.get("status")))
+            yield urn, WalkedEntity(writes, _is_removed(found.aspects.get("status")))
 
 
 def has_lineage(urn: str) -> bool:
@@ -150,12 +150,12 @@ def has_lineage(urn: str) -> bool:
     return urn.startswith(common) or entity_type(urn) in holders_of(_ASPECTS)
 
 
-def upstreams(lineage: Lineage, urn: str) -> list[Link]:
+def upstreams(lineage: LineageReader, urn: str) -> list[UpstreamLink]:
     """What an entity names itself, then the live jobs that write it. A name need not exist to be written."""
     entity = lineage.entities([urn]).get(urn)
     jobs = lineage.entities(sorted(lineage.jobs_near(urn))) if urn.startswith(DATASET_PREFIX) else {}
     return (entity.links() if entity else []) + [
-        Link(job, output.write)
+        UpstreamLink(job, output.write)
         for job, found in jobs.items()
         if not found.removed
         for output in found.links(outputs=True)

@@ -4,11 +4,36 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from streamheal.analysis.model import NearMiss
-from streamheal.reports.model import Explanation
+from streamheal.analysis.model import NearMiss, Remedy, Status
+from streamheal.heal import Reason, Verdict
 
 
-class Result(StrEnum):
+class ConsideredName(Struct, frozen=True):
+    """A dataset or column that the resolver considered."""
+
+    urn: str
+    chosen: bool
+
+
+class Explanation(Struct, frozen=True):
+    """All that `explain` says of one reference."""
+
+    version: int
+    reference: str
+    status: Status
+    verdict: Verdict | None
+    urn: str
+    rule: str | None
+    reason: Reason | None
+    cause: str | None
+    candidates: list[ConsideredName]
+    near_misses: tuple[NearMiss, ...]
+    remedies: list[Remedy]
+    source: str | None
+    """The rewrite or the pin that decided it."""
+
+
+class RuleResult(StrEnum):
     """What came of one of the user's own rules."""
 
     USED = "used"
@@ -22,12 +47,12 @@ class Result(StrEnum):
     """An earlier step decided."""
 
 
-class Tried(Struct, frozen=True):
+class TriedRule(Struct, frozen=True):
     """A pin, path expression, rewrite or rename that bears on a reference, and the name that it proposes."""
 
     source: str
     urn: str
-    result: Result
+    result: RuleResult
 
 
 class Hold(Struct, frozen=True):
@@ -48,7 +73,7 @@ class DeadEnd(Struct, frozen=True):
     """The real dataset that the name stands for."""
     writer: str | None = None
     near_misses: tuple[NearMiss, ...] = ()
-    tried: tuple[Tried, ...] = ()
+    tried: tuple[TriedRule, ...] = ()
 
 
 class Node(Struct):
@@ -72,7 +97,7 @@ class Answer(Struct, frozen=True):
     reference: str
     verdict: Explanation | None
     """Only a dataset or a column has one."""
-    tried: tuple[Tried, ...]
+    tried: tuple[TriedRule, ...]
     held: list[Hold]
     tree: Node | None
     notes: list[str]

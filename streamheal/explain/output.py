@@ -8,26 +8,24 @@ from rich.console import Console
 from rich.text import Text
 
 from streamheal.analysis.causes import describe
-from streamheal.analysis.model import Status
+from streamheal.analysis.model import JSON_VERSION, Status
+from streamheal.analysis.remedies import settings_text
 from streamheal.explain.dead_ends import redo_command, target_advice
-from streamheal.explain.model import Answer, DeadEnd, Hold, Node, Result, Tried
+from streamheal.explain.model import Answer, DeadEnd, Explanation, Hold, Node, RuleResult, TriedRule
 from streamheal.explain.tried import missing_target
 from streamheal.explain.walk import nodes_of
 from streamheal.names.display import counted, short, visible
-from streamheal.reports.display import setting
-from streamheal.reports.model import VERSION, Explanation
-from streamheal.reports.terminal import COLOURS
 
 MAX_LINES = 10
 """Under one label."""
 
 _RESULTS = {
-    Result.USED: "used",
-    Result.NO_DATASET: "which does not exist",
-    Result.OTHER_WRITER: "but it is limited to another pipeline or entity",
-    Result.TIE: "which ties with another",
-    Result.NEVER: "which heal.never forbids",
-    Result.OUTRANKED: "but an earlier step decided",
+    RuleResult.USED: "used",
+    RuleResult.NO_DATASET: "which does not exist",
+    RuleResult.OTHER_WRITER: "but it is limited to another pipeline or entity",
+    RuleResult.TIE: "which ties with another",
+    RuleResult.NEVER: "which heal.never forbids",
+    RuleResult.OUTRANKED: "but an earlier step decided",
 }
 _MAY_BE_SOUND = "no_upstream"
 
@@ -38,7 +36,7 @@ _Group = tuple[str, str]
 def as_json(found: Answer) -> str:
     """In ASCII, so that it too is safe to print."""
     members = msgspec.to_builtins(found)
-    verdict = members.pop("verdict") or {"version": VERSION}
+    verdict = members.pop("verdict") or {"version": JSON_VERSION}
     return json.dumps(verdict | members, indent=2) + "\n"
 
 
@@ -58,7 +56,7 @@ def print_answer(found: Answer, console: Console) -> None:
         console.print(line, soft_wrap=True)
 
 
-def _verdict(found: Explanation, tried: tuple[Tried, ...], held: list[Hold]) -> Iterator[Text]:
+def _verdict(found: Explanation, tried: tuple[TriedRule, ...], held: list[Hold]) -> Iterator[Text]:
     """URNs stay whole and on one line, so that they can be copied."""
     cause = describe(found.cause) if found.cause else None
     verdict, advice = str(found.verdict or "none"), cause.advice if cause else ""
@@ -86,14 +84,15 @@ def _verdict(found: Explanation, tried: tuple[Tried, ...], held: list[Hold]) -> 
         ],
         "Tried": [_tried(each) for each in tried if each.source != found.source],
         "Held in": _first(f"{each.aspect} of {each.entity}" for each in held),
-        "Would heal": [f"{each.urn}  (with {setting(each.enable)})" for each in found.remedies],
+        "Would heal": [f"{each.urn}  (with {settings_text(each.enable)})" for each in found.remedies],
         "Advice": [advice] if advice else [],
     }
-    return _labelled(sections, "", {"Verdict": f"bold {COLOURS[found.status]}"})
+    return _labelled(sections, "", {"Verdict": f"bold {found.status.colour}"})
 
 
 def _tree(node: Node, numbers: dict[_Group, int], start: str = "", indent: str = "") -> Iterator[Text]:
-    line = Text.assemble((start, "dim"), ("(written as) " * node.is_alias, "yellow"), short(node.urn))
+    alias = "(written as) " if node.dead_end and node.dead_end.means else "(maybe written as) "
+    line = Text.assemble((start, "dim"), (alias * node.is_alias, "yellow"), short(node.urn))
     if node.title:
         line.append(f'  "{visible(node.title)}"')
     if end := node.dead_end:
@@ -128,7 +127,7 @@ def _labelled(sections: dict[str, list[str]], indent: str, styles: dict[str, str
             yield Text.assemble((start, "bold"), (visible(line), styles.get(label, "")))
 
 
-def _tried(tried: Tried) -> str:
+def _tried(tried: TriedRule) -> str:
     return f"{tried.source} gives {tried.urn}, {_RESULTS[tried.result]}"
 
 

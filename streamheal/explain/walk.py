@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 
 from streamheal.explain.dead_ends import DeadEnds, dead_end
-from streamheal.explain.lineage import Lineage, Link, upstreams
+from streamheal.explain.lineage import LineageReader, UpstreamLink, upstreams
 from streamheal.explain.model import DeadEnd, Node
 from streamheal.lineage.proposal import Proposal
 from streamheal.names.urns import DATASET_PREFIX
@@ -15,7 +15,7 @@ MAX_NODES = 500
 class Walk:
     """Builds one tree. It opens each entity once, so a cycle ends."""
 
-    def __init__(self, lineage: Lineage, dead_ends: DeadEnds, max_depth: int) -> None:
+    def __init__(self, lineage: LineageReader, dead_ends: DeadEnds, max_depth: int) -> None:
         self._lineage = lineage
         self._dead_ends = dead_ends
         self._max_depth = max_depth
@@ -24,7 +24,7 @@ class Walk:
 
     def tree(self, urn: str, writer: Proposal) -> Node:
         """`writer` stands for whatever refers to `urn`, and selects the rules that are limited to one."""
-        root = self._node(Link(urn, writer))
+        root = self._node(UpstreamLink(urn, writer))
         queue = deque([(root, 0)])
         while queue:
             node, depth = queue.popleft()
@@ -32,12 +32,13 @@ class Walk:
             queue.extend((each, depth + 1) for each in node.upstreams)
         return root
 
-    def _node(self, link: Link) -> Node:
+    def _node(self, link: UpstreamLink) -> Node:
         if link.urn.startswith(DATASET_PREFIX):
             return Node(link.urn, dead_end=self._dead_ends.of_name(link.urn, link.write))
         entity = self._lineage.entities([link.urn]).get(link.urn)
         if entity is None or entity.removed:
-            return Node(link.urn, dead_end=dead_end("removed_entity" if entity else "no_entity"))
+            end = self._dead_ends.of_entity(link.urn, link.write.entity, is_removed=entity is not None)
+            return Node(link.urn, dead_end=end)
         return Node(link.urn, entity.title)
 
     def _open(self, node: Node, *, may_grow: bool) -> None:
@@ -63,7 +64,7 @@ class Walk:
         self._room -= len(node.upstreams)
         self._opened.update(names if node.upstreams else ())
 
-    def _aliases(self, dataset: str, shown: list[str], links: dict[str, Link]) -> Iterator[Node]:
+    def _aliases(self, dataset: str, shown: list[str], links: dict[str, UpstreamLink]) -> Iterator[Node]:
         """The wrong names of a dataset that have upstreams which it lacks."""
         for name in self._dead_ends.other_names(dataset) if dataset.startswith(DATASET_PREFIX) else ():
             if name in shown or name in links:
@@ -71,7 +72,9 @@ class Walk:
             for link in upstreams(self._lineage, name):
                 if self._dead_ends.healed(link).isdisjoint((*links, dataset)):
                     end = self._dead_ends.of_name(name, link.write)
-                    if end and end.means == dataset:
+                    # A name that is only near the dataset's is shown if the dataset has no upstream.
+                    may_mean = not links and end and any(each.urn == dataset for each in end.near_misses)
+                    if end and (end.means == dataset or may_mean):
                         yield Node(name, dead_end=end, is_alias=True)
                         break
 

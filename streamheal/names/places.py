@@ -29,7 +29,7 @@ _S3_ENDPOINT = re.compile(r"(?:\A|\.)s3(?:[.-][a-z0-9-]{1,32}){0,2}\.amazonaws\.
 _MAYBE_ODD = re.compile(r"[{}]|/[/, ]|,[/ ]| [/,]")
 
 
-class Place(NamedTuple):
+class StorageLocation(NamedTuple):
     """A storage path as DataHub names it, and the account or server that holds it."""
 
     name: str
@@ -44,20 +44,20 @@ def platforms_of(url: str) -> tuple[str, ...]:
     return _PLATFORMS_OF_SCHEME.get(scheme, by_type)
 
 
-def locate(platform: str, name: str) -> Place:
+def locate(platform: str, name: str) -> StorageLocation:
     """The normal form of a dataset's name. A URL of another platform stays a URL."""
     if not _MAYBE_ODD.search(f",{name},") and ("/" not in name or name.islower()):
-        return Place(name)
+        return StorageLocation(name)
     account = ""
     if split(name).scheme:
         if platform not in platforms_of(name):
-            return Place(normalize(name))
+            return StorageLocation(normalize(name))
         name, account = _from_server_url(name) if platform == "mssql" else _from_storage_url(name)
     if platform not in PATH_PLATFORMS:
-        return Place(normalize(name), account)
+        return StorageLocation(normalize(name), account)
     path = normalize(name, PATH_PLATFORMS[platform])
     path = "/".join(filter(None, path.split("/")))
-    return Place(normalize(path, PATH_PLATFORMS[platform]) or name, account)
+    return StorageLocation(normalize(path, PATH_PLATFORMS[platform]) or name, account)
 
 
 def normal_key(key: str) -> str | None:
@@ -69,19 +69,21 @@ def normal_key(key: str) -> str | None:
     return None if normal == key else normal
 
 
-def _from_server_url(url: str) -> Place:
+def _from_server_url(url: str) -> StorageLocation:
     _, host, path = split(normalize(url, assets.SQL))
-    return Place(".".join(filter(None, path.replace("%20", " ").split("/"))), host.partition(":")[0])
+    return StorageLocation(
+        ".".join(filter(None, path.replace("%20", " ").split("/"))), host.partition(":")[0]
+    )
 
 
-def _from_storage_url(url: str) -> Place:
+def _from_storage_url(url: str) -> StorageLocation:
     scheme, host, path = split(normalize(url))
     if scheme in ("http", "https"):
         path = path.replace("%20", " ")
     if scheme.strip().lower() in ("s3", "s3a", "s3n", "gs", "gcs"):
-        return Place(host + path)
+        return StorageLocation(host + path)
     container, _, host = host.rpartition("@")
     host = host.partition(":")[0]
     if endpoint := _S3_ENDPOINT.search(host):
-        return Place(host[: endpoint.start()] + path)
-    return Place(container + path, host.replace(".dfs.", ".blob."))  # two endpoints of one store
+        return StorageLocation(host[: endpoint.start()] + path)
+    return StorageLocation(container + path, host.replace(".dfs.", ".blob."))  # two endpoints of one store

@@ -9,6 +9,7 @@ from functools import cache
 from typing import NamedTuple
 
 from streamheal.names.places import PATH_PLATFORMS, locate
+from streamheal.names.platforms import NAME_PARTS
 from streamheal.names.qualified import normalize
 from streamheal.names.quoting import bare, quoted_parts, unquote
 
@@ -24,7 +25,15 @@ _SHARD = re.compile(
 
 
 def quotes(platform: str, name: str) -> Iterator[str]:
+    """Proposes the name without quotes, without spaces around its parts, and with `/` for `%2F` or back."""
     yield unquote(name)
+    if " " in name and platform not in PATH_PLATFORMS:
+        yield ".".join(part.strip(" ") for part in name.split("."))
+    if (
+        platform in NAME_PARTS and "://" not in name
+    ):  # a slash is no separator there, and some tools escape it
+        yield name.replace("/", "%2F")
+        yield name.replace("%2F", "/").replace("%2f", "/")
     parts = quoted_parts(name)
     # Connectors write a table `a.b` bare. With its database and schema given, its dot misleads no one.
     is_full_name = len(parts) >= 3 and not any("." in part for part in parts[:-1])

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 DATASET_PREFIX = "urn:li:dataset:(urn:li:dataPlatform:"
 FIELD_PREFIX = "urn:li:schemaField:("
+LINKED_ENTITY_PREFIXES = ("urn:li:dataJob:(", "urn:li:chart:(", "urn:li:dashboard:(")
+"""Of the entities other than datasets that lineage can name as upstreams."""
 MAX_URN_LENGTH = 8192
 """Anything longer is malformed. DataHub itself stops at 512 bytes for a dataset."""
 

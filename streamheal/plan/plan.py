@@ -54,8 +54,10 @@ def make_plan(
         dict(sorted(evidence.needs.items())),
         [_proposed(rewrite, correction, advisor) for rewrite, correction in draft.rewrites],
         _undecided([*evidence.questions, *draft.questions], run.left, taken, advisor),
-        [Tie(name, tied) for name, tied in sorted(evidence.ties.items()) if name in run.left],
-        _never_ingested({name: n for name, n in evidence.never_ingested.items() if name not in run.moves}),
+        [Tie(name, tied) for name, tied in sorted(estate.diagnoser.open_names().items()) if name in run.left],
+        _never_ingested(
+            {name: n for name, n in estate.diagnoser.never_ingested().items() if name not in run.moves}
+        ),
         _outlook(estate, tried),
     )
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from streamheal.analysis.model import BeforeAndAfter, Counts
+from streamheal.analysis.model import JSON_VERSION, BeforeAndAfter, GraphHealth, ReferenceCounts
 from streamheal.errors import SettingsError
-from streamheal.reports.model import VERSION, Change, NewBreak, Report, Selection
+from streamheal.reports.model import BaselineChange, LineageReport, NewBreak, ReportFilter
 
 
 class Baseline(Struct, frozen=True):
@@ -17,11 +17,12 @@ class Baseline(Struct, frozen=True):
 
     version: int
     created: str
-    totals: Counts
+    totals: ReferenceCounts
     unreadable_aspects: int
     all_unresolved: dict[str, int] | None = None
     table_edges: BeforeAndAfter | None = None
-    selection: Selection = Selection()
+    selection: ReportFilter = ReportFilter()
+    today: GraphHealth | None = None
 
 
 def read_baseline(path: Path) -> Baseline:
@@ -30,8 +31,10 @@ def read_baseline(path: Path) -> Baseline:
         baseline = msgspec.convert(json.loads(path.read_bytes()), Baseline)
     except (OSError, ValueError, RecursionError, msgspec.ValidationError) as error:
         raise SettingsError(f"{path} is not what `streamheal report --json` writes: {error}") from None
-    if baseline.version != VERSION:
-        raise SettingsError(f"{path} is a report of version {baseline.version}, and this reads {VERSION}")
+    if baseline.version != JSON_VERSION:
+        raise SettingsError(
+            f"{path} is a report of version {baseline.version}, and this reads {JSON_VERSION}"
+        )
     if baseline.all_unresolved is None:
         raise SettingsError(
             f"{path} was written by an earlier release, which checked no stubs and no job outputs, so old "
@@ -40,16 +43,17 @@ def read_baseline(path: Path) -> Baseline:
     return baseline
 
 
-def compare(report: Report, baseline: Baseline, top: int | None) -> Change:
+def compare(report: LineageReport, baseline: Baseline, top: int | None) -> BaselineChange:
     """A break is new if more entities hold its reference than did before."""
     before, now = Counter(baseline.all_unresolved), report.all_unresolved
     new = [NewBreak(name, before[name], n) for name, n in now.items() if n > before[name]]
     new.sort(key=lambda each: (each.before - each.entities, each.reference))
     mended = sorted(before.keys() - now.keys(), key=lambda name: (-before[name], name))
-    return Change(
+    as_written = baseline.table_edges.before if baseline.table_edges else None
+    return BaselineChange(
         baseline.created,
         baseline.totals,
-        baseline.table_edges.before if baseline.table_edges else None,
+        baseline.today.table_edges if baseline.today else as_written,
         baseline.unreadable_aspects,
         len(new),
         new[:top],
@@ -58,6 +62,6 @@ def compare(report: Report, baseline: Baseline, top: int | None) -> Change:
     )
 
 
-def doubts(baseline: Baseline, selection: Selection) -> list[str]:
+def doubts(baseline: Baseline, selection: ReportFilter) -> list[str]:
     """Why the two reports may differ though the lineage does not."""
     return [] if baseline.selection == selection else ["The baseline had another --pipeline or --entity."]

@@ -1,7 +1,7 @@
 """Who causes the broken lineage, and what it costs: writers' faults, dashboards and the largest breaks."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from heapq import nsmallest
 
 from streamheal.analysis.advice.advisor import Advisor
@@ -67,26 +67,36 @@ def _misspellings(estate: Estate, advisor: Advisor) -> list[Fault]:
     return found
 
 
-def lost_dashboards(estate: Estate, counter: EdgeCounter) -> list[Dashboard]:
-    """A dashboard's tables are the first datasets behind its charts that are not of a BI tool."""
-    edges = [
-        edge
-        for each in (estate.edges, estate.stored.other_edges())
-        for edge in each
-        if edge[1].startswith(_IN_A_TOOL)
-    ]
-    graph, meant, found = Graph(edges), counter.meant, []
+def lost_dashboards(
+    estate: Estate, counter: EdgeCounter, table_edges: Iterable[GraphEdge], links: Collection[GraphEdge]
+) -> list[Dashboard]:
+    """A dashboard's tables are the first datasets behind its charts that are not of a BI tool.
+
+    `links` are the edges from charts to dashboards. The tables behind a chart with a wrong name are lost too.
+    """
+    edges = [edge for each in (table_edges, links) for edge in each if edge[1].startswith(_IN_A_TOOL)]
+    broken_links = estate.entities.broken(links).items()
+    mended_links = [(found.means, holder) for (_, holder), found in broken_links if found.means]
+    stored, mended, meant, found = Graph(edges), Graph(edges, mended_links), counter.meant, []
     for dashboard in sorted({end for _, end in edges if end.startswith(_DASHBOARD)}):
-        seen, todo = {dashboard}, [dashboard]
-        while todo:
-            new = set(graph.upstream.get(todo.pop(), ())) - seen
-            seen |= new
-            todo += new
-        names = [each for each in seen if not each.startswith(_IN_A_TOOL) or each in meant]
+        names = [
+            each for each in _behind(dashboard, mended) if not each.startswith(_IN_A_TOOL) or each in meant
+        ]
         tables = {meant.get(name, name) for name in names}
-        if lost := tables - {name for name in names if counter.is_real(name)}:
-            found.append(Dashboard(dashboard, len(tables), len(lost), sum(map(counter.is_real, lost))))
+        reached = _behind(dashboard, stored).intersection(names) if mended_links else names
+        if lost := tables - {name for name in reached if counter.is_real(name)}:
+            mendable, title = sum(map(counter.is_real, lost)), estate.entities.title(dashboard)
+            found.append(Dashboard(dashboard, len(tables), len(lost), mendable, title))
     return sorted(found, key=lambda each: (-each.lost, each.tables))
+
+
+def _behind(dashboard: str, graph: Graph) -> set[str]:
+    seen, todo = {dashboard}, [dashboard]
+    while todo:
+        new = set(graph.upstream.get(todo.pop(), ())) - seen
+        seen |= new
+        todo += new
+    return seen
 
 
 def largest_breaks(edges: Collection[GraphEdge], meant: Mapping[str, str]) -> list[Break]:

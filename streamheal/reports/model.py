@@ -1,37 +1,16 @@
-"""What `explain` and `report` say. These structures, as they stand, are the JSON outputs."""
+"""What `report` says. These structures, as they stand, are its JSON output."""
 
 from msgspec import Struct, field
 
-from streamheal.analysis.model import BeforeAndAfter, Counts, EdgeCounts, NearMiss, Related, Remedy, Status
-from streamheal.heal import Reason, Verdict
-
-VERSION = 1
-"""It changes when a member goes or changes its meaning, not when a member or a cause is added."""
-
-
-class Candidate(Struct, frozen=True):
-    """A dataset or column that the resolver considered."""
-
-    urn: str
-    chosen: bool
-
-
-class Explanation(Struct, frozen=True):
-    """All that `explain` says of one reference."""
-
-    version: int
-    reference: str
-    status: Status
-    verdict: Verdict | None
-    urn: str
-    rule: str | None
-    reason: Reason | None
-    cause: str | None
-    candidates: list[Candidate]
-    near_misses: tuple[NearMiss, ...]
-    remedies: list[Remedy]
-    source: str | None
-    """The rewrite or the pin that decided it."""
+from streamheal.analysis.model import (
+    BeforeAndAfter,
+    EdgeCounts,
+    Erasure,
+    GraphHealth,
+    NearMiss,
+    ReferenceCounts,
+    Related,
+)
 
 
 class Target(Struct, frozen=True):
@@ -60,7 +39,7 @@ class Ranking(Struct, frozen=True):
     """The worst of `total` rows."""
 
     total: int
-    rows: list[Counts]
+    rows: list[ReferenceCounts]
 
 
 class Targets(Struct, frozen=True):
@@ -96,6 +75,7 @@ class Dashboard(Struct, frozen=True):
     tables: int
     lost: int
     mendable: int
+    title: str | None = None
 
 
 class Dashboards(Struct, frozen=True):
@@ -103,6 +83,21 @@ class Dashboards(Struct, frozen=True):
 
     total: int
     rows: list[Dashboard]
+
+
+class Erasures(Struct, frozen=True):
+    """The largest of `total` rows, and how many edges all of them hold."""
+
+    edges: int
+    total: int
+    rows: list[Erasure]
+
+
+class EntityReferences(Struct, frozen=True):
+    """The references to jobs, charts and dashboards that stay broken, and how many of them a plan mends."""
+
+    unresolved: int
+    mendable: int
 
 
 class Neighbours(Struct, frozen=True):
@@ -150,7 +145,7 @@ class Work(Struct, frozen=True):
     """Those that no stored reference needs, as its producer wrote it."""
 
 
-class Selection(Struct, frozen=True):
+class ReportFilter(Struct, frozen=True):
     """The globs that a report is narrowed to. An empty list leaves nothing out."""
 
     pipelines: tuple[str, ...] = ()
@@ -172,11 +167,11 @@ class NewBreak(Struct, frozen=True):
     entities: int
 
 
-class Change(Struct, frozen=True):
+class BaselineChange(Struct, frozen=True):
     """The figures of an earlier report, and the first few references that have broken or gone since."""
 
     created: str
-    totals: Counts
+    totals: ReferenceCounts
     table_edges: EdgeCounts | None
     unreadable_aspects: int
     new_total: int
@@ -185,7 +180,7 @@ class Change(Struct, frozen=True):
     mended: list[str]
 
 
-class Report(Struct, frozen=True):
+class LineageReport(Struct, frozen=True):
     """All that `report` says. The terminal and the page show the same."""
 
     version: int
@@ -195,10 +190,10 @@ class Report(Struct, frozen=True):
     datasets: int
     aspects: int
     unreadable_aspects: int
-    totals: Counts
+    totals: ReferenceCounts
     healable_with_more: int
     """Of the unresolved references, those that more settings would heal."""
-    causes: list[Counts]
+    causes: list[ReferenceCounts]
     platforms: Ranking
     pipelines: Ranking
     entities: Ranking
@@ -213,9 +208,15 @@ class Report(Struct, frozen=True):
     related: Related
     all_unresolved: dict[str, int]
     """How many entities hold each unresolved reference, whatever `--top` is. A later report compares it."""
-    selection: Selection
+    selection: ReportFilter
     work: Work | None
     """Only where the ledger of a live install was read."""
+    today: GraphHealth
+    erased: Erasures
+    entity_references: EntityReferences
+    has_settings: bool
+    """Whether any `heal` setting was given."""
+    next_command: str | None = None
     owners: Owners = field(default_factory=Owners)
     links: dict[str, str] = {}
-    baseline: Change | None = None
+    baseline: BaselineChange | None = None

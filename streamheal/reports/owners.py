@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from streamheal.analysis.ownership import ReadOwners
 from streamheal.names.urns import entity_type, is_text
-from streamheal.reports.model import Owners, Report
+from streamheal.reports.model import LineageReport, Owners
 
 MAX_OWNERS = 3
 MAX_ASKED = 50
@@ -29,7 +29,7 @@ class WriterEntities:
             entities.add(entity)
 
 
-def owners_of(report: Report, holders: WriterEntities, read: ReadOwners) -> Owners:
+def owners_of(report: LineageReport, holders: WriterEntities, read: ReadOwners) -> Owners:
     """Of the entities and the writers that the report lists. A task without owners has those of its flow."""
     writers = {name for row in report.writers.rows for name in row.writers}
     writers.update(row.writer for row in (report.work.rows if report.work else ()))
@@ -50,7 +50,7 @@ def owners_of(report: Report, holders: WriterEntities, read: ReadOwners) -> Owne
     )
 
 
-def links_of(report: Report, frontend_url: str) -> dict[str, str]:
+def links_of(report: LineageReport, frontend_url: str) -> dict[str, str]:
     """The page of each entity that the report lists."""
     from datahub.ingestion.graph.links import make_url_for_urn  # slow to import
 
@@ -67,7 +67,7 @@ def links_of(report: Report, frontend_url: str) -> dict[str, str]:
     }
 
 
-def _entities(report: Report) -> set[str]:
+def _entities(report: LineageReport) -> set[str]:
     return {
         *(row.name for row in report.entities.rows),
         *(row.urn for row in report.dashboards.rows),

@@ -5,14 +5,15 @@ import re
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from streamheal.analysis.causes import describe
+from streamheal.analysis.remedies import settings_text
 from streamheal.names.display import counted, decoded, short, visible
-from streamheal.reports import display, picture
-from streamheal.reports.model import Report
+from streamheal.reports import display, picture, summary
+from streamheal.reports.model import LineageReport
 
 _WORDS = re.compile(r"([^\W_]+)")
 
 
-def as_page(report: Report) -> str:
+def as_page(report: LineageReport) -> str:
     templates = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -26,6 +27,8 @@ def as_page(report: Report) -> str:
         report=report,
         display=display,
         picture=picture,
+        summary=summary,
+        settings_text=settings_text,
         counted=counted,
         describe=describe,
         differences=differences,

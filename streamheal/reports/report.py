@@ -7,15 +7,16 @@ from itertools import chain
 from msgspec.structs import replace
 
 from streamheal.analysis.causes import FAILURES
-from streamheal.analysis.diagnosis import Diagnoser
 from streamheal.analysis.dry_run import dry_run
+from streamheal.analysis.entities import EntityCatalog
+from streamheal.analysis.erased import find_erasures
 from streamheal.analysis.estate import Estate
-from streamheal.analysis.model import Status
-from streamheal.analysis.name_index import NameIndex
+from streamheal.analysis.health import measure_health
+from streamheal.analysis.model import JSON_VERSION, Status
 from streamheal.analysis.ownership import ReadOwners
 from streamheal.analysis.related import count_related
 from streamheal.analysis.remedies import MakeHealer
-from streamheal.analysis.survey import Survey
+from streamheal.analysis.survey import ReferenceSurvey
 from streamheal.analysis.wholeness import EdgeCounter
 from streamheal.analysis.writers import writer_of
 from streamheal.catalog import Table
@@ -25,7 +26,14 @@ from streamheal.lineage.locations import RELATED
 from streamheal.lineage.proposal import Proposal
 from streamheal.names.display import counted, writer_name
 from streamheal.reports.impact import faults, largest_breaks, lost_dashboards
-from streamheal.reports.model import VERSION, Dashboards, Faults, Report, Selection
+from streamheal.reports.model import (
+    Dashboards,
+    EntityReferences,
+    Erasures,
+    Faults,
+    LineageReport,
+    ReportFilter,
+)
 from streamheal.reports.owners import WriterEntities, owners_of
 from streamheal.reports.selection import selects
 from streamheal.reports.tally import Tally
@@ -33,7 +41,7 @@ from streamheal.reports.work import Install, WorkDone
 from streamheal.settings import HealSettings
 from streamheal.wire.scratch import scratch_database
 
-_EVERYTHING = Selection()
+_EVERYTHING = ReportFilter()
 
 
 def build_report(
@@ -45,28 +53,28 @@ def build_report(
     sources: list[str],
     notes: list[str],
     top: int | None,
-    selection: Selection = _EVERYTHING,
+    selection: ReportFilter = _EVERYTHING,
     install: Install | None = None,
     read_owners: ReadOwners | None = None,
-) -> Report:
+    entities: EntityCatalog | None = None,
+) -> LineageReport:
     """`notes` may grow while `lineage` is read. Raises SettingsError if `selection` leaves nothing."""
     holders, work = WriterEntities(), None
     if install:  # a carried edge is stored under another writer's name, so this needs all of the lineage
-        estate = Estate(lineage, table)
+        estate = Estate(lineage, table, entities)
         work = WorkDone(estate, table, install).summary(make_healer, settings, selection, holders, top)
         lineage = chain(estate.proposals(), estate.related())
     if selection != _EVERYTHING:
-        estate = Estate(filter(selects(selection), lineage), table)
+        estate = Estate(filter(selects(selection), lineage), table, entities)
         if not (any(estate.proposals()) or any(estate.related()) or (work and work.total)):
             raise SettingsError(
                 "no lineage matches --pipeline and --entity: a report without them has the names"
             )
     elif not install:
-        estate = Estate(lineage, table)
+        estate = Estate(lineage, table, entities)
     undone = (install or History()).undone
     with scratch_database() as database:
-        survey = Survey(make_healer, settings, Diagnoser(table, NameIndex(table, database)), estate.evidence)
-        tally = Tally(database, top)
+        survey, tally = ReferenceSurvey(estate, make_healer, settings), Tally(database, top)
 
         def count(proposal: Proposal, outcome: Outcome) -> None:
             if proposal.aspect_name not in RELATED:
@@ -77,32 +85,41 @@ def build_report(
 
         run = dry_run(estate, make_healer(settings), count, undone=undone)
         counter = EdgeCounter(estate, run.moves)
-        writers, dashboards = faults(estate), lost_dashboards(estate, counter)
-        report = Report(
-            VERSION,
-            datetime.now(UTC).isoformat(timespec="seconds"),
-            sources,
-            notes,
-            table.size,
-            run.aspects,
-            run.unreadable,
-            tally.totals(),
-            tally.healable_with_more(),
-            tally.causes(),
-            tally.ranking("platform"),
-            tally.ranking("pipeline"),
-            tally.ranking("entity"),
-            tally.targets(Status.UNRESOLVED),
-            tally.targets(Status.HEALABLE),
-            tally.gains(survey.rules_off),
-            *counter.compare(run.stored.table_edges(), run.stored),
-            Faults(len(writers), writers[:top]),
-            Dashboards(len(dashboards), dashboards[:top]),
-            largest_breaks(estate.edges, counter.meant),
-            count_related(estate, make_healer, settings, undone),
-            tally.all_unresolved(),
-            selection,
-            work,
+        today, table_edges, column_edges = measure_health(estate, run, estate.stored)
+        writers = faults(estate)
+        dashboards = lost_dashboards(estate, counter, estate.edges, estate.stored.other_edges())
+        erased = find_erasures(estate.proposals, counter.meant, run.stored.table_edges())
+        links = estate.entities.broken(run.stored.other_edges()).values()
+        report = LineageReport(
+            version=JSON_VERSION,
+            created=datetime.now(UTC).isoformat(timespec="seconds"),
+            sources=sources,
+            notes=notes,
+            datasets=table.size,
+            aspects=run.aspects,
+            unreadable_aspects=run.unreadable,
+            totals=tally.totals(),
+            healable_with_more=tally.healable_with_more(),
+            causes=tally.causes(),
+            platforms=tally.ranking("platform"),
+            pipelines=tally.ranking("pipeline"),
+            entities=tally.ranking("entity"),
+            unresolved=tally.targets(Status.UNRESOLVED),
+            healable=tally.targets(Status.HEALABLE),
+            gains=tally.gains(survey.rules_off),
+            table_edges=table_edges,
+            column_edges=column_edges,
+            writers=Faults(len(writers), writers[:top]),
+            dashboards=Dashboards(len(dashboards), dashboards[:top]),
+            breaks=largest_breaks(estate.edges, counter.meant),
+            related=count_related(estate, make_healer, settings, undone),
+            all_unresolved=tally.all_unresolved(),
+            selection=selection,
+            work=work,
+            today=today,
+            erased=Erasures(sum(len(each.edges) for each in erased), len(erased), erased[:top]),
+            entity_references=EntityReferences(len(links), sum(each.means is not None for each in links)),
+            has_settings=settings != HealSettings(),
         )
     try:
         return replace(report, owners=owners_of(report, holders, read_owners)) if read_owners else report
@@ -111,7 +128,7 @@ def build_report(
         return report
 
 
-def objections(report: Report) -> list[str]:
+def objections(report: LineageReport) -> list[str]:
     """Why a gate must not pass. What could not be checked counts, or an outage would look like health."""
     failed = sum(cause.unchecked for cause in report.causes if cause.name in FAILURES)
     found = {"unresolved reference": report.totals.unresolved}

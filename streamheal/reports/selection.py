@@ -6,10 +6,10 @@ from streamheal.analysis.writers import writer_of
 from streamheal.lineage.proposal import Proposal
 from streamheal.names.display import decoded, writer_name
 from streamheal.names.globs import any_glob
-from streamheal.reports.model import Selection
+from streamheal.reports.model import ReportFilter
 
 
-def selects(selection: Selection) -> Callable[[Proposal], bool]:
+def selects(selection: ReportFilter) -> Callable[[Proposal], bool]:
     """A pipeline goes by either name that a report shows for it. A write must meet both lists."""
     in_pipeline, on_entity = any_glob(selection.pipelines or ["*"]), any_glob(selection.entities or ["*"])
 

@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from msgspec import json
 
-from streamheal.analysis.model import Counts, NearMiss, Status
-from streamheal.analysis.survey import Finding
+from streamheal.analysis.model import NearMiss, ReferenceCounts, Status
+from streamheal.analysis.survey import ReferenceFinding
 from streamheal.reports.model import Gain, Ranking, Target, Targets
 from streamheal.wire.scratch import storable
 
@@ -36,9 +36,9 @@ class Tally:
         for table, columns in _TABLES.items():
             database.execute(f"CREATE TABLE {table} ({', '.join(columns)})")
 
-    def add(self, entity: str, pipeline: str, findings: Iterable[Finding]) -> None:
+    def add(self, entity: str, pipeline: str, findings: Iterable[ReferenceFinding]) -> None:
         entity, waiting, by_status = storable(entity), self._waiting, _NONE.copy()
-        same: dict[Finding, int] = {}
+        same: dict[ReferenceFinding, int] = {}
         for each in findings:
             same[each] = same.get(each, 0) + 1
         for each, n in same.items():
@@ -58,15 +58,15 @@ class Tally:
         if len(waiting["entities"]) + len(waiting["healable"]) + len(waiting["unresolved"]) >= _BATCH:
             self._write()
 
-    def totals(self) -> Counts:
-        return Counts(*self._rows(f"SELECT 'all', {_SUMS} FROM counts")[0])
+    def totals(self) -> ReferenceCounts:
+        return ReferenceCounts(*self._rows(f"SELECT 'all', {_SUMS} FROM counts")[0])
 
     def healable_with_more(self) -> int:
         return self._rows("SELECT sum(n) FROM unresolved WHERE enable != ''")[0][0] or 0
 
-    def causes(self) -> list[Counts]:
+    def causes(self) -> list[ReferenceCounts]:
         query = f"SELECT cause, {_SUMS} FROM counts WHERE cause != '' GROUP BY cause {_WORST_FIRST}"
-        return sorted((Counts(*row) for row in self._rows(query)), key=lambda cause: -cause.broken)
+        return sorted((ReferenceCounts(*row) for row in self._rows(query)), key=lambda cause: -cause.broken)
 
     def ranking(self, by: Literal["platform", "pipeline", "entity"]) -> Ranking:
         """Entities are listed only if they have a broken reference."""
@@ -75,7 +75,7 @@ class Tally:
             sums = ", ".join(f"sum({status}) AS {status}" for status in Status)
             query = f"SELECT entity, {sums} FROM entities GROUP BY entity HAVING sum(healable + unresolved)"
         total, rows = self._worst(query, _WORST_FIRST)
-        return Ranking(total, [Counts(*row) for row in rows])
+        return Ranking(total, [ReferenceCounts(*row) for row in rows])
 
     def targets(self, status: Status) -> Targets:
         """For a status of broken references."""

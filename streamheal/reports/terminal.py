@@ -11,21 +11,26 @@ from rich.table import Table
 from rich.text import Text
 
 from streamheal.analysis.causes import describe
-from streamheal.analysis.model import Counts, Status
+from streamheal.analysis.model import ReferenceCounts, Status
+from streamheal.analysis.remedies import settings_text
 from streamheal.names.display import counted, decoded, short, visible
-from streamheal.reports import display
-from streamheal.reports.display import setting
-from streamheal.reports.model import Change, Fault, HeldUp, Ranking, Report, Target, Targets, Work
+from streamheal.reports import display, summary
+from streamheal.reports.model import (
+    BaselineChange,
+    Erasures,
+    Fault,
+    HeldUp,
+    LineageReport,
+    Ranking,
+    Target,
+    Targets,
+    Work,
+)
 
-COLOURS = {
-    Status.EXACT: "green",
-    Status.HEALABLE: "cyan",
-    Status.UNRESOLVED: "red",
-    Status.UNCHECKED: "dim",
-}
 _WORST_FIRST = (Status.UNRESOLVED, Status.HEALABLE, Status.EXACT, Status.UNCHECKED)
 
 _PLAIN_WIDTH = 160
+_MAX_ERASED_EDGES = 5
 
 Row = Sequence[RenderableType]
 
@@ -38,30 +43,51 @@ def console_for(out: TextIO, *, shown: bool) -> Console:
     return Console(file=out, force_terminal=False, width=_PLAIN_WIDTH)
 
 
-def print_report(report: Report, console: Console) -> None:
-    totals = report.totals
-    colour = "red" if totals.unresolved else "cyan" if totals.healable else ""
-    console.print(Text(display.headline(report), f"bold {colour}"))
-    work = display.work_done(report.work) if report.work and report.work.total else ""
-    lead = [display.prospect(report), display.outlook(report), work, display.change(report)]
-    for line in filter(None, [*lead, f"Read {display.basis(report)}."]):
-        console.print(Text(line))
-    for warning in display.warnings(report):
-        console.print(Text(warning, "yellow"))
+def print_report(report: LineageReport, console: Console, *, details: bool) -> None:
+    """Prints the summary, the writers and the dashboards. With `details`, the other tables follow."""
+    _print_summary(console, report)
     if report.baseline:
         _print_change(console, report.baseline)
     _print_faults(console, report)
+    _print_erasures(console, report.erased)
+    _print_dashboards(console, report)
+    if report.work and report.work.unused_rules:
+        console.print(Text("\nRules that no producer needs any more:", "bold"))
+        for name in report.work.unused_rules:
+            console.print(Text(f"  {visible(decoded(name))}"), soft_wrap=True)
+    if details:
+        _print_details(console, report)
+    more = "" if details else " --details lists the causes and the broken references."
+    console.print(Text(f"\nRead {display.basis(report)}.{more}", "dim"))
+
+
+def _print_summary(console: Console, report: LineageReport) -> None:
+    is_broken = report.today.table_edges.broken or report.today.column_edges.broken
+    console.print(Text(f"{summary.headline(report)}.", "bold red" if is_broken else "bold"))
+    for line in filter(None, [*summary.lead(report), summary.since_baseline(report)]):
+        console.print(Text(line))
+    for warning in display.warnings(report):
+        console.print(Text(warning, "yellow"))
+    if report.next_command:
+        console.print(Text.assemble(("Next: ", "bold"), report.next_command), soft_wrap=True)
+
+
+def _print_details(console: Console, report: LineageReport) -> None:
+    totals = report.totals
     if report.work:
         _print_work(console, report, report.work)
-    _print_dashboards(console, report)
+    console.print(Text(f"\n{display.references_summary(report)}"))
     _print_causes(console, report.causes)
     _print_ranking(console, "Platform referred to", report.platforms, _plain)
     _print_ranking(console, "Pipeline", report.pipelines, _plain)
     _print_ranking(console, "Entity", report.entities, partial(_entity, report))
     _print_targets(console, "Unresolved", report.unresolved)
-    _print_targets(console, "Would be healed", report.healable)
+    _print_targets(console, "Healed by the settings", report.healable)
     gains = [
-        (f"{gain.references:,}", Text(f"{setting(gain.enable)}\n", "bold") + _change(gain.before, gain.after))
+        (
+            f"{gain.references:,}",
+            Text(f"{settings_text(gain.enable)}\n", "bold") + _change(gain.before, gain.after),
+        )
         for gain in report.gains
         if gain.before and gain.after
     ]
@@ -73,14 +99,14 @@ def print_report(report: Report, console: Console) -> None:
         console.print(Text(f"  {command}"), soft_wrap=True)
 
 
-def _print_change(console: Console, change: Change) -> None:
+def _print_change(console: Console, change: BaselineChange) -> None:
     new = [(f"{each.entities - each.before:,}", Text(short(each.reference), "red")) for each in change.new]
     print_table(console, {"More entities": True, "New break": False}, new, change.new_total)
     mended = [(Text(short(each), "green"),) for each in change.mended]
     print_table(console, {"No longer unresolved": False}, mended, change.mended_total)
 
 
-def _print_work(console: Console, report: Report, work: Work) -> None:
+def _print_work(console: Console, report: LineageReport, work: Work) -> None:
     rows = [
         (
             f"{row.table_edges:,}",
@@ -92,13 +118,23 @@ def _print_work(console: Console, report: Report, work: Work) -> None:
     headings = {
         "Tables": True,
         "Columns": True,
-        "Edges held up by streamheal, and the fix at the source": False,
+        "Edges that depend on streamheal's rewrites, and the fix at the source": False,
     }
     print_table(console, headings, rows, work.total)
-    if work.unused_rules:
-        console.print(Text("\nRules that no producer needs any more:", "bold"))
-        for name in work.unused_rules:
-            console.print(Text(f"  {visible(decoded(name))}"), soft_wrap=True)
+
+
+def _print_erasures(console: Console, erased: Erasures) -> None:
+    rows = []
+    for row in erased.rows:
+        text = Text(display.erasure_title(row), "bold")
+        for start, end in row.edges[:_MAX_ERASED_EDGES]:
+            text.append(f"\n  {short(start)} -> {short(end)}", "not bold")
+        if (more := len(row.edges) - _MAX_ERASED_EDGES) > 0:
+            text.append(f"\n  and {more:,} more; see --json", "not bold dim")
+        rows.append((f"{len(row.edges):,}", text))
+    print_table(console, {"Edges": True, "Erased by another writer": False}, rows, erased.total)
+    if rows:
+        console.print(Text(display.ERASURE_FIX, "dim"))
 
 
 def _mistake(title: str, row: Fault | HeldUp, owners: str) -> Text:
@@ -111,17 +147,21 @@ def _mistake(title: str, row: Fault | HeldUp, owners: str) -> Text:
     )
 
 
-def _entity(report: Report, urn: str) -> Text:
-    """A terminal that knows links makes its name one."""
+def _entity(report: LineageReport, urn: str, title: str | None = None) -> Text:
+    """The entity's title, if it has one, and its short name. A terminal that knows links makes it a link."""
     owners = display.owners(report, urn)
-    return Text.assemble((short(urn), Style(link=report.links.get(urn))), (owners and f"  ({owners})", "dim"))
+    return Text.assemble(
+        (visible(title) if title else short(urn), Style(link=report.links.get(urn))),
+        (f"  {short(urn)}" if title else "", "dim"),
+        (owners and f"  ({owners})", "dim"),
+    )
 
 
 def _plain(name: str) -> Text:
     return Text(visible(name))
 
 
-def _print_faults(console: Console, report: Report) -> None:
+def _print_faults(console: Console, report: LineageReport) -> None:
     faults = report.writers
     rows = [
         (
@@ -130,19 +170,24 @@ def _print_faults(console: Console, report: Report) -> None:
         )
         for each in faults.rows
     ]
-    print_table(console, {"Refs": True, "Writer, and the fix at the source": False}, rows, faults.total)
+    print_table(console, {"References": True, "Writer, and the fix at the source": False}, rows, faults.total)
 
 
-def _print_dashboards(console: Console, report: Report) -> None:
+def _print_dashboards(console: Console, report: LineageReport) -> None:
     dashboards = report.dashboards
     rows = [
-        (f"{each.lost:,} of {each.tables:,}", f"{each.mendable:,}", _entity(report, each.urn))
+        (f"{each.lost:,} of {each.tables:,}", f"{each.mendable:,}", _entity(report, each.urn, each.title))
         for each in dashboards.rows
     ]
-    print_table(console, {"Tables lost": True, "Mendable": True, "Dashboard": False}, rows, dashboards.total)
+    print_table(
+        console,
+        {"Upstream tables missing": True, "Mendable": True, "Dashboard": False},
+        rows,
+        dashboards.total,
+    )
 
 
-def _print_causes(console: Console, causes: Iterable[Counts]) -> None:
+def _print_causes(console: Console, causes: Iterable[ReferenceCounts]) -> None:
     statuses = [status for status in _WORST_FIRST if status is not Status.EXACT]
     rows = []
     for counts in causes:
@@ -168,7 +213,7 @@ def _target(target: Target) -> Text:
     if target.healed:
         text = _change(target.reference, target.healed)
     if target.enable:
-        text.append(f"  (with {setting(target.enable)})", "dim")
+        text.append(f"  (with {settings_text(target.enable)})", "dim")
     for miss in target.near_misses:
         text.append(f"\n  near {short(miss.urn)}", "yellow")
         text.append(f"  ({describe(miss.kind).title.lower()})", "dim")
@@ -181,9 +226,9 @@ def _change(before: str, after: str) -> Text:
     return Text.assemble(short(before), (f"\n  -> {short(after)}", "cyan"))
 
 
-def _numbers(counts: Counts, statuses: Iterable[Status]) -> list[Text]:
+def _numbers(counts: ReferenceCounts, statuses: Iterable[Status]) -> list[Text]:
     return [
-        Text(f"{n:,}", COLOURS[status]) if (n := getattr(counts, status)) else Text("-", "dim")
+        Text(f"{n:,}", status.colour) if (n := getattr(counts, status)) else Text("-", "dim")
         for status in statuses
     ]
 

@@ -34,7 +34,7 @@ from streamheal.lineage.references import references
 from streamheal.names.display import short
 from streamheal.names.rules import CARRIED, RENAME, STUB
 from streamheal.names.urns import DATASET_PREFIX, fold, parse_dataset, parse_field
-from streamheal.reports.model import HeldUp, Selection, Work
+from streamheal.reports.model import HeldUp, ReportFilter, Work
 from streamheal.reports.owners import WriterEntities
 from streamheal.reports.selection import selects
 from streamheal.resolve.overrides import pin_name, rename_name, rewrite_name
@@ -85,7 +85,7 @@ class WorkDone:
         self,
         make_healer: MakeHealer,
         settings: HealSettings,
-        selection: Selection,
+        selection: ReportFilter,
         holders: WriterEntities,
         top: int | None,
     ) -> Work:

@@ -5,7 +5,7 @@ from datahub.metadata import schema_classes as model
 from datahub.specific.dataset import DatasetPatchBuilder
 
 from streamheal.analysis.causes import CAUSES
-from streamheal.analysis.remedies import RULES
+from streamheal.names.rules import RULES
 from tests.support.metadata import JOB, VIEW, col, ds, item, lineage
 from tests.support.reports import Reports, by_name, chart
 
@@ -80,7 +80,7 @@ def test_a_report_counts_what_each_rule_would_heal(reports):
     assert (report["gains"], by_name([report["totals"]])) == ([], {"all": {"healable": 9, "unresolved": 1}})
 
 
-@pytest.mark.parametrize("arguments", [[], ["--html"]])
+@pytest.mark.parametrize("arguments", [["--details"], ["--html"]])
 def test_rules_that_would_heal_nothing_are_named_too(reports, arguments):
     text = reports.report([job(CASES["quotes"][0])], *arguments, **WORLD).stdout
     assert "with rule quotes" in text

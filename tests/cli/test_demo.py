@@ -31,7 +31,7 @@ def test_the_demo_shows_each_verdict_and_an_estate_broken_planned_and_whole(tmp_
         "A table that DataHub lacks: UNRESOLVED",
         "SALES.PUBLIC.ORDERS,PROD),AMOUNT)",
         "skipped by default: no verdict, passed on byte for byte",
-        "3 of 16 table edges join real datasets",
+        "12 of 16 table edges are broken",
         "set `target_platform_instance: eu` in this recipe",
         "15 of 16 table edges join real datasets",
     ):

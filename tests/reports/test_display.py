@@ -79,7 +79,7 @@ def test_the_page_fetches_nothing_and_its_bars_are_to_scale(reports):
 def test_names_stay_text_in_a_terminal(reports):
     name = "[bold]:smile:" + CONTROLS
     explained = reports.run("explain", ds(f"hive:{name}"), catalog=[ds(f"hive:{name}", "DEV")]).stdout
-    for text in (report_with(reports, name), explained):
+    for text in (report_with(reports, name, "--details"), explained):
         assert text.count("[bold]:smile:" + SPELLED_OUT) >= 2
         assert text.replace("\n", "").isprintable()
 
@@ -90,7 +90,7 @@ def test_json_keeps_names_exactly_and_is_safe_to_print(reports):
     assert text.isascii()
 
 
-@pytest.mark.parametrize("arguments", [[], ["--json"], ["--html"]])
+@pytest.mark.parametrize("arguments", [["--details"], ["--json"], ["--html"]])
 def test_half_a_surrogate_pair_in_a_name_is_spelled_out(reports, arguments):
     result = reports.report([chart(ds("hive:a\ud800"), pipelineName="\udc00")], *arguments)
     assert r"a\ud800" in result.stdout.replace("\\\\", "\\")
@@ -103,7 +103,7 @@ def test_no_lineage_is_not_called_healthy(reports, arguments):
     assert "empty." in text
 
 
-@pytest.mark.parametrize("arguments", [[], ["--html"]])
+@pytest.mark.parametrize("arguments", [["--details"], ["--html"]])
 def test_a_malformed_reference_is_shown_whole_and_is_not_sent_to_explain(reports, arguments):
     aspect = {"inputDatasetFields": [ds("hive:t")]}
     text = reports.report([item(JOB, "dataJobInputOutput", aspect)], *arguments).stdout
@@ -113,8 +113,8 @@ def test_a_malformed_reference_is_shown_whole_and_is_not_sent_to_explain(reports
 def test_a_narrow_terminal_gets_colour_and_no_name_is_cut(streamheal, reports):
     path = reports.write("in.json", [chart(ds(f"hive:{'z' * 200}"))])
     env = {"FORCE_COLOR": "1", "TERM": "xterm", "COLUMNS": "60", "NO_COLOR": None}
-    text = streamheal("report", "--catalog", path, env=env).stdout
-    tables, _, _ = text.partition("streamheal explain")
+    text = streamheal("report", "--details", "--catalog", path, env=env).stdout
+    tables = text.split("streamheal explain")[1].partition("\n")[2]
     assert "\x1b[" in tables
     assert (tables.count("z"), "z" * 60 in tables) == (200, False)
 

@@ -30,12 +30,8 @@ def report_of(plans, items, **heal):
     return json.loads(plans.run("report", items, "--json", settings={"heal": heal}).stdout)
 
 
-def test_the_headline_is_the_share_of_edges_that_join_real_datasets(plans):
-    assert plans.run("report", ITEMS).stdout.startswith(
-        "3 of 7 table edges join real datasets (43%)\n"
-        "With these settings 4 would (57%); `streamheal plan` has evidence for 6 (86%).\n"
-    )
-    before = {"whole": 3, "mendable": 3, "undecided": 0, "never_ingested": 1}
+def test_edges_are_counted_by_the_state_of_their_worse_end(plans):
+    before = {"whole": 3, "mendable": 3, "undecided": 0, "stale": 0, "never_ingested": 1}
     assert report_of(plans, ITEMS)["table_edges"]["before"] == before
 
 
@@ -56,7 +52,7 @@ def test_a_wrong_name_that_the_scope_leaves_out_is_broken(plans):
 
 def test_a_dashboard_has_lost_the_tables_behind_its_charts_and_views(plans):
     assert report_of(plans, ITEMS)["dashboards"]["rows"] == [
-        {"urn": BOARD, "tables": 4, "lost": 4, "mendable": 3}
+        {"urn": BOARD, "tables": 4, "lost": 4, "mendable": 3, "title": None}
     ]
 
 

@@ -9,7 +9,7 @@ import yaml
 from streamheal.explain.subject import urn_in
 from streamheal.lineage.proposal import Proposal
 from streamheal.names.display import short
-from streamheal.reports.model import Selection
+from streamheal.reports.model import ReportFilter
 from streamheal.reports.selection import selects
 from tests.heal.test_stubs import items_of
 from tests.support.columns import store
@@ -67,8 +67,8 @@ def test_a_writer_is_selected_by_its_name_as_shown():
     write = Proposal(
         "urn:li:dataJob:(urn:li:dataFlow:(airflow,load %28x%29,PROD),t)", "dataJobInputOutput", {}
     )
-    assert selects(Selection(pipelines=["airflow flow load (x) *"]))(write)
-    assert not selects(Selection(pipelines=["airflow flow load (y) *"]))(write)
+    assert selects(ReportFilter(pipelines=["airflow flow load (x) *"]))(write)
+    assert not selects(ReportFilter(pipelines=["airflow flow load (y) *"]))(write)
 
 
 def test_a_selection_that_matches_nothing_does_not_pass_a_gate(report):

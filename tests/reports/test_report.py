@@ -68,7 +68,7 @@ def test_top_cuts_the_lists_but_not_the_counts(reports, top, shown):
     report = reports.json(items, "--top", top)
     assert [row["references"] for row in report["unresolved"]["rows"]] == [5, 4, 3, 2, 1][:shown]
     assert (report["unresolved"]["total"], report["totals"]["unresolved"]) == (5, 15)
-    assert ("and 3 more rows" in reports.report(items, "--top", top).stdout) == (top == 2)
+    assert ("and 3 more rows" in reports.report(items, "--details", "--top", top).stdout) == (top == 2)
 
 
 @pytest.mark.parametrize(
@@ -135,7 +135,7 @@ def test_report_and_heal_agree_on_lineage_that_stands_before_its_dataset(reports
 
 
 def test_without_files_the_lineage_of_the_catalog_files_is_checked(reports):
-    result = reports.run("report", catalog=[REAL], events=[chart(REAL, MISCASED)])
+    result = reports.run("report", "--details", catalog=[REAL], events=[chart(REAL, MISCASED)])
     assert "1 of 2 references is broken (50%)" in result.stdout
 
 

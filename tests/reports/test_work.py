@@ -53,8 +53,8 @@ def test_it_shows_the_edges_held_up_and_does_not_promise_to_heal_what_is_undone(
         assert (dbt["writer"], dbt["before"], dbt["after"]) == ("dbt", STUB, ORDERS)
         assert work["unused_rules"] == ["quotes", "stale", f"pins[{ds('hive:nobody')}]"]
         assert report("--pipeline", "dbt")["work"]["rows"] == [dbt]
-        for form in ((), ("--html",)):
-            assert "holds up 4 table edges and 1 column edge" in streamheal("report", *form, *config).stdout
+        for form in ("--details", "--html"):
+            assert "bi: rewritten name, by add-eu" in streamheal("report", form, *config).stdout
 
         streamheal("undo", "--since", "1h", "--apply", *config)
         eventually(lambda: graph(datahub) == before)
@@ -136,5 +136,5 @@ def test_an_edge_that_is_held_up_need_not_be_whole(world, gms, streamheal):
     with on_kafka(gms.model, world):
         streamheal("repair", "scan", "--apply", *config)
     found = json.loads(streamheal("report", "--json", *config).stdout)
-    assert before["mendable"] == found["work"]["table_edges"] == 2
-    assert found["table_edges"]["before"] == {"whole": 1, "mendable": 0, "undecided": 0, "never_ingested": 1}
+    assert (before["mendable"], found["work"]["table_edges"]) == (1, 2)
+    assert (found["today"]["table_edges"]["whole"], found["today"]["table_edges"]["never_ingested"]) == (1, 1)

@@ -9,8 +9,8 @@ from streamheal.cli.options import Common, catalog_option, common_options, outpu
 if TYPE_CHECKING:
     from streamheal.analysis.estate import Estate
     from streamheal.cli.catalogs import Catalog
-    from streamheal.explain.answer import Question
-    from streamheal.explain.lineage import Lineage
+    from streamheal.explain.answer import Inquiry
+    from streamheal.explain.lineage import LineageReader
     from streamheal.explain.model import Answer
 
 
@@ -48,7 +48,7 @@ def command(
     shows the candidates, the rule and the verdict.
     """
     from streamheal.explain import output
-    from streamheal.explain.answer import Question
+    from streamheal.explain.answer import Inquiry
     from streamheal.explain.subject import reference_named, urn_in
     from streamheal.reports.terminal import console_for
 
@@ -56,7 +56,7 @@ def command(
     urn, holder = urn_in(subject), entity and urn_in(entity)
     catalog = common.open_catalog(whole=None in (urn, holder) or bool(scan))
     holder = reference_named(entity, catalog.table) if holder is None else holder
-    question = Question(urn or reference_named(subject, catalog.table), pipeline, holder, depth)
+    question = Inquiry(urn or reference_named(subject, catalog.table), pipeline, holder, depth)
     found = _answer(common, catalog, question, scan)
     with common.open_output() as out:
         if as_json:
@@ -65,33 +65,31 @@ def command(
             output.print_answer(found, console_for(out, shown=common.output is None))
 
 
-def _answer(common: Common, catalog: "Catalog", question: "Question", scan: bool | None) -> "Answer":
+def _answer(common: Common, catalog: "Catalog", question: "Inquiry", scan: bool | None) -> "Answer":
     """DataHub is asked entity by entity first, and read whole only if that would tell more."""
     from streamheal.cli.ledger import from_ledger
-    from streamheal.explain.answer import Sources, answer, has_unexplained_name, lacks_near_misses
+    from streamheal.explain.answer import AnswerSources, answer, has_unexplained_name, lacks_near_misses
     from streamheal.runtime.holds import read_holds
 
     notes: list[str] = []
     lineage, by_name = _lineage(common, question), catalog.ask is not None
     holds = cache(lambda: from_ledger(common, read_holds, notes) or {})
     is_whole = not by_name or catalog.table.coverage.whole
-    sources = Sources(catalog.table, catalog.healer, lineage, holds, is_whole and scan is not False)
+    sources = AnswerSources(catalog.table, catalog.healer, lineage, holds, is_whole and scan is not False)
     if lineage and (scan or (scan is None and not by_name)):
         sources = replace(sources, estate=_estate(common, catalog, notes))
     found = answer(question, common.settings, sources)
-    needs_lineage = has_unexplained_name(found)
-    if by_name and scan is None and (needs_lineage or (lacks_near_misses(found) and not is_whole)):
-        what = "and its lineage" if needs_lineage else "for near misses"
-        click.echo(f"Reading the whole catalog {what}; --no-scan skips this.", err=True)
+    if by_name and scan is None and (has_unexplained_name(found) or lacks_near_misses(found)):
+        click.echo("Reading the whole catalog and its lineage; --no-scan skips this.", err=True)
         catalog = catalog if is_whole else common.open_catalog(whole=True)
-        estate = _estate(common, catalog, notes) if needs_lineage else None
-        sources = Sources(catalog.table, catalog.healer, lineage, holds, True, estate)
+        estate = _estate(common, catalog, notes)
+        sources = AnswerSources(catalog.table, catalog.healer, lineage, holds, True, estate)
         found = answer(question, common.settings, sources)
     found.notes.extend(notes)
     return found
 
 
-def _lineage(common: Common, question: "Question") -> "Lineage | None":
+def _lineage(common: Common, question: "Inquiry") -> "LineageReader | None":
     from streamheal.explain.lineage import FileLineage, GmsLineage
     from streamheal.gms.client import Gms
     from streamheal.wire.files import read_proposals
@@ -109,10 +107,13 @@ def _lineage(common: Common, question: "Question") -> "Lineage | None":
 
 
 def _estate(common: Common, catalog: "Catalog", notes: list[str]) -> "Estate":
+    from streamheal.analysis.entities import EntityCatalog
     from streamheal.analysis.estate import Estate
     from streamheal.analysis.sources import from_files, from_gms
     from streamheal.gms.client import Gms
 
+    entities = EntityCatalog()
     if common.catalog_files:
-        return Estate(from_files(common.catalog_files, None, []), catalog.table)
-    return Estate(from_gms(Gms(common.settings.datahub), notes, runs=False), catalog.table)
+        return Estate(from_files(common.catalog_files, None, [], entities=entities), catalog.table, entities)
+    lineage = from_gms(Gms(common.settings.datahub), notes, runs=False, entities=entities)
+    return Estate(lineage, catalog.table, entities)

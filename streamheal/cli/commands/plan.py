@@ -24,8 +24,8 @@ def command(common: Common, files: tuple[Path, ...], as_json: bool, check: bool)
     from streamheal.plan.plan import make_plan
     from streamheal.reports import display
 
-    proposals, catalog, sources, notes, _ = open_lineage(common, files, merges=not check)
-    estate = Estate(proposals, catalog.table)
+    proposals, catalog, sources, notes, _, entities = open_lineage(common, files, merges=not check)
+    estate = Estate(proposals, catalog.table, entities)
     plan = make_plan(
         estate, catalog.healer, common.settings, sources=sources, notes=notes, proposes=not check
     )

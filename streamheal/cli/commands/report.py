@@ -12,6 +12,7 @@ from streamheal.errors import StreamhealError
 @files_argument()
 @click.option("--json", "as_json", is_flag=True, help="Write JSON.")
 @click.option("--html", "as_html", is_flag=True, help="Write one self-contained page.")
+@click.option("--details", is_flag=True, help="Also list causes, platforms, entities and single references.")
 @click.option(
     "--fail-on-unresolved",
     is_flag=True,
@@ -49,6 +50,7 @@ def command(
     files: tuple[Path, ...],
     as_json: bool,
     as_html: bool,
+    details: bool,
     fail_on_unresolved: bool,
     top: int | None,
     runs: bool,
@@ -68,9 +70,9 @@ def command(
     from streamheal.cli.lineage import open_lineage
     from streamheal.explain.subject import spelled_out
     from streamheal.ops.checks.rules import missing_targets
-    from streamheal.reports import display
+    from streamheal.reports import display, summary
     from streamheal.reports.baseline import compare, doubts, read_baseline
-    from streamheal.reports.model import Selection
+    from streamheal.reports.model import ReportFilter
     from streamheal.reports.owners import links_of
     from streamheal.reports.page import as_page
     from streamheal.reports.report import build_report, objections
@@ -79,9 +81,9 @@ def command(
     if as_json and as_html:
         raise click.UsageError("choose one of --json and --html")
     earlier = read_baseline(baseline) if baseline else None
-    lineage, catalog, names, notes, owners = open_lineage(common, files, runs=runs)
+    lineage, catalog, names, notes, owners, entities_known = open_lineage(common, files, runs=runs)
     top = (100 if as_json or as_html else 10) if top is None else top or None
-    selection = Selection(pipelines, tuple(map(spelled_out, entities)))
+    selection = ReportFilter(pipelines, tuple(map(spelled_out, entities)))
     with ExitStack() as stack:
         report = build_report(
             lineage,
@@ -94,19 +96,30 @@ def command(
             selection=selection,
             install=None if files else from_ledger(common, partial(open_install, stack), notes),
             read_owners=owners,
+            entities=entities_known,
         )
     notes += missing_targets(catalog.settings, catalog.healer)  # now, since FILES add to the catalog
     if earlier:
         notes += doubts(earlier, selection)
     report = replace(report, notes=notes, baseline=compare(report, earlier, top) if earlier else None)
+    is_live = not (files or common.catalog_files)
+    report = replace(report, next_command=summary.next_command(report, _inputs(common), is_live=is_live))
     if frontend_url := common.settings.datahub.frontend_url:
         report = replace(report, links=links_of(report, frontend_url))
     with common.open_output() as out:
         if as_json or as_html:
             out.write(display.as_json(report) if as_json else as_page(report))
         else:
-            print_report(report, console_for(out, shown=common.output is None))
+            print_report(report, console_for(out, shown=common.output is None), details=details)
     if common.output:
-        click.echo(display.headline(report), err=True)
+        click.echo(summary.headline(report), err=True)
     if fail_on_unresolved and (found := objections(report)):
         raise StreamhealError(", ".join(found))
+
+
+def _inputs(common: Common) -> list[str]:
+    """The arguments that named the lineage, the catalog and the settings, with folders as they were typed."""
+    typed = click.get_current_context().meta
+    options = [("--catalog", path) for path in typed["typed catalog_files"]]
+    options += [("--config", common.config)] if common.config else []
+    return [*map(str, typed["typed files"]), *(str(word) for option in options for word in option)]

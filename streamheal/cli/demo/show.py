@@ -17,9 +17,9 @@ from streamheal.lineage.proposal import Proposal
 from streamheal.names.display import short
 from streamheal.plan.document import evidence_lines, summary
 from streamheal.plan.plan import make_plan
-from streamheal.reports.display import headline, prospect
-from streamheal.reports.model import Report
+from streamheal.reports.model import LineageReport
 from streamheal.reports.report import build_report
+from streamheal.reports.summary import headline, lead
 from streamheal.runtime.runtime import Runtime
 from streamheal.settings import HealSettings, Settings
 from streamheal.wire.aspects import parse_aspect
@@ -71,7 +71,7 @@ def _show_estate() -> None:
             facts(each.entity, event_facets("UPSERT", each.aspect_name, each.aspect), "changelog", time)
         )
 
-    def report(stored: list[Proposal]) -> Report:
+    def report(stored: list[Proposal]) -> LineageReport:
         return build_report(
             stored, catalog.table, catalog.healer, catalog.settings, sources=[], notes=[], top=None
         )
@@ -108,14 +108,14 @@ def _proposals(records: list[bytes], codec: Codec) -> list[Proposal]:
     ]
 
 
-def _print_step(title: str, how: str, report: Report) -> None:
+def _print_step(title: str, how: str, report: LineageReport) -> None:
     edges = report.table_edges.before
     click.echo(f"\n{click.style(title, bold=True)}: {how}")
     click.secho(f"  {headline(report)}", fg="red" if edges.broken else "green")
+    for line in lead(report):
+        click.echo(f"  {line}")
     for each in report.dashboards.rows:
         click.echo(f"  {short(each.urn)} has lost {each.lost} of its {each.tables} tables")
-    if not edges.broken:
-        click.echo(f"  {prospect(report)}")
 
 
 def _print(title: str, before: Head, after: Head) -> None:

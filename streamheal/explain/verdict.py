@@ -1,30 +1,26 @@
-"""Everything that can be said of one reference."""
+"""The verdict on one reference: what the rules make of it, and why it is broken."""
 
 from streamheal.analysis.causes import cause_of_rule
 from streamheal.analysis.diagnosis import Diagnoser, status_of
-from streamheal.analysis.model import NearMiss, Remedy, Status
-from streamheal.analysis.name_index import NameIndex
+from streamheal.analysis.model import JSON_VERSION, NearMiss, Remedy, Status
 from streamheal.analysis.remedies import MakeHealer, RemedyFinder
-from streamheal.catalog import Table
+from streamheal.explain.model import ConsideredName, Explanation
 from streamheal.heal import Healer, Resolution
 from streamheal.names.fields import plain_path
 from streamheal.names.urns import escape, field_urn, parse_field
-from streamheal.reports.model import VERSION, Candidate, Explanation
 from streamheal.settings import HealSettings
-from streamheal.wire.scratch import scratch_database
 
 
-def explain(
+def verdict_on(
     reference: str,
-    table: Table,
+    diagnoser: Diagnoser,
     make_healer: MakeHealer,
     settings: HealSettings,
     *,
     pipeline: str | None,
     entity: str = "",
-    scan: bool,
 ) -> Explanation:
-    """With `scan`, the whole table is searched for near misses if the dataset is missing."""
+    """`pipeline` and `entity` say who refers to it, and select the rules that are limited to them."""
 
     def attempt(healer: Healer) -> list[Resolution]:
         return [healer.resolve(reference, pipeline=pipeline, entity=entity)]
@@ -39,15 +35,13 @@ def explain(
             remedies.append(Remedy(("stubs",), merged.urn, merged.rule or ""))
     cause = str(found.reason) if status is Status.UNCHECKED else None
     near_misses: tuple[NearMiss, ...] = ()
-    with scratch_database() as database:
-        diagnoser = Diagnoser(table, NameIndex(table, database) if scan else None)
-        if status is Status.UNRESOLVED:
-            cause, near_misses = diagnoser.diagnose(what_if.obstacle)
-        candidates = _candidates(found, diagnoser)
+    if status is Status.UNRESOLVED:
+        diagnosis = diagnoser.of_reference(what_if.obstacle)
+        cause, near_misses = diagnosis.cause, diagnosis.near_misses
     if remedies or status is Status.HEALABLE:
         cause = cause_of_rule(remedies[0].rule if remedies else found.rule or "")
     return Explanation(
-        VERSION,
+        JSON_VERSION,
         reference,
         status,
         found.verdict,
@@ -55,18 +49,18 @@ def explain(
         found.rule,
         found.reason,
         cause,
-        candidates,
+        _candidates(found, diagnoser),
         near_misses,
         remedies,
         found.source,
     )
 
 
-def _candidates(found: Resolution, diagnoser: Diagnoser) -> list[Candidate]:
+def _candidates(found: Resolution, diagnoser: Diagnoser) -> list[ConsideredName]:
     """The datasets that were considered, then the columns of the chosen one."""
-    candidates = [Candidate(urn, urn == found.dataset) for urn in diagnoser.datasets(found)]
+    candidates = [ConsideredName(urn, urn == found.dataset) for urn in diagnoser.datasets(found)]
     columns, chosen = diagnoser.columns(found), None
     if found.dataset and not found.reason and (field := parse_field(found.urn)):
         chosen = field_urn(found.dataset, plain_path(escape(field[1])))
         columns = list(dict.fromkeys([*columns, chosen]))
-    return candidates + [Candidate(urn, urn == chosen) for urn in columns]
+    return candidates + [ConsideredName(urn, urn == chosen) for urn in columns]
