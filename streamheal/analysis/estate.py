@@ -13,7 +13,7 @@ from streamheal.analysis.diagnosis import Diagnoser
 from streamheal.analysis.entities import EntityCatalog
 from streamheal.analysis.inventory import Inventory
 from streamheal.analysis.matching.gather import gather
-from streamheal.analysis.mentions import Mentions, Write
+from streamheal.analysis.mentions import Mentions, WriteEdges
 from streamheal.analysis.writers import connector_of, writer_of
 from streamheal.catalog import Table
 from streamheal.errors import UnreadableError
@@ -41,7 +41,7 @@ class Estate:
         self._drawn, self._related = ScratchList(), ScratchList()
         self.stored = StoredLineage()
         """The lineage as its producers wrote it."""
-        writes: deque[Write] = deque()
+        writes: deque[WriteEdges] = deque()
         for batches, batch in enumerate(chunked(lineage, _BATCH), 1):
             drawn = [each for each in batch if each.aspect_name not in _NOT_DRAWN]
             self._related.append([astuple(each) for each in batch if each.aspect_name in RELATED])
@@ -64,7 +64,7 @@ class Estate:
         """The writes whose references are no lineage edges."""
         return starmap(Proposal, chain.from_iterable(self._related))
 
-    def _store(self, proposals: list[Proposal]) -> Iterator[Write]:
+    def _store(self, proposals: list[Proposal]) -> Iterator[WriteEdges]:
         for each in proposals:
             try:
                 edges = self.stored.apply(each)
@@ -72,4 +72,4 @@ class Estate:
                 continue
             if each.change_type != "DELETE":
                 name = intern(each.aspect_name)
-                yield Write(writer_of(each), connector_of(each), each.entity, name, each.is_patch, edges)
+                yield WriteEdges(writer_of(each), connector_of(each), each.entity, name, each.is_patch, edges)

@@ -26,7 +26,7 @@ class Scope(IntFlag):
 _SAME_PLATFORM, _DOWNSTREAM, _PATCHES = (each.value for each in Scope)  # a flag is slow to combine
 
 
-class Write(Struct, frozen=True, gc=False):
+class WriteEdges(Struct, frozen=True, gc=False):
     """All that the mentions need of a proposal, to be kept until the catalog is known."""
 
     writer: Writer
@@ -59,7 +59,7 @@ class Mentions:
         """By table, the columns that anyone refers to, with their scopes."""
         self._connectors: dict[Writer, Counter[str]] = defaultdict(Counter)
 
-    def add(self, write: Write) -> None:
+    def add(self, write: WriteEdges) -> None:
         writer, holder = write.writer, write.entity
         doubtful, sound, locations = (
             self.doubtful[writer],

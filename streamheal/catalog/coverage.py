@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 
-from streamheal.catalog.records import ChangelogMark, Mark, SnapshotMark
+from streamheal.catalog.records import ChangelogMark, CoverageMark, SnapshotMark
 
 
 class Coverage:
     """Which platforms and environments the table is known to hold in full. New marks make a new one."""
 
-    def __init__(self, marks: Iterable[Mark], *, assume_complete: bool, has_gms: bool) -> None:
+    def __init__(self, marks: Iterable[CoverageMark], *, assume_complete: bool, has_gms: bool) -> None:
         self.marks = {mark.key: mark for mark in marks}
         changelog = [mark for mark in self.marks.values() if isinstance(mark, ChangelogMark)]
         self.gap = max((mark.gap for mark in changelog), default=0)

@@ -87,5 +87,5 @@ class SnapshotMark(Struct, frozen=True, tag_field="kind", tag="snapshot"):
         return f"snapshot|{self.platform or '*'}|{self.env or '*'}"
 
 
-Mark = ChangelogMark | SnapshotMark
+CoverageMark = ChangelogMark | SnapshotMark
 CatalogRecord = Fact | ChangelogMark | SnapshotMark

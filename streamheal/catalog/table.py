@@ -16,7 +16,7 @@ from streamheal.catalog.changes import ChangeFeed
 from streamheal.catalog.coverage import Coverage
 from streamheal.catalog.events import Facets, facts
 from streamheal.catalog.normal_forms import NormalFormIndex
-from streamheal.catalog.records import CatalogRecord, ExpiredFact, Fact, Mark
+from streamheal.catalog.records import CatalogRecord, CoverageMark, ExpiredFact, Fact
 from streamheal.catalog.rows import Dataset, Row, store_key
 from streamheal.catalog.store import MemoryStore, Store
 from streamheal.names.urns import fold, parse_dataset
@@ -63,7 +63,7 @@ class Table:
         self.clock = clock
         self.changes = ChangeFeed()
         self.size = int(self._store.get(_SIZE) or 0)
-        self.coverage = self._cover(json.decode(self._store.get(_MARKS) or b"[]", type=list[Mark]))
+        self.coverage = self._cover(json.decode(self._store.get(_MARKS) or b"[]", type=list[CoverageMark]))
         self._lock = threading.Lock()
         self._learned: dict[str, Row] = {}  # facts in flight that the topic has not brought back yet
         self._odd = NormalFormIndex(self._store)
@@ -149,10 +149,10 @@ class Table:
     def apply(self, records: Iterable[CatalogRecord | ExpiredFact]) -> None:
         """Takes records in the order of the catalog topic."""
         given = list(records)
-        marks: list[Mark] = []
+        marks: list[CoverageMark] = []
         if not {Fact, ExpiredFact}.issuperset(map(type, given)):
-            marks = [each for each in given if isinstance(each, Mark)]
-            given = [each for each in given if not isinstance(each, Mark)]
+            marks = [each for each in given if isinstance(each, CoverageMark)]
+            given = [each for each in given if not isinstance(each, CoverageMark)]
         by_dataset = groupby(cast(list[Fact | ExpiredFact], given), _urn_of)  # as one event gives them
         news = [(key, urn, list(together)) for urn, together in by_dataset if (key := fold(urn))]
         places = {key: store_key(_ROW, key) for key, _, _ in news}
@@ -249,7 +249,7 @@ class Table:
                     del self._learned[key]
                     self._odd.settle(key)
 
-    def _cover(self, marks: Iterable[Mark]) -> Coverage:
+    def _cover(self, marks: Iterable[CoverageMark]) -> Coverage:
         return Coverage(marks, assume_complete=self._assume_complete, has_gms=self.has_gms)
 
     def _switch_to(self, coverage: Coverage) -> None:

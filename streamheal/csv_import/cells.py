@@ -10,14 +10,14 @@ _MAX_NAME_CHARACTERS = 2000
 _SHOWN_CHARACTERS = 200
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
-Fault = tuple[str, str]
+CellFault = tuple[str, str]
 """A column, and what is wrong in it."""
 
 
 class CellError(Exception):
     """Some cells of a row are wrong. The caller reports each fault and leaves the row out."""
 
-    def __init__(self, *faults: Fault) -> None:
+    def __init__(self, *faults: CellFault) -> None:
         super().__init__(*faults)
         self.faults = faults
 

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from streamheal.csv_import.cells import CellError, shown
-from streamheal.csv_import.survey import Survey
+from streamheal.csv_import.survey import CatalogSurvey
 from streamheal.names.platforms import known_platform
 from streamheal.names.urns import escape
 from streamheal.settings.csv_import import CsvSettings
@@ -14,7 +14,7 @@ DEFAULT = "default"
 _PLATFORM = re.compile(r"[\w.-]{1,64}")
 
 
-class Place(NamedTuple):
+class Placement(NamedTuple):
     """The platform instance and the environment that a Connection cell means."""
 
     instance: str | None
@@ -27,7 +27,7 @@ class Place(NamedTuple):
 class Connections:
     """Reads the Connector and Connection cells by the `csv` settings and the catalog."""
 
-    def __init__(self, settings: CsvSettings, survey: Survey, *, case_sensitive: bool) -> None:
+    def __init__(self, settings: CsvSettings, survey: CatalogSurvey, *, case_sensitive: bool) -> None:
         self._settings = settings
         self._survey = survey
         self._case_sensitive = case_sensitive
@@ -41,14 +41,14 @@ class Connections:
             raise CellError(("Connector", fault if connector else "is empty"))
         return self._survey.platforms.get(name) or known_platform(name).name
 
-    def place(self, platform: str, connection: str) -> Place:
+    def place(self, platform: str, connection: str) -> Placement:
         """The settings come first, then the catalog. Raises CellError."""
         name, mappings = connection.lower() or DEFAULT, self._settings.connections
         if mapped := mappings.get(f"{platform.lower()}/{name}") or mappings.get(name):
             instance = escape(mapped.platform_instance) if mapped.platform_instance else None
-            return Place(instance, mapped.env or self.env, mapped=True)
+            return Placement(instance, mapped.env or self.env, mapped=True)
         if name == DEFAULT:
-            return Place(None, self.env)
+            return Placement(None, self.env)
         spelling = escape(connection)
         found = self._survey.instances.get((platform, spelling.lower()), set())
         if self._case_sensitive:
@@ -63,4 +63,4 @@ class Connections:
         env = self.env if self.env in envs else envs[0]
         spellings = [instance for instance, where in found if where == env]
         # Among several casings the file's own stands, and the resolver settles each dataset or refuses it.
-        return Place(spellings[0] if len(spellings) == 1 else spelling, env)
+        return Placement(spellings[0] if len(spellings) == 1 else spelling, env)

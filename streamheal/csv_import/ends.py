@@ -13,7 +13,7 @@ from streamheal.csv_import.cells import CellError, length_fault, shown
 from streamheal.csv_import.options import PIPELINE, Options
 from streamheal.csv_import.platforms import COLUMN
 from streamheal.csv_import.references import Asset, References
-from streamheal.csv_import.survey import Survey
+from streamheal.csv_import.survey import CatalogSurvey
 from streamheal.heal import Healer
 from streamheal.heal.links import End, Ruled, end_of
 from streamheal.names.urns import fold, parse_dataset
@@ -66,7 +66,7 @@ def import_rules(settings: HealSettings, *, case_sensitive: bool) -> HealSetting
     return settings.model_copy(update={"rules": tuple(rules), "resolve_all_platforms": True})
 
 
-class Ends:
+class EndFinder:
     """Finds each row's source and target in the catalog, through the resolver.
 
     `table` must be the import's own: what `create` teaches it is never taken back.
@@ -77,7 +77,7 @@ class Ends:
         references: References,
         table: Table,
         healer: Healer,
-        survey: Survey,
+        survey: CatalogSurvey,
         options: Options,
         *,
         is_encoding_assumed: bool,

@@ -6,14 +6,14 @@ from contextlib import ExitStack, contextmanager
 
 from streamheal.catalog import Table
 from streamheal.csv_import.connections import Connections
-from streamheal.csv_import.ends import Ends, import_rules
+from streamheal.csv_import.ends import EndFinder, import_rules
 from streamheal.csv_import.linker import Linker
 from streamheal.csv_import.options import Options
 from streamheal.csv_import.references import References
-from streamheal.csv_import.report import Report
+from streamheal.csv_import.report import Reporter
 from streamheal.csv_import.sheet import Sheet
 from streamheal.csv_import.spool import open_spool
-from streamheal.csv_import.survey import Survey
+from streamheal.csv_import.survey import CatalogSurvey
 from streamheal.csv_import.writer import Proposals
 from streamheal.errors import StreamhealError
 from streamheal.gms.client import Gms
@@ -30,13 +30,13 @@ def prepare(
     gms: Gms | None,
     settings: Settings,
     options: Options,
-    report: Report,
+    report: Reporter,
 ) -> Iterator[Proposals]:
     """Checks every row, and raises StreamhealError if nothing may be written. `table` lists every dataset."""
-    survey = Survey(table)
+    survey = CatalogSurvey(table)
     references = References(Connections(settings.csv, survey, case_sensitive=options.case_sensitive))
     healer = make_healer(import_rules(settings.heal, case_sensitive=options.case_sensitive))
-    ends = Ends(references, table, healer, survey, options, is_encoding_assumed=bool(sheet.not_unicode))
+    ends = EndFinder(references, table, healer, survey, options, is_encoding_assumed=bool(sheet.not_unicode))
     with ExitStack() as stack, open_spool() as spool:
         # An import makes no cycles, and the collector's passes over its caches took a tenth of the time.
         stack.callback(gc.set_threshold, *gc.get_threshold())

@@ -5,14 +5,14 @@ from collections.abc import Collection, Iterable
 from msgspec import Struct
 
 from streamheal.csv_import.header import DESCRIPTION, SQL
-from streamheal.csv_import.spool import Link
+from streamheal.csv_import.spool import LinkRow
 from streamheal.heal import Rewrite
 from streamheal.heal.links import (
     INPUT_FIELDS,
     INPUTS,
     OUTPUT_FIELDS,
     OUTPUTS,
-    Draft,
+    DraftEdge,
     JobLinks,
     Ruled,
     column_edge,
@@ -46,10 +46,10 @@ class Transformation(Struct):
 
 
 def add_up(
-    urn: str, links: Iterable[Link | None], undone: Undone = (), *, audited: bool = False
+    urn: str, links: Iterable[LinkRow | None], undone: Undone = (), *, audited: bool = False
 ) -> Transformation:
     """Edges and SQL statements gather, each once. Of any other value, the last that is not blank stands."""
-    job, drafts = Transformation(urn), dict[Draft, None]()
+    job, drafts = Transformation(urn), dict[DraftEdge, None]()
     for link in links:
         if link is None:
             job.whole = False

@@ -1,12 +1,12 @@
 """The first half of an import: checks and resolves every row, and writes nothing but the spool."""
 
-from streamheal.csv_import.cells import CellError, Fault, shown
-from streamheal.csv_import.ends import Ends, Found, Missing, New
+from streamheal.csv_import.cells import CellError, CellFault, shown
+from streamheal.csv_import.ends import EndFinder, Found, Missing, New
 from streamheal.csv_import.header import SQL
 from streamheal.csv_import.references import Job, References
-from streamheal.csv_import.report import Report
-from streamheal.csv_import.sheet import Row, Sheet
-from streamheal.csv_import.spool import MAX_SQL_BYTES, Link, NewDataset, Spool
+from streamheal.csv_import.report import Reporter
+from streamheal.csv_import.sheet import Sheet, SheetRow
+from streamheal.csv_import.spool import MAX_SQL_BYTES, LinkRow, NewDataset, Spool
 
 _SIDES = {"Source": slice(0, 5), "Target": slice(5, 10)}
 _TRANSFORMATION = slice(10, 14)
@@ -15,7 +15,7 @@ _TRANSFORMATION = slice(10, 14)
 class Linker:
     """Checks each row, resolves its source and target, and keeps the result in the spool."""
 
-    def __init__(self, references: References, ends: Ends, spool: Spool, report: Report) -> None:
+    def __init__(self, references: References, ends: EndFinder, spool: Spool, report: Reporter) -> None:
         self._references = references
         self._ends = ends
         self._spool = spool
@@ -42,12 +42,12 @@ class Linker:
             self._report.error(overflow, (SQL, fault))
         return True
 
-    def _take(self, row: Row) -> None:
+    def _take(self, row: SheetRow) -> None:
         self._report.error(row, *row.faults)
         if not row.cells:
             self._counts.failed += 1
             return
-        faults: list[Fault] = []
+        faults: list[CellFault] = []
         try:
             job, job_faults = self._references.job(*row.cells[_TRANSFORMATION]), []
         except CellError as error:
@@ -77,7 +77,7 @@ class Linker:
             target = self._create(row, "Target", target)
         self._link(row, job, source, target)
 
-    def _create(self, row: Row, side: str, new: New) -> Found:
+    def _create(self, row: SheetRow, side: str, new: New) -> Found:
         if twins := self._ends.create(new.urn):
             text = (
                 f"{shown(new.urn)} is created, and differs only by case from {', '.join(map(shown, twins))}"
@@ -91,14 +91,14 @@ class Linker:
         self._counts.created += 1
         return Found(new.urn, "")
 
-    def _link(self, row: Row, job: Job, source: Found, target: Found) -> None:
+    def _link(self, row: SheetRow, job: Job, source: Found, target: Found) -> None:
         ends = source.dataset, source.column, target.dataset, target.column
-        link = Link(row.number, row.line, job.name, job.flow_name, *ends, row.extras)
+        link = LinkRow(row.number, row.line, job.name, job.flow_name, *ends, row.extras)
         self._spool.add_link(job.urn, link)
         self._counts.linked += 1
         self._counts.healed += source.healed + target.healed
 
-    def _skip(self, row: Row, job: Job, ends: dict[str, Found | Missing | New]) -> None:
+    def _skip(self, row: SheetRow, job: Job, ends: dict[str, Found | Missing | New]) -> None:
         for side, end in ends.items():
             if isinstance(end, Missing):
                 self._report.note("skipped", row, (f"{side} Identity", end.why))
@@ -106,5 +106,5 @@ class Linker:
         self._counts.skipped += 1
 
 
-def _under(side: str, error: CellError) -> list[Fault]:
+def _under(side: str, error: CellError) -> list[CellFault]:
     return [(f"{side} {column}", text) for column, text in error.faults]

@@ -6,7 +6,7 @@ from unicodedata import normalize
 
 from msgspec import Struct
 
-from streamheal.csv_import.cells import CellError, Fault, length_fault, name_fault, shown
+from streamheal.csv_import.cells import CellError, CellFault, length_fault, name_fault, shown
 from streamheal.csv_import.connections import DEFAULT, Connections
 from streamheal.csv_import.header import squashed
 from streamheal.csv_import.platforms import COLUMN, TYPE_NAMES, TYPES, dataset_name, split_column
@@ -53,7 +53,7 @@ class References:
         self._flow = lru_cache(_REMEMBERED)(self._make_flow)
 
     def asset(self, type_name: str, connector: str, connection: str, identity: str, name: str) -> Asset:
-        faults: list[Fault] = []
+        faults: list[CellFault] = []
         kind = _kind(type_name)
         if kind is None:
             fault = f"{shown(type_name)} is none of {', '.join(TYPE_NAMES)}"
@@ -90,7 +90,7 @@ class References:
         return None if usual in (None, parts) else f"{platform} names have {usual} parts, not {parts}"
 
     def job(self, connector: str, connection: str, identity: str, name: str) -> Job:
-        faults: list[Fault] = []
+        faults: list[CellFault] = []
         if identity.startswith("urn:"):
             if given := _JOB.fullmatch(identity):
                 job = Job(identity, name, given[1])
@@ -126,7 +126,7 @@ def _kind(type_name: str) -> str | None:
     return TYPES.get(squashed(type_name))
 
 
-def _name_faults(identity: str, name: str) -> list[Fault]:
+def _name_faults(identity: str, name: str) -> list[CellFault]:
     fault = name_fault(identity)
     faults = [("Identity", fault)] if fault else []
     return faults if name else [*faults, ("Name", "is empty")]

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TextIO
 
-from streamheal.csv_import.cells import Fault, shown
-from streamheal.csv_import.sheet import Row
-from streamheal.csv_import.spool import Link
+from streamheal.csv_import.cells import CellFault, shown
+from streamheal.csv_import.sheet import SheetRow
+from streamheal.csv_import.spool import LinkRow
 
 _SECONDS_ON_A_TERMINAL = 0.1
 _SECONDS_IN_A_LOG = 5
@@ -15,7 +15,7 @@ _CLEAR_LINE = "\r\x1b[K"
 
 
 @dataclass
-class Counts:
+class ImportTotals:
     """The totals of an import.
 
     Rows are linked, skipped or failed. `healed` counts sources and targets, and `created` datasets.
@@ -31,11 +31,11 @@ class Counts:
         return ", ".join(f"{count} {name}" for name, count in vars(self).items())
 
 
-class Report:
+class Reporter:
     """Prints an import's errors, warnings and progress, and holds its totals."""
 
     def __init__(self, out: TextIO, clock: Callable[[], float] = time.monotonic) -> None:
-        self.counts = Counts()
+        self.counts = ImportTotals()
         self.errors = 0
         self._out = out
         self._clock = clock
@@ -44,12 +44,12 @@ class Report:
         self._due = clock() + self._pause
         self._unfinished = False
 
-    def error(self, row: Row | Link, *faults: Fault) -> None:
+    def error(self, row: SheetRow | LinkRow, *faults: CellFault) -> None:
         self.errors += len(faults)
         for fault in faults:
             self.note("error", row, fault)
 
-    def note(self, level: str, row: Row | Link, fault: Fault) -> None:
+    def note(self, level: str, row: SheetRow | LinkRow, fault: CellFault) -> None:
         column, text = fault
         line = "" if row.line == row.number else f" (line {row.line})"
         self.say(f"{level}: row {row.number}{line}, column {shown(column)}: {text}")

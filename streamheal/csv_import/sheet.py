@@ -8,16 +8,16 @@ from operator import itemgetter
 
 from msgspec import Struct
 
-from streamheal.csv_import.cells import BLANKS, Fault, shown
+from streamheal.csv_import.cells import BLANKS, CellFault, shown
 from streamheal.csv_import.header import COLUMNS, SEARCHED_LINES, column_name, find_header
-from streamheal.csv_import.source import Source
+from streamheal.csv_import.source import ImportFile
 from streamheal.csv_import.text import LOST, MAX_ROW_CHARACTERS, first_line_not_unicode, read_lines
 
 MAX_VALUE_CHARACTERS = 1 << 18
 """So many always fit in one of DataHub's records, however JSON has to spell them."""
 
 
-class Row(Struct, frozen=True, gc=False):
+class SheetRow(Struct, frozen=True, gc=False):
     """One row of the file, with any faults that were found in reading it."""
 
     number: int
@@ -27,13 +27,13 @@ class Row(Struct, frozen=True, gc=False):
     """Trimmed, and in the order of COLUMNS. Empty if a fault spoils the whole row."""
     extras: dict[str, str]
     """The other cells that are neither blank nor faulty, by column."""
-    faults: tuple[Fault, ...] = ()
+    faults: tuple[CellFault, ...] = ()
 
 
 class Sheet:
     """A CSV file whose header has been found. Iterating it gives the rows, once."""
 
-    def __init__(self, source: Source, separator: str | None = None, encoding: str | None = None) -> None:
+    def __init__(self, source: ImportFile, separator: str | None = None, encoding: str | None = None) -> None:
         """Raises StreamhealError unless the file has a header with every required column."""
         csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
         self.name = source.name
@@ -64,7 +64,7 @@ class Sheet:
     def share_read(self) -> float:
         return self._file.tell() / self._size
 
-    def __iter__(self) -> Iterator[Row]:
+    def __iter__(self) -> Iterator[SheetRow]:
         """Leaves out blank rows and repeats of the header."""
         taken: list[str] = []
         number, line = sum(1 for _ in self._reader(self._above)), len(self._above) + 1
@@ -80,18 +80,18 @@ class Sheet:
         except csv.Error:
             fault = f"the row is longer than {MAX_ROW_CHARACTERS:,} characters, or a quote is never closed"
             self.lost_place = True
-            yield Row(number + 1, line, (), {}, ((self._misquoted("".join(taken)), fault),))
+            yield SheetRow(number + 1, line, (), {}, ((self._misquoted("".join(taken)), fault),))
 
     def _reader(self, lines: Iterable[str]) -> Iterator[list[str]]:
         return csv.reader(lines, delimiter=self._separator, skipinitialspace=True)
 
-    def _row(self, number: int, line: int, cells: list[str], lines: list[str]) -> Row | None:
+    def _row(self, number: int, line: int, cells: list[str], lines: list[str]) -> SheetRow | None:
         raw = "".join(lines)
         cells = list(map(str.strip, cells)) if raw.isascii() else [cell.strip(BLANKS) for cell in cells]
         if '"' in raw and not self._well_quoted(raw):
             fault = "a quote is never closed, or text follows it; inside quotes, write a quote twice"
             self.lost_place = len(lines) > 1
-            return Row(number, line, (), {}, ((self._misquoted(raw), fault),))
+            return SheetRow(number, line, (), {}, ((self._misquoted(raw), fault),))
         if not any(cells) or (raw.startswith("```") and not any(cells[1:])):  # blank, or pasted Markdown
             return None
         cells += [""] * (len(self._names) - len(cells))
@@ -102,17 +102,17 @@ class Sheet:
         required = self._required(cells)
         extras = {name: cells[at] for at, name in self._extras if cells[at]}
         if len(cells) == len(self._names) and len(raw) <= MAX_VALUE_CHARACTERS and LOST not in raw:
-            return Row(number, line, required, extras)
+            return SheetRow(number, line, required, extras)
         faults = tuple(self._faults(cells))
         dropped = [extras.pop(column, None) for column, _ in faults]
-        return Row(number, line, required if all(dropped) else (), extras, faults)
+        return SheetRow(number, line, required if all(dropped) else (), extras, faults)
 
     def _is_header(self, cells: list[str]) -> bool:
         return "type" in cells[self._first].lower() and all(
             column_name(cell) == name for cell, name in zip(cells, self._names, strict=False)
         )
 
-    def _faults(self, cells: list[str]) -> Iterator[Fault]:
+    def _faults(self, cells: list[str]) -> Iterator[CellFault]:
         for at, cell in enumerate(cells):
             if cell and at >= len(self._names):
                 fault = (

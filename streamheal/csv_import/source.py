@@ -23,7 +23,7 @@ _NOT_TEXT = {
 }
 
 
-class Source(NamedTuple):
+class ImportFile(NamedTuple):
     """The file to import, open and seekable, with a name that is safe to show."""
 
     name: str
@@ -31,7 +31,7 @@ class Source(NamedTuple):
 
 
 @contextmanager
-def open_source(location: str) -> Iterator[Source]:
+def open_source(location: str) -> Iterator[ImportFile]:
     """Whatever cannot seek is first copied to a temporary file, so a broken download is never half read."""
     name = "standard input" if location == "-" else location
     file: BufferedReader | BufferedRandom
@@ -50,7 +50,7 @@ def open_source(location: str) -> Iterator[Source]:
             file.seek(0)
             if file.read(len(magic)) == magic:
                 raise StreamhealError(f"{name} is {what}")
-        yield Source(name, file)
+        yield ImportFile(name, file)
 
 
 def _copy(stream: BinaryIO, stack: ExitStack) -> BufferedRandom:

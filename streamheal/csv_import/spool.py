@@ -36,7 +36,7 @@ class NewDataset(NamedTuple):
     instance: str | None
 
 
-class Link(Struct, frozen=True, gc=False, array_like=True):
+class LinkRow(Struct, frozen=True, gc=False, array_like=True):
     """What one row adds to its job. An end's column is empty where the end is a whole dataset."""
 
     number: int
@@ -56,7 +56,7 @@ class Spool:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
         self._encode = msgpack.Encoder().encode
-        self._decode = msgpack.Decoder(Link | None).decode
+        self._decode = msgpack.Decoder(LinkRow | None).decode
         # Jobs share these upper bounds on their SQL, which spare nearly every file a pass to measure it.
         self._sql_bounds = [0] * _BUCKETS
         self._sql_ends: dict[str, int] = {}
@@ -64,7 +64,7 @@ class Spool:
     def add_dataset(self, dataset: NewDataset) -> None:
         self._database.execute("INSERT INTO datasets VALUES (?, ?, ?, ?)", dataset)
 
-    def add_link(self, job: str, link: Link | None) -> None:
+    def add_link(self, job: str, link: LinkRow | None) -> None:
         """None stands for a row of the job that was skipped."""
         self._database.execute("INSERT INTO links VALUES (?, ?)", (job, self._encode(link)))
         if link and (sql := link.extras.get(SQL)):
@@ -74,7 +74,7 @@ class Spool:
     def datasets(self) -> Iterator[NewDataset]:
         return map(NewDataset._make, self._database.execute("SELECT * FROM datasets ORDER BY rowid"))
 
-    def jobs(self) -> Iterator[tuple[str, Iterator[Link | None]]]:
+    def jobs(self) -> Iterator[tuple[str, Iterator[LinkRow | None]]]:
         """Each job with its rows in the file's order, less any SQL past the limit. A flow's jobs adjoin."""
         found = self._database.execute("SELECT job, link FROM links ORDER BY job, rowid")
         for job, rows in groupby(found, itemgetter(0)):
@@ -82,7 +82,7 @@ class Spool:
             end = self._sql_ends.get(job)
             yield job, links if end is None else map(partial(_without_sql_from, end), links)
 
-    def limit_sql(self) -> list[Link]:
+    def limit_sql(self) -> list[LinkRow]:
         """Ends each job's SQL at the row where it passes MAX_SQL_BYTES, and returns those rows."""
         if max(self._sql_bounds) <= MAX_SQL_BYTES:
             return []
@@ -98,7 +98,7 @@ def open_spool() -> Iterator[Spool]:
         yield Spool(database)
 
 
-def _overflow(links: Iterable[Link | None]) -> Link | None:
+def _overflow(links: Iterable[LinkRow | None]) -> LinkRow | None:
     seen, size = set(), 0
     for link in filter(None, links):
         if (sql := link.extras.get(SQL)) and sql not in seen:
@@ -109,7 +109,7 @@ def _overflow(links: Iterable[Link | None]) -> Link | None:
     return None
 
 
-def _without_sql_from(number: int, link: Link | None) -> Link | None:
+def _without_sql_from(number: int, link: LinkRow | None) -> LinkRow | None:
     if link and link.number >= number:
         link.extras.pop(SQL, None)
     return link

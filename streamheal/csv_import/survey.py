@@ -9,7 +9,7 @@ from streamheal.names.urns import parse_dataset
 _MAX_INSTANCE_PARTS = 4
 
 
-class Survey:
+class CatalogSurvey:
     """The catalog's platforms, platform instances and soft-deleted datasets.
 
     It is taken before the import creates anything, so that a row cannot vouch for another's connection.

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from streamheal.csv_import.source import Source
+from streamheal.csv_import.source import ImportFile
 from streamheal.errors import StreamhealError
 from streamheal.wire.text import AS_WINDOWS_1252, KEEP, UNDECODED, as_text
 
@@ -11,7 +11,7 @@ MAX_ROW_CHARACTERS = 1 << 20
 LOST = "\ufffd"
 
 
-def read_lines(source: Source, encoding: str | None) -> Iterator[str]:
+def read_lines(source: ImportFile, encoding: str | None) -> Iterator[str]:
     """Without an `encoding`, bytes that are not UTF-8 are read as Windows-1252, which Excel writes.
 
     What cannot be decoded becomes LOST. A line past MAX_ROW_CHARACTERS comes in pieces.
@@ -22,7 +22,7 @@ def read_lines(source: Source, encoding: str | None) -> Iterator[str]:
         raise StreamhealError(f"{source.name} is not {encoding} text; check --encoding") from None
 
 
-def first_line_not_unicode(source: Source) -> int | None:
+def first_line_not_unicode(source: ImportFile) -> int | None:
     """The number of the first line that is not Unicode, or None if the whole file is."""
     for number, line in enumerate(_lines(source, None, KEEP), 1):
         if not line.isascii() and UNDECODED.search(line):
@@ -30,7 +30,7 @@ def first_line_not_unicode(source: Source) -> int | None:
     return None
 
 
-def _lines(source: Source, encoding: str | None, errors: str) -> Iterator[str]:
+def _lines(source: ImportFile, encoding: str | None, errors: str) -> Iterator[str]:
     source.file.seek(0)
     text = as_text(source.file, encoding, errors)
     try:

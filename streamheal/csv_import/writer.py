@@ -9,8 +9,8 @@ from more_itertools import chunked, constrained_batches
 from streamheal.csv_import.cells import shown
 from streamheal.csv_import.jobs import Transformation, add_up
 from streamheal.csv_import.proposals import dataset_proposals, flow_proposal, job_proposals
-from streamheal.csv_import.report import Report
-from streamheal.csv_import.spool import Link, Spool
+from streamheal.csv_import.report import Reporter
+from streamheal.csv_import.spool import LinkRow, Spool
 from streamheal.csv_import.stored import ASPECTS, StoredJob, sort_edges
 from streamheal.errors import StreamhealError
 from streamheal.gms.client import Gms
@@ -32,7 +32,7 @@ class Proposals:
     With `gms`, a job is read before its patch is made.
     """
 
-    def __init__(self, spool: Spool, report: Report, gms: Gms | None, *, full: bool, prune: bool) -> None:
+    def __init__(self, spool: Spool, report: Reporter, gms: Gms | None, *, full: bool, prune: bool) -> None:
         self._spool = spool
         self._report = report
         self._gms = gms
@@ -80,7 +80,7 @@ class Proposals:
         self.pruned += len(stale)
         return stale
 
-    def _add_up(self, urn: str, links: Iterable[Link | None]) -> Transformation:
+    def _add_up(self, urn: str, links: Iterable[LinkRow | None]) -> Transformation:
         if self.trail is None:
             return add_up(urn, links)
         return add_up(urn, links, self.trail.undone(urn), audited=True)

@@ -33,7 +33,7 @@ class Ruled(Struct, frozen=True, gc=False, array_like=True):
 
 
 End = str | Ruled
-Draft = tuple[End, ...]
+DraftEdge = tuple[End, ...]
 """An edge as the parts of its path in a patch, with the spellings of its ends."""
 
 
@@ -50,11 +50,11 @@ def spelling_of(end: End) -> str:
     return end if isinstance(end, str) else end.written
 
 
-def column_edge(transform: str, downstream: End, upstream: End) -> Draft:
+def column_edge(transform: str, downstream: End, upstream: End) -> DraftEdge:
     return FINE_GRAINED, transform, downstream, NONE, upstream
 
 
-def is_table_edge(edge: Draft) -> bool:
+def is_table_edge(edge: DraftEdge) -> bool:
     return edge[0] in (INPUTS, OUTPUTS)
 
 
@@ -64,7 +64,7 @@ def add_to_job(edge: Edge, properties: dict[str, str] | None = None) -> dict[str
     return add_edge(edge, edge.urn if edge.field in (INPUT_FIELDS, OUTPUT_FIELDS) else entry)
 
 
-def tables_of(draft: Draft) -> list[tuple[str, str]]:
+def tables_of(draft: DraftEdge) -> list[tuple[str, str]]:
     """The table edges on which an edge stands, each as its list and the table's URN."""
     if draft[0] == FINE_GRAINED:
         return [(OUTPUTS, _table(urn_of(draft[2]))), (INPUTS, _table(urn_of(draft[4])))]
@@ -77,7 +77,7 @@ class JobLinks:
     One stays if the rule would make the job or a column feed itself, or if that link has been undone.
     """
 
-    def __init__(self, drafts: Iterable[Draft], undone: Undone = ()) -> None:
+    def __init__(self, drafts: Iterable[DraftEdge], undone: Undone = ()) -> None:
         tables = [(str(each[0]), each[1]) for each in drafts if is_table_edge(each)]
         rewrites = [
             _rewrite(field, "", end)
@@ -90,10 +90,10 @@ class JobLinks:
         self.looping: dict[Ruled, None] = {}
         """The ends so far that stayed as they are written because of a self-loop."""
 
-    def edge(self, draft: Draft) -> Edge:
+    def edge(self, draft: DraftEdge) -> Edge:
         return Edge.at(tuple(map(urn_of, self._decided(draft))))
 
-    def rewrites(self, drafts: Collection[Draft]) -> list[Rewrite]:
+    def rewrites(self, drafts: Collection[DraftEdge]) -> list[Rewrite]:
         """What the rules made of these edges. `merged` is set where one is also named as it is stored."""
         ends: dict[tuple[str, str, End], None] = {}
         for draft in map(self._decided, drafts):
@@ -110,7 +110,7 @@ class JobLinks:
             if isinstance(end, Ruled)
         ]
 
-    def _decided(self, draft: Draft) -> Draft:
+    def _decided(self, draft: DraftEdge) -> DraftEdge:
         if draft[0] != FINE_GRAINED:
             return draft[0], self._end(draft[1], draft[0] in (OUTPUTS, OUTPUT_FIELDS))
         down, up = self._end(draft[2], True), self._end(draft[4], False)

@@ -85,7 +85,7 @@ def apply_write(edges: Edges, write: Proposal, locations: _Locations = LOCATIONS
     if name == "chartInfo":  # GMS files all of a chart's `inputs` under one key, so only the last survives
         for edge in _edges_under(edges, ("inputs",))[:-1]:
             del edges[edge]
-    patch = _Patch(edges, locations[name])
+    patch = _Patcher(edges, locations[name])
     for operation in operations_of(write.aspect):
         patch.apply(operation)
     return patch.result()
@@ -106,7 +106,7 @@ def column_entry(edge: Edge, given: Mapping[str, Any]) -> dict[str, Any]:
     return entry if edge.query == NONE else {**entry, "query": edge.query}
 
 
-class _Patch:
+class _Patcher:
     """Applies operations as GMS does: a path finds an entry, and the entry says which URN is stored."""
 
     def __init__(self, edges: Edges, locations: tuple[Location, ...]) -> None:

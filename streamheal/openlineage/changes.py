@@ -11,7 +11,7 @@ from streamheal.heal.links import (
     INPUTS,
     JOB_LINEAGE,
     OUTPUTS,
-    Draft,
+    DraftEdge,
     JobLinks,
     Ruled,
     is_table_edge,
@@ -36,7 +36,7 @@ class EarlierEvents:
     """What is known from before these events. By default nothing, as for a file."""
 
     runs: Mapping[str, RunState] = field(default_factory=dict)
-    edges: Callable[[str], dict[Draft, int]] = lambda job: {}
+    edges: Callable[[str], dict[DraftEdge, int]] = lambda job: {}
     """The edges that a job was given, each with the time at which it was last named."""
     undone: Callable[[str, str], Undone] = lambda entity, aspect_name: ()
     """The rewrites that `undo` has taken back in one aspect of a job or a dataset."""
@@ -51,8 +51,8 @@ class JobChange:
     removed: set[Edge]
     rewrites: list[Rewrite]
     looping: list[Ruled]
-    to_remember: dict[Draft, int]
-    to_forget: set[Draft]
+    to_remember: dict[DraftEdge, int]
+    to_forget: set[DraftEdge]
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,7 @@ def upstream_entry(urn: str, time: int) -> dict[str, object]:
     return {"auditStamp": {"time": time, "actor": ACTOR}, "dataset": urn, "type": "TRANSFORMED"}
 
 
-def _dataset(urn: str, edges: Mapping[Draft, int], undone: Undone) -> DatasetChange:
+def _dataset(urn: str, edges: Mapping[DraftEdge, int], undone: Undone) -> DatasetChange:
     links = JobLinks(edges, undone)
     decided = {links.edge(draft): edges[draft] for draft in sorted(edges, key=edges.__getitem__)}
     rewrites = [
@@ -149,7 +149,7 @@ def _cutoffs(lineage: EventLineage, past: EarlierEvents, runs: Collection[str]) 
     return cutoffs
 
 
-def _dropped(named: Mapping[Draft, int], cutoffs: Mapping[str, int]) -> set[Draft]:
+def _dropped(named: Mapping[DraftEdge, int], cutoffs: Mapping[str, int]) -> set[DraftEdge]:
     """The tables that no event has named since the cutoff, and the edges of their columns."""
     tables = {edge: time < cutoffs[str(edge[0])] for edge, time in named.items() if is_table_edge(edge)}
     gone, staying = (
@@ -159,7 +159,7 @@ def _dropped(named: Mapping[Draft, int], cutoffs: Mapping[str, int]) -> set[Draf
     return {edge for edge in named if tables.get(edge, not gone.isdisjoint(tables_of(edge)))}
 
 
-def _run(run: RunState, tables: Collection[Draft], links: JobLinks) -> RunChange:
+def _run(run: RunState, tables: Collection[DraftEdge], links: JobLinks) -> RunChange:
     """Its datasets are spelled as those of its job."""
     by_side = map_reduce(map(links.edge, tables), lambda edge: edge.field, lambda edge: edge.urn)
     state = replace(

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from streamheal.heal.links import INPUT_FIELDS, INPUTS, OUTPUTS, Draft, column_edge
+from streamheal.heal.links import INPUT_FIELDS, INPUTS, OUTPUTS, DraftEdge, column_edge
 from streamheal.openlineage.datasets import EventDatasets
 from streamheal.openlineage.events import (
     DATASET,
@@ -36,7 +36,7 @@ class EventEdges:
         self._datasets = datasets
         self._inputs: dict[DatasetLink, None] = {}
         self._outputs: dict[DatasetLink, None] = {}
-        self._columns: list[Draft] = []
+        self._columns: list[DraftEdge] = []
         self._column_sources: dict[tuple[str, str], DatasetLink] = {}
         """The datasets that the columnLineage facet names, by their namespace and name."""
         self._stated_inputs: dict[str, set[str]] = {}
@@ -44,7 +44,7 @@ class EventEdges:
         self._has_fields: set[str] = set()
         """The outputs whose columns a lineage facet describes."""
 
-    def drafts(self) -> list[Draft]:
+    def drafts(self) -> list[DraftEdge]:
         inputs, outputs = (link.end for link in self._inputs), (link.end for link in self._outputs)
         return [*((INPUTS, end) for end in inputs), *((OUTPUTS, end) for end in outputs), *self._columns]
 

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, TypeVar
 
 from msgspec import Struct
 
-from streamheal.heal.links import Draft, End, is_table_edge, urn_of
+from streamheal.heal.links import DraftEdge, End, is_table_edge, urn_of
 
 MAX_RUN_DATASETS = 500
 """On each side of a run, whose lists are written whole. A job's lineage has no such limit."""
@@ -72,7 +72,7 @@ class JobState:
     orchestrator: str
     description: tuple[int, str] | None = None
     """With its time, since the newest wins."""
-    edges: dict[Draft, int] = field(default_factory=dict)
+    edges: dict[DraftEdge, int] = field(default_factory=dict)
     """Each with the time of the latest event that named it."""
     upstream_jobs: set[str] = field(default_factory=set)
 
@@ -81,7 +81,7 @@ class DatasetEdges(NamedTuple):
     """The upstreams that a dataset event gives its dataset, as the edges of a job with that one output."""
 
     urn: str
-    edges: dict[Draft, int]
+    edges: dict[DraftEdge, int]
     """Each with the time of the event."""
 
 
@@ -140,9 +140,9 @@ class EventLineage:
 
     jobs: dict[str, JobState] = field(default_factory=dict)
     runs: dict[str, RunState] = field(default_factory=dict)
-    tables: dict[str, set[Draft]] = field(default_factory=dict)
+    tables: dict[str, set[DraftEdge]] = field(default_factory=dict)
     """The inputs and outputs of each run."""
-    datasets: dict[str, dict[Draft, int]] = field(default_factory=dict)
+    datasets: dict[str, dict[DraftEdge, int]] = field(default_factory=dict)
 
     def add(self, converted: ConvertedEvent) -> None:
         if converted.dataset:
@@ -158,7 +158,7 @@ class EventLineage:
         _keep_latest(job.edges, new.edges)
 
 
-def _keep_latest(edges: dict[Draft, int], more: dict[Draft, int]) -> None:
+def _keep_latest(edges: dict[DraftEdge, int], more: dict[DraftEdge, int]) -> None:
     edges.update({edge: max(time, edges.get(edge, time)) for edge, time in more.items()})
 
 

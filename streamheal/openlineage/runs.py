@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from streamheal.catalog.store import Store
 from streamheal.formats import Decoder, Pair, encode
-from streamheal.heal.links import Draft
+from streamheal.heal.links import DraftEdge
 from streamheal.kafka.compacted import to_send
 from streamheal.kafka.follower import Follower
 from streamheal.kafka.health import Health
@@ -49,7 +49,7 @@ class EdgeRecord(Struct, frozen=True, tag_field="kind", tag="edge"):
     v: Literal[1]
     written: int
     job: str
-    edge: Draft
+    edge: DraftEdge
     named: int
     """Under `prune`, the time of the latest event that named a table edge. Otherwise 0."""
 
@@ -93,16 +93,16 @@ class Runs:
         """Call it before DataHub is told of the run."""
         sender.send(*to_send(self._topic, RunRecord(1, int(time.time() * 1000), run)))
 
-    def edges(self, job: str) -> dict[Draft, int]:
+    def edges(self, job: str) -> dict[DraftEdge, int]:
         """As of the last `catch_up`."""
         records = self._records(_prefix(job, _EDGE_PREFIX))
         return {each.edge: each.named for each in records if isinstance(each, EdgeRecord)}
 
-    def write_edges(self, job: str, edges: Mapping[Draft, int], sender: Sender) -> None:
+    def write_edges(self, job: str, edges: Mapping[DraftEdge, int], sender: Sender) -> None:
         now = int(time.time() * 1000)
         sender.send_all(to_send(self._topic, EdgeRecord(1, now, job, *each)) for each in edges.items())
 
-    def delete_edges(self, job: str, edges: Iterable[Draft], sender: Sender) -> None:
+    def delete_edges(self, job: str, edges: Iterable[DraftEdge], sender: Sender) -> None:
         for edge in edges:
             sender.send(self._topic, None, EdgeRecord(1, 0, job, edge, 0).key.encode(), 0)
 

@@ -30,7 +30,7 @@ _SCOPES = {"same_platform": True, "downstream": True, "patches": "heal", "stubs"
 
 
 @dataclass
-class Tried:
+class Trial:
     """Some settings, and what a dry run of them gave."""
 
     settings: HealSettings
@@ -39,10 +39,10 @@ class Tried:
     cuts: list[Cut]
 
 
-def try_settings(estate: Estate, make_healer: MakeHealer, settings: HealSettings, *, quiet: bool) -> Tried:
+def try_settings(estate: Estate, make_healer: MakeHealer, settings: HealSettings, *, quiet: bool) -> Trial:
     run = dry_run(estate, make_healer(settings), quiet=quiet)
     edges, meant = run.stored.table_edges(), estate.evidence.meant | run.moves
-    return Tried(settings, run, edges, find_cuts(estate.edges, edges, estate.stored.other_edges(), meant))
+    return Trial(settings, run, edges, find_cuts(estate.edges, edges, estate.stored.other_edges(), meant))
 
 
 @dataclass
@@ -58,7 +58,7 @@ class Draft:
     pins: dict[str, str] = field(default_factory=dict)
     never: set[str] = field(default_factory=set)
 
-    def finish(self) -> Tried:
+    def finish(self) -> Trial:
         """The last dry run has cuts only where the given pins and rewrites make them."""
         self._choose_rewrites()
         for attempt in range(MAX_DRY_RUNS):
@@ -141,7 +141,7 @@ class Draft:
         }
         return self._forbid(strays)
 
-    def _mend_cuts(self, tried: Tried) -> bool:
+    def _mend_cuts(self, tried: Trial) -> bool:
         """Heals a name for all its writers if only some were, and else for none. Returns whether it could."""
         run, disputed = tried.run, self.estate.evidence.disputed
         planned = {rewrite.name for rewrite, _ in self.rewrites if rewrite not in self.given.rewrites}

@@ -15,7 +15,7 @@ from streamheal.analysis.remedies import MakeHealer
 from streamheal.analysis.wholeness import EdgeCounter
 from streamheal.names.display import short
 from streamheal.names.urns import DatasetUrn, fold, parse_dataset
-from streamheal.plan.draft import Draft, Tried, try_settings
+from streamheal.plan.draft import Draft, Trial, try_settings
 from streamheal.plan.model import VERSION, NeverIngested, Outlook, Plan, Proposed, Tie, Undecided
 from streamheal.plan.rewrites import as_rewrite
 from streamheal.plan.secrets import without_secrets
@@ -119,7 +119,7 @@ def _never_ingested(references: dict[str, int]) -> list[NeverIngested]:
     return sorted(found, key=lambda each: (-each.references, each.place))
 
 
-def _outlook(estate: Estate, tried: Tried) -> Outlook:
+def _outlook(estate: Estate, tried: Trial) -> Outlook:
     run, settings = tried.run, tried.settings
     tables, columns = EdgeCounter(estate, run.moves).compare(tried.edges, run.stored)
     return Outlook(tables, columns, tried.cuts, _unmatched(settings, run), run.unreadable)

@@ -40,7 +40,7 @@ def run_faust(settings: Settings, stop: threading.Event) -> None:
     """As `run_service`, with Faust as the relay's engine."""
     options = faust_options(settings)
     library = logging.getLogger("aiokafka")
-    library.handlers, library.propagate = [_LibraryLog()], False
+    library.handlers, library.propagate = [_AiokafkaLog()], False
 
     def start(runtime: Runtime, replica: Replica) -> None:
         agent = _Agent(runtime, replica)
@@ -250,7 +250,7 @@ class _Record:
         return lambda: getattr(self._message, name)
 
 
-class _LibraryLog(logging.Handler):
+class _AiokafkaLog(logging.Handler):
     """Takes aiokafka's log lines, which come ten times a second for as long as an outage lasts."""
 
     def __init__(self) -> None:

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class Summary:
+class HealCounts:
     """The counts that `streamheal heal` prints when it is done."""
 
     items: int = 0
@@ -58,7 +58,9 @@ class Summary:
         )
 
 
-def heal_files(paths: Iterable[Path], offline: OfflineHealer, summary: Summary) -> Iterator[dict[str, Any]]:
+def heal_files(
+    paths: Iterable[Path], offline: OfflineHealer, summary: HealCounts
+) -> Iterator[dict[str, Any]]:
     """Each item of the files, healed, then those that healing adds. An unreadable aspect stays as it is."""
     throttle = Throttle(log, seconds=1)
     for item in _foreseen(paths, offline):

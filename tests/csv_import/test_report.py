@@ -2,7 +2,7 @@ import io
 from itertools import count
 
 from streamheal.csv_import import report
-from streamheal.csv_import.report import Report
+from streamheal.csv_import.report import Reporter
 from tests.support.sheets import row
 
 
@@ -13,7 +13,7 @@ class Terminal(io.StringIO):
 
 def test_a_log_gets_a_line_of_progress_every_five_seconds():
     out = io.StringIO()
-    told = Report(out, clock=count().__next__)
+    told = Reporter(out, clock=count().__next__)
     for step in range(1, 11):
         told.progress(str(step))
     assert out.getvalue() == "5\n10\n"
@@ -21,7 +21,7 @@ def test_a_log_gets_a_line_of_progress_every_five_seconds():
 
 def test_on_a_terminal_a_message_takes_the_place_of_the_progress_line():
     out = Terminal()
-    told = Report(out, clock=count().__next__)
+    told = Reporter(out, clock=count().__next__)
     told.progress("a")
     told.progress("b")
     told.say("done")

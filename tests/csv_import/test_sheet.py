@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from streamheal.csv_import.cells import BLANKS
 from streamheal.csv_import.sheet import MAX_VALUE_CHARACTERS, Sheet
-from streamheal.csv_import.source import Source
+from streamheal.csv_import.source import ImportFile
 from streamheal.csv_import.text import MAX_ROW_CHARACTERS
 from tests.support.sheets import LOAD, row, sheet
 
@@ -70,7 +70,7 @@ def test_quoted_sql_keeps_its_lines_and_its_quotes(imported):
 @given(st.lists(st.text(' ab,;\t|"\né'), min_size=1, max_size=4), st.sampled_from(",;\t|"))
 def test_whatever_a_csv_writer_wrote_is_read_back(notes, separator):
     text = sheet(*(row(Note=note) for note in notes), delimiter=separator)
-    rows = list(Sheet(Source("test", io.BufferedReader(io.BytesIO(text.encode())))))
+    rows = list(Sheet(ImportFile("test", io.BufferedReader(io.BytesIO(text.encode())))))
     assert [(each.number, each.extras.get("Note", ""), each.faults) for each in rows] == [
         (number, note.strip(BLANKS), ()) for number, note in enumerate(notes, 2)
     ]

@@ -16,11 +16,11 @@ def command(common: Common, files: tuple[Path, ...], migrations: Path | None) ->
     The same items come out, in order, and after them any writes that merging stubs calls for.
     """
     from streamheal.wire.files import write_metadata
-    from streamheal.wire.healed_files import Summary, heal_files
+    from streamheal.wire.healed_files import HealCounts, heal_files
 
     # A whole write of a real dataset would erase what its stubs have given it, so all stubs must be known.
     heal = common.settings.heal
-    catalog, summary = common.open_catalog(whole=heal.stubs != "keep" or bool(heal.renames)), Summary()
+    catalog, summary = common.open_catalog(whole=heal.stubs != "keep" or bool(heal.renames)), HealCounts()
     offline = catalog.offline_healer()
     with common.open_output() as out:
         write_metadata(heal_files(files, offline, summary), out)

@@ -106,7 +106,7 @@ def command(
     """
     from streamheal.csv_import.importer import prepare
     from streamheal.csv_import.options import Options
-    from streamheal.csv_import.report import Report
+    from streamheal.csv_import.report import Reporter
     from streamheal.csv_import.sheet import Sheet
     from streamheal.csv_import.source import open_source
     from streamheal.gms.client import Gms
@@ -123,7 +123,7 @@ def command(
     gms = Gms(settings.datahub) if reads_gms else None
     held_by = "--dry-run" if dry_run else "shadow" if settings.shadow and to != "file" else None
 
-    with open_source(file) as source, closing(Report(sys.stderr)) as report:
+    with open_source(file) as source, closing(Reporter(sys.stderr)) as report:
         sheet = Sheet(source, separator, encoding)
         catalog = common.open_catalog(whole=True)
         with prepare(sheet, catalog.table, catalog.healer, gms, settings, options, report) as proposals:

@@ -25,7 +25,7 @@ from streamheal.stream.service import serve
 
 _PATIENCE_SECONDS = 60
 
-Write = MetadataChangeProposalWrapper | MetadataChangeProposalClass
+AnyProposal = MetadataChangeProposalWrapper | MetadataChangeProposalClass
 
 
 @contextmanager
@@ -65,7 +65,7 @@ def _write_changelog(producer: Producer, topic: str, stored: Iterable[MetadataCh
     producer.flush(10)
 
 
-def emit(settings: Settings, proposals: Iterable[Write]) -> None:
+def emit(settings: Settings, proposals: Iterable[AnyProposal]) -> None:
     connection = {
         "bootstrap": settings.kafka.bootstrap,
         "schema_registry_url": settings.kafka.schema_registry_url,

@@ -14,15 +14,15 @@ _MARTS = {
 }
 """Each with the table and the column that it is made from."""
 
-Write = MetadataChangeProposalWrapper
 
-
-def _write(pipeline: str, entity: str, aspect: model._Aspect) -> Write:
+def _write(pipeline: str, entity: str, aspect: model._Aspect) -> MetadataChangeProposalWrapper:
     written = model.SystemMetadataClass(pipelineName=pipeline)
-    return Write(entityUrn=entity, aspect=aspect, systemMetadata=written)
+    return MetadataChangeProposalWrapper(entityUrn=entity, aspect=aspect, systemMetadata=written)
 
 
-def _describe(pipeline: str, platform: str, name: str, columns: str) -> Iterator[Write]:
+def _describe(
+    pipeline: str, platform: str, name: str, columns: str
+) -> Iterator[MetadataChangeProposalWrapper]:
     text = model.SchemaFieldDataTypeClass(model.StringTypeClass())
     fields = [model.SchemaFieldClass(column, text, "text") for column in columns.split()]
     schema = model.SchemaMetadataClass(
@@ -32,7 +32,7 @@ def _describe(pipeline: str, platform: str, name: str, columns: str) -> Iterator
     yield _write(pipeline, make_dataset_urn(platform, name), schema)
 
 
-def _lineage(pipeline: str, source: str, target: str, column: str) -> Write:
+def _lineage(pipeline: str, source: str, target: str, column: str) -> MetadataChangeProposalWrapper:
     up, down = ([make_schema_field_urn(urn, column)] for urn in (source, target))
     columns = [model.FineGrainedLineageClass("FIELD_SET", "FIELD", up, down)]
     return _write(
@@ -40,7 +40,7 @@ def _lineage(pipeline: str, source: str, target: str, column: str) -> Write:
     )
 
 
-def writes() -> Iterator[Write]:
+def writes() -> Iterator[MetadataChangeProposalWrapper]:
     """What its five pipelines send to DataHub."""
     for table, columns in _RAW.items():
         yield from _describe("postgres", "postgres", f"app.public.{table}", columns)
@@ -52,7 +52,7 @@ def writes() -> Iterator[Write]:
     yield from _tableau()
 
 
-def _airflow() -> Iterator[Write]:
+def _airflow() -> Iterator[MetadataChangeProposalWrapper]:
     """It leaves the platform instance out, and makes a stub of each outlet."""
     for table in _RAW:
         job = f"urn:li:dataJob:(urn:li:dataFlow:(airflow,nightly,PROD),load_{table})"
@@ -64,7 +64,7 @@ def _airflow() -> Iterator[Write]:
         yield _write("airflow", job, model.DataJobInputOutputClass(inlets, [outlet]))
 
 
-def _dbt() -> Iterator[Write]:
+def _dbt() -> Iterator[MetadataChangeProposalWrapper]:
     """It has no platform instance either, and writes each model's lineage on a stub."""
     for mart, (table, column) in _MARTS.items():
         yield from _describe("dbt", "dbt", f"bikes.mart.{mart}", column)
@@ -78,7 +78,7 @@ def _dbt() -> Iterator[Write]:
             yield write
 
 
-def _tableau() -> Iterator[Write]:
+def _tableau() -> Iterator[MetadataChangeProposalWrapper]:
     """Its recipe says DEV, and its names are in upper case."""
     stamps, charts = model.ChangeAuditStampsClass(), [f"urn:li:chart:(tableau,{mart})" for mart in _MARTS]
     for mart, chart in zip(_MARTS, charts, strict=True):

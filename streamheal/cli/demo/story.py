@@ -5,7 +5,7 @@ from datahub.emitter.mcp import MetadataChangeProposalWrapper
 from datahub.metadata import schema_classes as model
 from datahub.specific.dataset import DatasetPatchBuilder
 
-from streamheal.cli.demo.embedded import Write
+from streamheal.cli.demo.embedded import AnyProposal
 
 WAREHOUSE = {
     "SALES.PUBLIC.ORDERS": ["ORDER_ID", "AMOUNT"],
@@ -36,7 +36,7 @@ def schemas() -> list[MetadataChangeProposalWrapper]:
     return writes
 
 
-def proposals() -> dict[str, Write]:
+def proposals() -> dict[str, AnyProposal]:
     """Each under the title that the demo prints."""
     tables = {
         "A miscased table": _snowflake("sales.public.orders"),
@@ -46,7 +46,7 @@ def proposals() -> dict[str, Write]:
         "A platform that is out of scope": make_dataset_urn("mysql", "Shop.Carts"),
     }
     views = (make_dataset_urn("looker", f"view_{number}") for number in range(len(tables) + 2))
-    story: dict[str, Write] = {
+    story: dict[str, AnyProposal] = {
         title: MetadataChangeProposalWrapper(
             entityUrn=next(views), aspect=model.UpstreamLineageClass([_upstream(urn)])
         )

@@ -11,7 +11,7 @@ from streamheal.kafka.fencing import UNFENCED, must_fence, obstacle
 from streamheal.kafka.groups import all_groups, members, offsets_of
 from streamheal.kafka.reader import records_from
 from streamheal.kafka.rights import group_rights, topic_rights
-from streamheal.ops.checks.findings import COMPACTED, Finding, Setup, fail, ok, warn
+from streamheal.ops.checks.findings import COMPACTED, CheckResult, Setup, fail, ok, warn
 from streamheal.ops.cutover import replay_danger
 from streamheal.ops.failed_proposals import lacking_rights
 
@@ -22,7 +22,7 @@ _CONNECTION_FIXES = {
 }
 
 
-def broker(setup: Setup) -> Iterator[Finding]:
+def broker(setup: Setup) -> Iterator[CheckResult]:
     errors: list[KafkaError] = []
     kafka = setup.settings.kafka
     with closing(setup.clients.consumer(f"{kafka.group}-reader", {"error_cb": errors.append})) as probe:
@@ -37,12 +37,12 @@ def broker(setup: Setup) -> Iterator[Finding]:
     yield fail(f"cannot use Kafka at {kafka.bootstrap}: {cause.str() if cause else 'no answer'}", fix)
 
 
-def credentials(setup: Setup) -> Iterator[Finding]:
+def credentials(setup: Setup) -> Iterator[CheckResult]:
     problems = [*_topic_rights(setup), *_group_rights(setup), *_transactions(setup)]
     yield from problems or [ok("they allow every read and write on the topics that exist, and on the groups")]
 
 
-def _transactions(setup: Setup) -> Iterator[Finding]:
+def _transactions(setup: Setup) -> Iterator[CheckResult]:
     is_needed = must_fence(setup.settings)
     if (is_needed or setup.settings.kafka.fencing == "auto") and (found := obstacle(setup.clients)):
         yield (fail if is_needed else warn)(
@@ -50,7 +50,7 @@ def _transactions(setup: Setup) -> Iterator[Finding]:
         )
 
 
-def _topic_rights(setup: Setup) -> Iterator[Finding]:
+def _topic_rights(setup: Setup) -> Iterator[CheckResult]:
     needs = {topic: {"READ"} for topic in setup.reads.values()}
     for setting, topic in setup.writes.items():
         needs[topic] = {"READ", "WRITE"} if setting in COMPACTED else {"WRITE"}
@@ -67,7 +67,7 @@ def _topic_rights(setup: Setup) -> Iterator[Finding]:
             yield fail(f"they lack {lacking} on the topic {topic}", f"Grant {lacking} on {topic}.")
 
 
-def _group_rights(setup: Setup) -> Iterator[Finding]:
+def _group_rights(setup: Setup) -> Iterator[CheckResult]:
     settings = setup.settings
     group = settings.kafka.group
     needs = {f"{group}-catalog": "READ"}
@@ -79,11 +79,11 @@ def _group_rights(setup: Setup) -> Iterator[Finding]:
             yield fail(f"they lack {needs[name]} on the group {name}", f"Grant {needs[name]} on {name}.")
 
 
-def failed_proposals(setup: Setup) -> Iterator[Finding]:
+def failed_proposals(setup: Setup) -> Iterator[CheckResult]:
     topic = setup.settings.topics.failed
     if not setup.exists(topic):
         fix = f"Correct topics.failed, or grant READ on {topic}."
-        yield Finding("skip", f"{topic} does not exist, or these credentials cannot see it", fix)
+        yield CheckResult("skip", f"{topic} does not exist, or these credentials cannot see it", fix)
     elif lacking := lacking_rights(setup.settings, setup.clients):
         yield warn(
             "DataHub's refusals of changed proposals would go unnoticed", f"Grant {' and '.join(lacking)}."
@@ -92,19 +92,19 @@ def failed_proposals(setup: Setup) -> Iterator[Finding]:
         yield ok(f"the service can follow {topic}")
 
 
-def cutover(setup: Setup) -> Iterator[Finding]:
+def cutover(setup: Setup) -> Iterator[CheckResult]:
     settings = setup.settings
     if not settings.relay.enabled:
         yield ok("the relay is off, so none is needed")
     elif not setup.exists(settings.topics.input):
-        yield Finding("skip", "needs the input topic")
+        yield CheckResult("skip", "needs the input topic")
     elif danger := replay_danger(settings, setup.clients):
         yield fail(danger, "Stop DataHub's consumer and run `streamheal cutover`.")
     else:
         yield ok(f"DataHub's consumer is not ahead of streamheal on {settings.topics.input}")
 
 
-def output_readers(setup: Setup) -> Iterator[Finding]:
+def output_readers(setup: Setup) -> Iterator[CheckResult]:
     settings, clients = setup.settings, setup.clients
     topic, datahub = settings.topics.output, settings.datahub.consumer_group
     fix = f"Start DataHub's consumer with METADATA_CHANGE_PROPOSAL_TOPIC_NAME={topic}."

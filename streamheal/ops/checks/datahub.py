@@ -7,14 +7,14 @@ from itertools import islice
 from confluent_kafka import Message
 
 from streamheal.catalog.coverage import Coverage
-from streamheal.catalog.records import CatalogRecord, Mark
+from streamheal.catalog.records import CatalogRecord, CoverageMark
 from streamheal.errors import StreamhealError, TryAgainError, UnreadableError
 from streamheal.formats import Decoder
 from streamheal.gms.client import PROBE_DATASET, Gms, MissingFeatureError
 from streamheal.gms.datasets import slices
 from streamheal.gms.features import BATCH_GET, ENTITY_SCROLL, FEATURES, RELATIONSHIP_SCROLL, Feature
 from streamheal.kafka.reader import records_from
-from streamheal.ops.checks.findings import Finding, Setup, fail, ok, warn
+from streamheal.ops.checks.findings import CheckResult, Setup, fail, ok, warn
 from streamheal.ops.passthrough import PREFIX
 from streamheal.wire.codec import Codec
 from streamheal.wire.conditional import BATCH_WARNING
@@ -30,7 +30,7 @@ _PROBES: dict[Feature, Callable[[Gms], object]] = {
 }
 
 
-def registry(setup: Setup) -> Iterator[Finding]:
+def registry(setup: Setup) -> Iterator[CheckResult]:
     settings, codec = setup.settings, codec_for(setup.settings)
     is_built_in = codec.registry_name.endswith(PREFIX.rstrip("/"))
     pair = (settings.topics.input, settings.topics.output) if is_built_in and settings.relay.enabled else ()
@@ -55,7 +55,7 @@ def registry(setup: Setup) -> Iterator[Finding]:
         )
 
 
-def framing(setup: Setup) -> Iterator[Finding]:
+def framing(setup: Setup) -> Iterator[CheckResult]:
     clients, codec = setup.clients, codec_for(setup.settings)
     for setting, topic in setup.reads.items():
         if not setup.exists(topic):
@@ -67,7 +67,7 @@ def framing(setup: Setup) -> Iterator[Finding]:
         ]
         bad = [error for error in errors if error]
         if not errors:
-            yield Finding("skip", f"{topic} is empty")
+            yield CheckResult("skip", f"{topic} is empty")
         elif not bad:
             yield ok(f"the newest records of {topic} are readable ({len(errors)} sampled)")
         else:
@@ -93,7 +93,7 @@ def _error_in(message: Message, codec: Codec) -> UnreadableError | None:
     return None
 
 
-def gms(setup: Setup) -> Iterator[Finding]:
+def gms(setup: Setup) -> Iterator[CheckResult]:
     if setup.settings.datahub.server is None:
         yield warn("no GMS is set, so the table knows only what the changelog holds", "Set datahub.server.")
         return
@@ -123,17 +123,17 @@ def _has_snapshots(setup: Setup) -> bool:
         others = (
             decode(each.value() or b"") for each in records if not (each.key() or b"").startswith(b"fact|")
         )
-        marks = [each for each in others if isinstance(each, Mark)]
+        marks = [each for each in others if isinstance(each, CoverageMark)]
     except TryAgainError:  # the checks of the broker report that
         return False
     coverage = Coverage(marks, assume_complete=False, has_gms=True)
     return coverage.whole or all(part in coverage.snapshots for part in slices(setup.settings.heal))
 
 
-def versions(setup: Setup) -> Iterator[Finding]:
+def versions(setup: Setup) -> Iterator[CheckResult]:
     settings = setup.settings
     if settings.datahub.server is None:
-        yield Finding("skip", "needs datahub.server")
+        yield CheckResult("skip", "needs datahub.server")
         return
     client = Gms(settings.datahub, retries=0)
     version, problems = client.core_version(), []
@@ -156,7 +156,7 @@ def _lacks(client: Gms, feature: Feature, version: str | None) -> bool:
     return False
 
 
-def match_type(setup: Setup) -> Iterator[Finding]:
+def match_type(setup: Setup) -> Iterator[CheckResult]:
     stamp, known = setup.settings.heal.stamp_match_type, None
     if stamp is False:
         yield ok("it is not stamped")
@@ -179,7 +179,7 @@ def match_type(setup: Setup) -> Iterator[Finding]:
         )
 
 
-def repair_writes(setup: Setup) -> Iterator[Finding]:
+def repair_writes(setup: Setup) -> Iterator[CheckResult]:
     settings = setup.settings
     grant = "Give datahub.token the Edit Entity privilege."
     if not settings.repair.enabled:

@@ -13,7 +13,7 @@ COMPACTED = ("topics.catalog", "topics.ledger", "openlineage.runs_topic")
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
+class CheckResult:
     """What one check found, and what to change."""
 
     status: Literal["ok", "warn", "fail", "skip"]
@@ -21,10 +21,10 @@ class Finding:
     fix: str | None = None
 
 
-ok = partial(Finding, "ok")
-warn = partial(Finding, "warn")
+ok = partial(CheckResult, "ok")
+warn = partial(CheckResult, "warn")
 """The service runs, but does less than it could."""
-fail = partial(Finding, "fail")
+fail = partial(CheckResult, "fail")
 """The service would not start, would stop, or would do harm."""
 
 

@@ -9,7 +9,7 @@ from streamheal.gms.lookup import Lookup
 from streamheal.heal import Healer, Reason, Resolution, Verdict
 from streamheal.names.display import counted
 from streamheal.names.urns import fold, parse_field
-from streamheal.ops.checks.findings import Finding, Setup, ok, warn
+from streamheal.ops.checks.findings import CheckResult, Setup, ok, warn
 from streamheal.resolve.overrides import pin_name, rename_name
 from streamheal.runtime.following import read_catalog
 from streamheal.settings import HealSettings
@@ -19,7 +19,7 @@ _ADVICE = "Correct it, or ingest it."
 _UNKNOWN = (Reason.INCOMPLETE_TABLE, Reason.LOOKUP_FAILED, Reason.SCHEMA_LOOKUP_FAILED)
 
 
-def targets(setup: Setup) -> Iterator[Finding]:
+def targets(setup: Setup) -> Iterator[CheckResult]:
     wanted = _targets(setup.settings.heal)
     if not wanted:
         yield ok("no pin, rename or path expression is set")

@@ -6,11 +6,11 @@ from contextlib import closing
 from streamheal.errors import SettingsError, StreamhealError
 from streamheal.kafka.clients import Clients
 from streamheal.ops.checks import broker, datahub, rules, topics
-from streamheal.ops.checks.findings import Finding, Setup, fail
+from streamheal.ops.checks.findings import CheckResult, Setup, fail
 from streamheal.settings import Settings
 
 # The name, the check, and the checks that must not have failed.
-CHECKS: tuple[tuple[str, Callable[[Setup], Iterator[Finding]], tuple[str, ...]], ...] = (
+CHECKS: tuple[tuple[str, Callable[[Setup], Iterator[CheckResult]], tuple[str, ...]], ...] = (
     ("broker", broker.broker, ()),
     ("credentials", broker.credentials, ("broker",)),
     ("topics", topics.topics, ("broker",)),
@@ -30,20 +30,20 @@ CHECKS: tuple[tuple[str, Callable[[Setup], Iterator[Finding]], tuple[str, ...]],
 )
 
 
-def run_checks(settings: Settings) -> Iterator[tuple[str, Finding]]:
+def run_checks(settings: Settings) -> Iterator[tuple[str, CheckResult]]:
     """Each finding with its check's name, as soon as it is known. Nothing is created or written."""
     failed: set[str] = set()
     with closing(Clients(settings.kafka)) as clients:
         setup = Setup(settings, clients)
         for name, check, needs in CHECKS:
             blocker = next((each for each in needs if each in failed), None)
-            for finding in [Finding("skip", f"needs {blocker}")] if blocker else _guarded(check, setup):
+            for finding in [CheckResult("skip", f"needs {blocker}")] if blocker else _guarded(check, setup):
                 if finding.status == "fail":
                     failed.add(name)
                 yield name, finding
 
 
-def _guarded(check: Callable[[Setup], Iterator[Finding]], setup: Setup) -> Iterator[Finding]:
+def _guarded(check: Callable[[Setup], Iterator[CheckResult]], setup: Setup) -> Iterator[CheckResult]:
     try:
         yield from check(setup)
     except SettingsError:

@@ -7,12 +7,12 @@ from streamheal.errors import TryAgainError
 from streamheal.kafka.groups import offsets_of
 from streamheal.kafka.topics import COMPACTED as COMPACTED_CONFIG
 from streamheal.kafka.topics import DAY_MS, KEPT_FOREVER, audit_config, create_topic
-from streamheal.ops.checks.findings import COMPACTED, Finding, Setup, fail, ok, warn
+from streamheal.ops.checks.findings import COMPACTED, CheckResult, Setup, fail, ok, warn
 
 DATAHUB_RECORD_BYTES = 5 << 20
 
 
-def topics(setup: Setup) -> Iterator[Finding]:
+def topics(setup: Setup) -> Iterator[CheckResult]:
     present = setup.clients.cluster().topics
     settings, needed = setup.settings, setup.reads
     # Only the relay creates it, and before a cut-over nothing needs it yet.
@@ -57,7 +57,7 @@ def _to_create(setup: Setup) -> dict[str, tuple[Mapping[str, str], int]]:
     return {topic: how for topic, how in wanted.items() if topic and not setup.exists(topic)}
 
 
-def _creation(setup: Setup) -> Iterator[Finding]:
+def _creation(setup: Setup) -> Iterator[CheckResult]:
     """Has the broker validate each creation, which creates nothing."""
     source, needed = _largest_proposal(setup)
     for topic, how in _to_create(setup).items():
@@ -89,12 +89,12 @@ def _largest_proposal(setup: Setup) -> tuple[str, int]:
     return source, int(setup.config(source).get("max.message.bytes", DATAHUB_RECORD_BYTES))
 
 
-def _too_small(setup: Setup, topic: str) -> Callable[[str, str], Finding]:
+def _too_small(setup: Setup, topic: str) -> Callable[[str, str], CheckResult]:
     topics = setup.settings.topics
     return warn if topic == topics.output and topics.dead_letter else fail
 
 
-def size_limits(setup: Setup) -> Iterator[Finding]:
+def size_limits(setup: Setup) -> Iterator[CheckResult]:
     source, needed = _largest_proposal(setup)
     problems = []
     for topic in setup.writes.values():
@@ -106,7 +106,7 @@ def size_limits(setup: Setup) -> Iterator[Finding]:
     yield from problems or [ok(f"no topic that streamheal writes takes less than {needed} bytes")]
 
 
-def compaction(setup: Setup) -> Iterator[Finding]:
+def compaction(setup: Setup) -> Iterator[CheckResult]:
     problems = []
     for setting, topic in setup.writes.items():
         wanted = "compact" if setting in COMPACTED else "delete"
@@ -118,10 +118,10 @@ def compaction(setup: Setup) -> Iterator[Finding]:
     yield from problems or [ok("no topic has a cleanup.policy that loses records")]
 
 
-def changelog_retention(setup: Setup) -> Iterator[Finding]:
+def changelog_retention(setup: Setup) -> Iterator[CheckResult]:
     settings, clients, topic = setup.settings, setup.clients, setup.settings.topics.changelog
     if not setup.exists(topic):
-        yield Finding("skip", "needs the changelog topic")
+        yield CheckResult("skip", "needs the changelog topic")
         return
     read = offsets_of(clients, f"{settings.kafka.group}-catalog", topic)
     if all(read.get(number, 0) >= first for number, (first, _) in clients.ranges(topic).items()):
