@@ -26,7 +26,7 @@ def test_report_counts_them_apart_from_lineage(plans):
     assert off["related"] == {"totals": {**counts, "healable": 0, "unresolved": 4}, "healable_with_more": 4}
     assert on["related"] == {"totals": {**counts, "healable": 4, "unresolved": 0}, "healable_with_more": 0}
     assert off["totals"] == on["totals"] == {**counts, "name": "all", "healable": 0, "unresolved": 0}
-    assert "4 more with `related: true`" in " ".join(report(plans).split())
+    assert "4 more with `related: true`" in " ".join(report(plans, "--details").split())
 
 
 def test_plan_proposes_related_only_where_it_heals_something(plans):
