@@ -83,6 +83,8 @@ class Limits(Section):
 
     pipeline: str | None = None
     entity: UrnGlob | tuple[UrnGlob, ...] | None = None
+    always: bool = False
+    """Whether it holds even where the name as written is a real table."""
 
     @property
     def entities(self) -> tuple[str, ...]:
