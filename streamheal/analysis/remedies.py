@@ -11,7 +11,7 @@ from streamheal.names.rules import RULES
 from streamheal.settings import HealSettings
 
 MakeHealer = Callable[[HealSettings], Healer]
-Attempt = Callable[[Healer], Iterable[Resolution]]
+ResolveWith = Callable[[Healer], Iterable[Resolution]]
 """Resolves the same references, in the same order, with any healer."""
 
 _SETTINGS = {
@@ -58,7 +58,7 @@ class RemedyFinder:
         self._each = {rule: healer(rule) for rule in self.off}
         self._all = healer(*self.off)
 
-    def run(self, attempt: Attempt, found: Sequence[Resolution]) -> list[WhatIf]:
+    def run(self, attempt: ResolveWith, found: Sequence[Resolution]) -> list[WhatIf]:
         """`found` is what `attempt` gives under the settings as they are."""
         with_all = attempt(self._all) if self.off else found
         what_ifs = [WhatIf(each, [], best) for each, best in zip(found, with_all, strict=True)]

@@ -11,9 +11,9 @@ from streamheal.analysis.inventory import Inventory
 from streamheal.analysis.model import Status
 from streamheal.analysis.remedies import MakeHealer
 from streamheal.catalog import Table
-from streamheal.explain.dead_ends import DeadEnds, Holds
+from streamheal.explain.dead_ends import DeadEnds, ReadHolds
 from streamheal.explain.lineage import LineageReader, has_lineage
-from streamheal.explain.model import Answer, Explanation, Hold, Node, TriedRule
+from streamheal.explain.model import ExplainResult, Explanation, Hold, Node, TriedRule
 from streamheal.explain.tried import missing_target, rules_tried
 from streamheal.explain.verdict import verdict_on
 from streamheal.explain.walk import MAX_NODES, Walk, nodes_of
@@ -45,7 +45,7 @@ class AnswerSources:
     table: Table
     make_healer: MakeHealer
     lineage: LineageReader | None
-    holds: Holds
+    holds: ReadHolds
     scans: bool
     """Whether to search the whole table for near misses."""
     estate: Estate | None = None
@@ -57,7 +57,7 @@ class AnswerSources:
         return Diagnoser(self.table, Inventory(self.table) if self.scans else None)
 
 
-def answer(question: Inquiry, settings: Settings, sources: AnswerSources) -> Answer:
+def answer(question: Inquiry, settings: Settings, sources: AnswerSources) -> ExplainResult:
     verdict, tried, held = _verdict(question, settings, sources) if question.is_reference else (None, (), [])
     start = field[0] if (field := parse_field(question.urn)) else question.urn
     tree, notes = None, []
@@ -77,15 +77,15 @@ def answer(question: Inquiry, settings: Settings, sources: AnswerSources) -> Ans
         and not (tree.upstreams or _tells_more(tree, verdict))
     ):
         tree = None
-    return Answer(question.urn, verdict, tried, held, tree, notes)
+    return ExplainResult(question.urn, verdict, tried, held, tree, notes)
 
 
-def lacks_near_misses(found: Answer) -> bool:
+def lacks_near_misses(found: ExplainResult) -> bool:
     """Whether the dataset that was asked about is missing, and no rule would find it."""
     return bool(found.verdict and found.verdict.reason is Reason.NO_DATASET and not found.verdict.remedies)
 
 
-def has_unexplained_name(found: Answer) -> bool:
+def has_unexplained_name(found: ExplainResult) -> bool:
     """Whether a name stands upstream that the evidence of all other references might explain."""
     above = list(nodes_of(found.tree))[1:] if found.tree else []
     ends = [node.dead_end for node in above if node.dead_end]
@@ -118,7 +118,7 @@ def _verdict(
     return verdict, tried, held
 
 
-def _held(question: Inquiry, healed: str, holds: Holds) -> list[Hold]:
+def _held(question: Inquiry, healed: str, holds: ReadHolds) -> list[Hold]:
     """Where the question names no writer, wherever the rewrite is held back."""
     pair, found = (question.urn, healed), []
     for (entity, aspect), record in sorted(holds().items()):

@@ -28,7 +28,7 @@ from streamheal.names.rules import RULES, STUB
 from streamheal.names.urns import fold
 from streamheal.settings import Settings
 
-Holds = Callable[[], Mapping[tuple[str, str], Undone]]
+ReadHolds = Callable[[], Mapping[tuple[str, str], Undone]]
 """Gives what `undo` holds back, by entity and aspect name. It may read the whole ledger."""
 
 _RUN_A_SCAN = "These settings heal it. {} `streamheal repair scan --apply`."
@@ -57,7 +57,7 @@ class DeadEnds:
         make_healer: MakeHealer,
         settings: Settings,
         diagnoser: Diagnoser,
-        holds: Holds,
+        holds: ReadHolds,
         estate: Estate | None,
     ) -> None:
         self._settings = settings.heal

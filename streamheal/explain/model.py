@@ -91,7 +91,7 @@ class Node(Struct):
     upstreams: list["Node"] = []  # msgspec copies an empty default
 
 
-class Answer(Struct, frozen=True):
+class ExplainResult(Struct, frozen=True):
     """All that `explain` says. In JSON, the members of `verdict` stand beside the others."""
 
     reference: str

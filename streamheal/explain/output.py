@@ -11,7 +11,7 @@ from streamheal.analysis.causes import describe
 from streamheal.analysis.model import JSON_VERSION, Status
 from streamheal.analysis.remedies import settings_text
 from streamheal.explain.dead_ends import redo_command, target_advice
-from streamheal.explain.model import Answer, DeadEnd, Explanation, Hold, Node, RuleResult, TriedRule
+from streamheal.explain.model import DeadEnd, ExplainResult, Explanation, Hold, Node, RuleResult, TriedRule
 from streamheal.explain.tried import missing_target
 from streamheal.explain.walk import nodes_of
 from streamheal.names.display import counted, short, visible
@@ -33,14 +33,14 @@ _Group = tuple[str, str]
 """Dead ends of one cause and one fix share a number."""
 
 
-def as_json(found: Answer) -> str:
+def as_json(found: ExplainResult) -> str:
     """In ASCII, so that it too is safe to print."""
     members = msgspec.to_builtins(found)
     verdict = members.pop("verdict") or {"version": JSON_VERSION}
     return json.dumps(verdict | members, indent=2) + "\n"
 
 
-def print_answer(found: Answer, console: Console) -> None:
+def print_answer(found: ExplainResult, console: Console) -> None:
     lines = list(_verdict(found.verdict, found.tried, found.held)) if found.verdict else []
     if found.tree:
         groups: dict[_Group, list[Node]] = {}

@@ -13,14 +13,14 @@ from streamheal.reports.model import BaselineChange, LineageReport, NewBreak, Re
 
 
 class Baseline(Struct, frozen=True):
-    """The members of an earlier report that a comparison needs. The first release wrote only some."""
+    """The members of an earlier report that a comparison needs."""
 
     version: int
     created: str
     totals: ReferenceCounts
     unreadable_aspects: int
-    all_unresolved: dict[str, int] | None = None
-    table_edges: BeforeAndAfter | None = None
+    all_unresolved: dict[str, int]
+    table_edges: BeforeAndAfter
     selection: ReportFilter = ReportFilter()
     today: GraphHealth | None = None
 
@@ -30,15 +30,11 @@ def read_baseline(path: Path) -> Baseline:
     try:
         baseline = msgspec.convert(json.loads(path.read_bytes()), Baseline)
     except (OSError, ValueError, RecursionError, msgspec.ValidationError) as error:
-        raise SettingsError(f"{path} is not what `streamheal report --json` writes: {error}") from None
+        message = f"{path} is not what `streamheal report --json` writes: {error}. Write the baseline again"
+        raise SettingsError(message) from None
     if baseline.version != JSON_VERSION:
         raise SettingsError(
             f"{path} is a report of version {baseline.version}, and this reads {JSON_VERSION}"
-        )
-    if baseline.all_unresolved is None:
-        raise SettingsError(
-            f"{path} was written by an earlier release, which checked no stubs and no job outputs, so old "
-            "breaks would seem new. Write the baseline again with `streamheal report --json`"
         )
     return baseline
 
@@ -49,11 +45,10 @@ def compare(report: LineageReport, baseline: Baseline, top: int | None) -> Basel
     new = [NewBreak(name, before[name], n) for name, n in now.items() if n > before[name]]
     new.sort(key=lambda each: (each.before - each.entities, each.reference))
     mended = sorted(before.keys() - now.keys(), key=lambda name: (-before[name], name))
-    as_written = baseline.table_edges.before if baseline.table_edges else None
     return BaselineChange(
         baseline.created,
         baseline.totals,
-        baseline.today.table_edges if baseline.today else as_written,
+        baseline.today.table_edges if baseline.today else baseline.table_edges.before,
         baseline.unreadable_aspects,
         len(new),
         new[:top],

@@ -42,7 +42,7 @@ class Ranking(Struct, frozen=True):
     rows: list[ReferenceCounts]
 
 
-class Targets(Struct, frozen=True):
+class TargetList(Struct, frozen=True):
     """The most often referenced of `total` rows."""
 
     total: int
@@ -197,8 +197,8 @@ class LineageReport(Struct, frozen=True):
     platforms: Ranking
     pipelines: Ranking
     entities: Ranking
-    unresolved: Targets
-    healable: Targets
+    unresolved: TargetList
+    healable: TargetList
     gains: list[Gain]
     table_edges: BeforeAndAfter
     column_edges: BeforeAndAfter

@@ -9,7 +9,7 @@ from msgspec import json
 
 from streamheal.analysis.model import NearMiss, ReferenceCounts, Status
 from streamheal.analysis.survey import ReferenceFinding
-from streamheal.reports.model import Gain, Ranking, Target, Targets
+from streamheal.reports.model import Gain, Ranking, Target, TargetList
 from streamheal.wire.scratch import storable
 
 _BATCH = 5000
@@ -77,7 +77,7 @@ class Tally:
         total, rows = self._worst(query, _WORST_FIRST)
         return Ranking(total, [ReferenceCounts(*row) for row in rows])
 
-    def targets(self, status: Status) -> Targets:
+    def targets(self, status: Status) -> TargetList:
         """For a status of broken references."""
         total, rows = self._worst(
             "SELECT reference, cause, healed, enable, near, "
@@ -85,7 +85,7 @@ class Tally:
             f"FROM {status} GROUP BY reference, cause, healed, enable, near",
             "ORDER BY uses DESC, 1, 2, 3, 4, 5",
         )
-        return Targets(total, [_target(*row) for row in rows])
+        return TargetList(total, [_target(*row) for row in rows])
 
     def all_unresolved(self) -> dict[str, int]:
         """By reference, how many entities hold it. All runs of jobs count as one, since each is new."""

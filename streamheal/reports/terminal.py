@@ -23,7 +23,7 @@ from streamheal.reports.model import (
     LineageReport,
     Ranking,
     Target,
-    Targets,
+    TargetList,
     Work,
 )
 
@@ -32,7 +32,7 @@ _WORST_FIRST = (Status.UNRESOLVED, Status.HEALABLE, Status.EXACT, Status.UNCHECK
 _PLAIN_WIDTH = 160
 _MAX_ERASED_EDGES = 5
 
-Row = Sequence[RenderableType]
+Cells = Sequence[RenderableType]
 
 
 def console_for(out: TextIO, *, shown: bool) -> Console:
@@ -203,7 +203,7 @@ def _print_ranking(console: Console, title: str, ranking: Ranking, name: Callabl
     print_table(console, headings, rows, ranking.total)
 
 
-def _print_targets(console: Console, title: str, targets: Targets) -> None:
+def _print_targets(console: Console, title: str, targets: TargetList) -> None:
     rows = [(f"{target.references:,}", _target(target)) for target in targets.rows]
     print_table(console, {"Refs": True, title: False}, rows, targets.total)
 
@@ -233,7 +233,7 @@ def _numbers(counts: ReferenceCounts, statuses: Iterable[Status]) -> list[Text]:
     ]
 
 
-def print_table(console: Console, is_number: dict[str, bool], rows: Sequence[Row], total: int = 0) -> None:
+def print_table(console: Console, is_number: dict[str, bool], rows: Sequence[Cells], total: int = 0) -> None:
     if not rows:
         return
     table = Table(box=None, pad_edge=False, header_style="bold")

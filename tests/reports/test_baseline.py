@@ -53,7 +53,7 @@ def test_the_change_is_shown_with_its_names_decoded(reports, baseline, form):
 
 def test_a_report_of_the_first_release_is_refused_with_the_reason(reports, baseline):
     result = gate(reports, {name: baseline[name] for name in FIRST_RELEASE}, [chart(OLD)])
-    assert (result.exit_code, "written by an earlier release" in result.stderr) == (2, True)
+    assert (result.exit_code, "`all_unresolved`. Write the baseline again" in result.stderr) == (2, True)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

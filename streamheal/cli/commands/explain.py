@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from streamheal.cli.catalogs import Catalog
     from streamheal.explain.answer import Inquiry
     from streamheal.explain.lineage import LineageReader
-    from streamheal.explain.model import Answer
+    from streamheal.explain.model import ExplainResult
 
 
 @click.command("explain")
@@ -65,7 +65,7 @@ def command(
             output.print_answer(found, console_for(out, shown=common.output is None))
 
 
-def _answer(common: Common, catalog: "Catalog", question: "Inquiry", scan: bool | None) -> "Answer":
+def _answer(common: Common, catalog: "Catalog", question: "Inquiry", scan: bool | None) -> "ExplainResult":
     """DataHub is asked entity by entity first, and read whole only if that would tell more."""
     from streamheal.cli.ledger import from_ledger
     from streamheal.explain.answer import AnswerSources, answer, has_unexplained_name, lacks_near_misses
