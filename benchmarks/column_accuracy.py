@@ -1,10 +1,11 @@
 """Precision and recall of `columns infer`: hides declared column lineage, and infers it again.
 
 Run it as `python -m benchmarks.column_accuracy [FOLDER]`.
-docs/reference/benchmarks.md has the method and the figures.
+docs/reference/columns.md has the method and the figures.
 """
 
 import argparse
+import math
 import os
 from collections import defaultdict
 from collections.abc import Iterable
@@ -24,50 +25,69 @@ from streamheal.settings.columns import ColumnSettings
 from streamheal.wire.catalog_files import load_catalog
 
 
-class Pair(NamedTuple):
-    """A link with its file, since each file is a catalog of its own."""
+class LinkInFile(NamedTuple):
+    """A link with its file, since each file is a catalog of its own and is judged by itself."""
 
     file: str
     upstream: DatasetColumn
     downstream: DatasetColumn
 
 
+class Ratio(NamedTuple):
+    """A share of some distinct links."""
+
+    part: int
+    whole: int
+
+    @property
+    def value(self) -> float:
+        return self.part / self.whole if self.whole else math.nan
+
+    def __str__(self) -> str:
+        return f"{self.value:.3f} ({self.part}/{self.whole})"
+
+
 @dataclass
-class Results:
+class AccuracyResults:
+    """The declared and the inferred links of all files."""
+
     files: int = 0
-    declared: set[Pair] = field(default_factory=set)
-    reachable: set[Pair] = field(default_factory=set)
+    declared: set[LinkInFile] = field(default_factory=set)
+    reachable: set[LinkInFile] = field(default_factory=set)
     """The declared links that have a table edge, and both their columns in a schema."""
-    inferred: dict[str, dict[Pair, str]] = field(default_factory=lambda: defaultdict(dict))
+    inferred: dict[str, dict[LinkInFile, str]] = field(default_factory=lambda: defaultdict(dict))
     """For each level, the strategy of each link."""
 
-    def right(self, level: str) -> set[Pair]:
+    def right(self, level: str) -> set[LinkInFile]:
         return self.inferred[level].keys() & self.declared
 
-    def judged(self, level: str) -> set[Pair]:
+    def judged(self, level: str) -> set[LinkInFile]:
         """The links into a column whose upstreams are declared."""
         columns = {(pair.file, pair.downstream) for pair in self.declared}
         return {pair for pair in self.inferred[level] if (pair.file, pair.downstream) in columns}
 
-    def judged_by_dataset(self, level: str) -> set[Pair]:
-        """The links into a dataset with any declared lineage, as if that lineage were complete."""
-        datasets = {(pair.file, pair.downstream.dataset) for pair in self.declared}
-        return {pair for pair in self.inferred[level] if (pair.file, pair.downstream.dataset) in datasets}
+    def precision(self, level: str) -> Ratio:
+        """A link that is right in one file and wrong in another counts once as each."""
+        right = self.right(level)
+        return Ratio(_distinct(right), _distinct(right) + _distinct(self.judged(level) - right))
+
+    def recall(self, level: str) -> Ratio:
+        return Ratio(_distinct(self.right(level) & self.reachable), _distinct(self.reachable))
 
 
-def measure(folder: Path, *, sql: bool = True) -> Results:
-    results = Results()
+def measure(folder: Path, *, sql: bool = True) -> AccuracyResults:
+    results = AccuracyResults()
     with closing(SqlParser(ColumnSettings().sql_seconds)) as parser:
         for path in sorted(folder.rglob("*.json")):
             _measure_file(path, parser, results, sql)
     return results
 
 
-def _measure_file(path: Path, parser: SqlParser, results: Results, sql: bool) -> None:
+def _measure_file(path: Path, parser: SqlParser, results: AccuracyResults, sql: bool) -> None:
     metadata, table = from_files([path]), load_catalog([path])
     graph = ColumnGraph(metadata, table, Healer(table), parser, ColumnSettings())
     declared = [
-        Pair(str(path), link.upstream, link.downstream)
+        LinkInFile(str(path), link.upstream, link.downstream)
         for inbound in graph.inbound.values()
         for links in inbound.declared.values()
         for link in links.values()
@@ -84,33 +104,32 @@ def _measure_file(path: Path, parser: SqlParser, results: Results, sql: bool) ->
         hidden = ColumnGraph(metadata, table, Healer(table), parser, ColumnSettings(confidence=level))
         for links in missing_links(hidden, InferSummary()).values():
             for link in links:
-                results.inferred[level][Pair(str(path), link.upstream, link.downstream)] = link.strategy
+                results.inferred[level][LinkInFile(str(path), link.upstream, link.downstream)] = link.strategy
 
 
-def _is_reachable(graph: ColumnGraph, pair: Pair) -> bool:
+def _is_reachable(graph: ColumnGraph, pair: LinkInFile) -> bool:
     in_schemas = all(end.name in graph.schema(end.dataset).names for end in (pair.upstream, pair.downstream))
     return in_schemas and pair.upstream.dataset in graph.inbound[pair.downstream.dataset].owners
 
 
-def _distinct(pairs: Iterable[Pair]) -> int:
+def _distinct(pairs: Iterable[LinkInFile]) -> int:
+    """Connectors' test files repeat each other, so a link counts once however many files have it."""
     return len({(pair.upstream, pair.downstream) for pair in pairs})
 
 
-def _figures(results: Results, level: str) -> dict[str, str]:
-    right, judged = results.right(level), results.judged(level)
+def _figures(results: AccuracyResults, level: str) -> dict[str, str]:
+    right = results.right(level)
+    found, undeclared = _distinct(right), _distinct(results.inferred[level].keys() - right)
     ratios = {
-        "Precision": (len(right), len(judged)),
-        "Recall": (len(right), len(results.reachable)),
-        "Precision, by dataset": (len(right), len(results.judged_by_dataset(level))),
-        "Precision, nothing left out": (len(right), len(results.inferred[level])),
-        "Recall, nothing left out": (len(right), len(results.declared)),
-        "Precision, distinct links": (_distinct(right), _distinct(right) + _distinct(judged - right)),
-        "Recall, distinct links": (_distinct(right), _distinct(results.reachable)),
+        "Precision, into columns with a declared upstream": results.precision(level),
+        "Precision, if every undeclared link is wrong": Ratio(found, found + undeclared),
+        "Recall, where the table edge and both columns are in the file": results.recall(level),
+        "Recall, of all declared links": Ratio(found, _distinct(results.declared)),
     }
-    return {name: f"{part / whole:.3f} ({part}/{whole})" for name, (part, whole) in ratios.items()}
+    return {name: str(ratio) for name, ratio in ratios.items()}
 
 
-def _print(results: Results) -> None:
+def _print(results: AccuracyResults) -> None:
     print(f"{results.files} files\n\n| | {' | '.join(LEVELS)} |\n|---|---|---|---|")
     figures = [_figures(results, level) for level in LEVELS]
     for name in figures[0]:
@@ -118,11 +137,11 @@ def _print(results: Results) -> None:
     print("\n| Strategy, at low | Inferred | Judged | Right |\n|---|---|---|---|")
     for strategy in STRATEGIES:
         own = {pair for pair, name in results.inferred["low"].items() if name == strategy.name}
-        counts = len(own), len(own & results.judged("low")), len(own & results.declared)
+        counts = map(_distinct, (own, own & results.judged("low"), own & results.declared))
         print(f"| `{strategy.name}` | {' | '.join(map(str, counts))} |")
 
 
-def _print_mistakes(results: Results, level: str) -> None:
+def _print_mistakes(results: AccuracyResults, level: str) -> None:
     inferred, judged = results.inferred[level], results.judged(level)
     for pair in sorted((inferred.keys() - results.declared) | (results.reachable - inferred.keys())):
         kind = "wrong" if pair in judged else "unjudged" if pair in inferred else "missed"

@@ -80,7 +80,14 @@ class ColumnGraph:
         upstreams = [] if dataset in self.wide_outputs else list(map(self.schema, sorted(inbound.owners)))
         worth_parsing = target.names and any(upstream.names for upstream in upstreams)
         reading = SqlLineage(self._parser, list(inbound.sql) if worth_parsing else [], target, upstreams)
-        return ColumnMatcher(target, upstreams, reading, self.settings)
+        two_way = {each for each in inbound.owners if self._is_made_from(each, dataset)}
+        return ColumnMatcher(target, upstreams, reading, self.settings, two_way)
+
+    def _is_made_from(self, upstream: str, dataset: str) -> bool:
+        """Whether SQL makes the upstream from the dataset, as for a view, or one job holds both edges."""
+        back = self.inbound.get(upstream, Inbound())
+        owners = set(back.owners.get(dataset, ()))
+        return bool(owners and back.sql) or not owners.isdisjoint(self.inbound[dataset].owners[upstream])
 
     def _add_edges(self, owner: str, stored: EntityLineage) -> None:
         inputs = dict.fromkeys(self._datasets(stored, downstream=False))

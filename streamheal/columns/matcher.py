@@ -1,6 +1,6 @@
 """The seven strategies, and how they choose the upstream columns of one dataset."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
@@ -58,7 +58,9 @@ class ColumnMatcher:
         upstreams: Sequence[DatasetSchema],
         sql: SqlLineage,
         settings: ColumnSettings,
+        two_way: Collection[str] = (),
     ) -> None:
+        """`two_way` holds the upstreams that are themselves made from the dataset."""
         self.limits = {"sql"} if sql.cut_short else set()
         """The limits that have cut the matching short so far."""
         self._target = target
@@ -66,13 +68,17 @@ class ColumnMatcher:
         self._sql = sql
         self._settings = settings
         self._accepted = LEVELS[: LEVELS.index(settings.confidence) + 1]
+        self._undirected = set(two_way) - sql.read
+        """The upstreams for which an equal name does not tell which way the column flows."""
 
     def match(self, name: str) -> list[ColumnLink]:
-        """Parsed SQL answers for a column as a whole, and so before any name is compared."""
+        """The links into one column. Parsed SQL answers first, and names are compared where it does not."""
         column = DatasetColumn(self._target.dataset, name)
         sources = self._sql.sources(name)
-        firm = self._by_name(column, sources, _FIRM)
         links = [_from_sql(source, column) for source in sorted(sources or ())]
+        if self._sql.exists and self._settings.confidence == "high":
+            return links  # SQL that was not followed may fill a column from anywhere, whatever its name
+        firm = self._by_name(column, sources, _FIRM)
         if "low" in self._accepted:  # it adds to what medium finds, and takes nothing away
             loose = (
                 link for link in self._by_name(column, sources, _BY_NAME) if _LEVEL[link.strategy] == "low"
@@ -85,7 +91,7 @@ class ColumnMatcher:
         self, column: DatasetColumn, sources: set[DatasetColumn] | None, strategies: Sequence[Strategy]
     ) -> list[ColumnLink]:
         remaining = dict.fromkeys(
-            each for each in self._upstreams if sources is None or each not in self._sql.named
+            each for each in self._upstreams if sources is None or each not in self._sql.followed
         )
         found: list[tuple[str, Strategy, list[NameMatch]]] = []
         for strategy in strategies:
@@ -94,10 +100,12 @@ class ColumnMatcher:
                     if hits := self._hits(strategy, dataset, column.name):
                         found.append((dataset, strategy, hits))
                         del remaining[dataset]
-        contested = len(found) > 1 or sources is not None
+        is_answered = sources is not None and not self._sql.comes_from_elsewhere(column.name)
+        contested = len(found) > 1 or is_answered
         links = []
         for dataset, strategy, hits in found:
             tied = len(hits) > 1 or bool(sources) or (contested and dataset not in self._copies)
+            tied |= dataset in self._undirected
             links += [
                 ColumnLink(DatasetColumn(dataset, hit), column, strategy.name, strategy.score, why, tied)
                 for hit, why in hits
@@ -118,7 +126,7 @@ class ColumnMatcher:
             hits = self._candidates[dataset].levenshtein(name, *least)
         if len(hits) > MAX_TIED:
             return []
-        return [hit for hit in hits if self._sql.may_feed(DatasetColumn(dataset, hit[0]))]
+        return [hit for hit in hits if self._sql.may_feed(DatasetColumn(dataset, hit[0]), name)]
 
     def _nearest(self, candidates: ColumnIndex, name: str) -> list[NameMatch]:
         for distance, word in self._mentions.near(name, self._settings.proximity_characters):

@@ -151,10 +151,11 @@ def test_lineage_that_cannot_be_read_is_named_and_gets_no_proposal(infer, aspect
 
 def test_hidden_lineage_of_real_connectors_is_inferred_again(corpus):
     results = measure(corpus / "datahub")
-    right = len(results.right("high"))
 
-    assert right / len(results.judged("high")) >= 0.98
-    assert right / len(results.reachable) >= 0.95
+    assert results.precision("high").value >= 0.99
+    assert results.precision("medium").value >= 0.97
+    assert results.recall("high").value >= 0.95
+    assert results.recall("medium").value >= 0.96
 
 
 def test_a_job_past_the_limit_is_named_and_its_outputs_are_not_matched(infer, streamheal, tmp_path):

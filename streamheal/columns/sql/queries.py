@@ -1,43 +1,90 @@
 """Follows each output of one query to the upstream columns behind it, with sqlglot's lineage."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 
 from sqlglot import Dialect, exp
+from sqlglot.errors import UnsupportedError
 from sqlglot.lineage import Node, lineage
 from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.scope import build_scope, traverse_scope
 from sqlglot.schema import MappingSchema
 
-from streamheal.columns.sql.messages import UNEXPANDED, Outputs, ParseRequest, SourceColumn
+from streamheal.columns.sql.messages import (
+    ELSEWHERE,
+    UNEXPANDED,
+    Outputs,
+    ParseRequest,
+    SourceColumn,
+    TableLineage,
+)
 
 _DBT_INLINED = "__dbt__cte__"  # dbt pastes an ephemeral model into its readers, as a CTE with this prefix
 
 
+_FOREIGN_TABLE: Outputs = {UNEXPANDED: {ELSEWHERE}}
+
+NamedOutput = tuple[str, set[SourceColumn] | None]
+"""One output of a query, with its sources. They are None if they could not be followed."""
+
+
 def name_of(table: exp.Expr) -> str:
-    return ".".join(part.name for part in table.parts) if isinstance(table, exp.Table) else ""
+    """A table's dotted name. T-SQL's temporary tables keep their `#`, to tell them from real ones."""
+    if not isinstance(table, exp.Table):
+        return ""
+    if isinstance(table.this, exp.Parameter):  # a table variable
+        return f"@{table.this.name.lower()}"
+    is_temporary = table.this and (table.this.args.get("temporary") or table.this.args.get("global_"))
+    return ("#" if is_temporary else "") + ".".join(part.name for part in table.parts)
 
 
-def names(written: str, dataset: str) -> bool:
+def can_mean(written: str, dataset: str) -> bool:
     """Whether a table name in SQL can mean this dataset. Either may leave out leading parts."""
     return f".{dataset}".endswith(f".{written}") or f".{written}".endswith(f".{dataset}")
 
 
-class Tables:
+class ScriptTables:
     """The tables that a script can read: the upstreams, and those that its earlier statements wrote."""
 
-    def __init__(self, question: ParseRequest, dialect: Dialect) -> None:
-        self.staged: dict[str, Outputs] = {}
-        self.named: set[int] = set()
-        self._question = question
+    def __init__(self, request: ParseRequest, dialect: Dialect) -> None:
+        self.declared: dict[str, list[str]] = {}
+        """The columns of each table that the script has created with a list of them."""
+        self._request = request
         self._dialect = dialect
+        self._staged: dict[str, TableLineage] = {}
         self._by_last_part: dict[str, list[int]] = defaultdict(list)
-        for position, upstream in enumerate(question.upstreams):
+        for position, upstream in enumerate(request.upstreams):
             self._by_last_part[upstream.name.rpartition(".")[2]].append(position)
 
-    def outputs(self, query: exp.Query) -> list[tuple[str, set[SourceColumn] | None]]:
-        """The name and the sources of each output, in order."""
-        bound = self._bind(query)
+    def stage(self, table: str, lineage: TableLineage) -> TableLineage:
+        """Notes a write to a table that later statements may read, and returns all that the table holds."""
+        empty: Outputs = {column: set() for column in self.declared.get(table, ())}
+        staged = self._staged.setdefault(table, TableLineage(empty))
+        staged.add(lineage)
+        return staged
+
+    def columns_of(self, table: str) -> list[str]:
+        """The columns that an INSERT without a list of them fills, in order. Empty if they are not known."""
+        if table in self.declared:
+            return self.declared[table]
+        if can_mean(table, self._request.target.name):
+            return self._request.target.columns
+        return list(self._staged.get(table, TableLineage()).outputs)
+
+    def unfollowed(self, words: Set[str]) -> TableLineage:
+        """For a statement that could not be followed: it may read each table that one of its words names."""
+        reads = {position for word in words for position in self._by_last_part.get(word, ())}
+        for name, staged in self._staged.items():
+            if name.rpartition(".")[2].lstrip("#@") in words:
+                reads |= staged.reads
+        return TableLineage({UNEXPANDED: None}, reads)
+
+    def follow(self, query: exp.Query) -> tuple[list[NamedOutput], set[int]]:
+        """The query's outputs in order, and the upstreams that it reads. It changes `query`, and may raise."""
+        if query.find(exp.DML):
+            raise UnsupportedError("a CTE that writes a table")
+        tables = self._bind(query)
+        bound = {label: table.outputs for label, table in tables.items()}
         _drop_filters(query)
         _skip_unknown_branches(query, bound)
         columns: dict[str, object] = {
@@ -58,9 +105,10 @@ class Tables:
         nodes = lineage(
             None, qualified, schema, dialect=self._dialect, scope=scope, trim_selects=False, copy=False
         )
-        return [(name, _sources(nodes[label], bound)) for name, label in outputs]
+        reads = {position for table in tables.values() for position in table.reads}
+        return [(name, _sources(nodes[label], bound)) for name, label in outputs], reads
 
-    def _bind(self, query: exp.Query) -> dict[str, Outputs]:
+    def _bind(self, query: exp.Query) -> dict[str, TableLineage]:
         """Gives each table a label of one part, so that names of any depth fit one schema."""
         labels: dict[str, str] = {}
         found = {}
@@ -68,10 +116,10 @@ class Tables:
             for table in scope.tables:
                 name = name_of(table)
                 inlined = name.removeprefix(_DBT_INLINED)
-                if name not in scope.cte_sources or (inlined != name and self._upstream(inlined) is not None):
+                if name not in scope.cte_sources or (inlined != name and self.upstream(inlined) is not None):
                     found[id(table)] = table, inlined
         for table, name in found.values():
-            if isinstance(table.this, exp.Identifier | exp.Dot):
+            if isinstance(table.this, exp.Identifier | exp.Dot | exp.Parameter):
                 if not table.alias:
                     table.set("alias", exp.TableAlias(this=exp.to_identifier(table.name)))
                 table.set("this", exp.to_identifier(labels.setdefault(name, f"streamheal_{len(labels)}")))
@@ -81,21 +129,25 @@ class Tables:
             if len(column.parts) > 2 and ".".join(part.name for part in column.parts[:-1]) in labels:
                 column.set("db", None)
                 column.set("catalog", None)
-        return {label: self._paths(name) for name, label in labels.items()}
+        return {label: self._table(name) for name, label in labels.items()}
 
-    def _paths(self, name: str) -> Outputs:
-        position = self._upstream(name)
-        if position is None:
-            return self.staged.get(name, {})
-        self.named.add(position)
-        return {path: {(position, path)} for path in self._question.upstreams[position].paths}
+    def _table(self, name: str) -> TableLineage:
+        if (position := self.upstream(name)) is not None:
+            paths = self._request.upstreams[position].paths
+            return TableLineage({path: {(position, path)} for path in paths}, {position})
+        if can_mean(name, self._request.target.name):
+            return TableLineage()
+        return self._staged.get(name) or TableLineage(_FOREIGN_TABLE)
 
-    def _upstream(self, name: str) -> int | None:
-        """Of several that fit, the one on the dataset's platform, then in its schema. A tie is refused."""
-        upstreams, target = self._question.upstreams, self._question.target
+    def upstream(self, name: str) -> int | None:
+        """The position of the upstream that a table name means, or None.
+
+        Of several, one on the dataset's platform wins, and then one in its schema. A tie is refused.
+        """
+        upstreams, target = self._request.upstreams, self._request.target
         ranks = defaultdict(list)
         for position in self._by_last_part.get(name.rpartition(".")[2], ()):
-            if names(name, (upstream := upstreams[position]).name):
+            if can_mean(name, (upstream := upstreams[position]).name):
                 beside = upstream.name.rpartition(".")[0] == target.name.rpartition(".")[0]
                 ranks[upstream.platform == target.platform, beside].append(position)
         best = ranks[max(ranks)] if ranks else []
@@ -121,7 +173,7 @@ def _skip_unknown_branches(query: exp.Query, bound: dict[str, Outputs]) -> None:
             isinstance(branch, exp.Select)
             and branch.is_star
             and tables
-            and all(each == {} for each in tables)
+            and all(each in ({}, _FOREIGN_TABLE) for each in tables)
         ):
             first = union
             while isinstance(first, exp.SetOperation):
@@ -143,7 +195,11 @@ def _labelled(query: exp.Query) -> list[tuple[str, str]]:
 
 
 def _sources(root: Node, bound: dict[str, Outputs]) -> set[SourceColumn] | None:
-    """None if the output may come from a `*` that could not be expanded, and from nothing else."""
+    """None if no source was found, and some part of the output could not be followed to a table.
+
+    That is so for a `*` that could not be expanded, a table function, a variable, and a name that
+    sqlglot could not place.
+    """
     found: set[SourceColumn] = set()
     unsure = False
     pending, seen = [(root, "")], set()
@@ -152,7 +208,7 @@ def _sources(root: Node, bound: dict[str, Outputs]) -> set[SourceColumn] | None:
         if (id(node), field) in seen:
             continue
         seen.add((id(node), field))
-        if node.name == UNEXPANDED or node.expression.is_star:
+        if node.name == UNEXPANDED or node.expression.is_star or _is_dead_end(node, bound):
             unsure = True
         elif isinstance(node.expression, exp.Table):
             paths, column = bound.get(node.expression.name, {}), exp.to_column(node.name).name
@@ -160,10 +216,22 @@ def _sources(root: Node, bound: dict[str, Outputs]) -> set[SourceColumn] | None:
             path = column + field
             while path and path not in paths:  # the schema may not list a struct's fields
                 path = path.rpartition(".")[0]
-            found |= paths.get(path) or set()
+            found |= paths.get(path or UNEXPANDED) or set()
         else:
             pending += _children(node, field)
-    return None if unsure and not found else found
+    return None if unsure and found <= {ELSEWHERE} else found
+
+
+def _is_dead_end(node: Node, bound: dict[str, Outputs]) -> bool:
+    if isinstance(node.expression, exp.Table):
+        return node.expression.name not in bound
+    if isinstance(node.source, exp.UDTF):
+        # sqlglot gives each output of a LATERAL or an UNNEST all the columns that go into any of them.
+        has_several = len(node.downstream) > 1 and len(node.source.alias_column_names) > 1
+        return has_several or (
+            isinstance(node.source, exp.Lateral) and isinstance(node.source.this, exp.Query)
+        )
+    return not node.downstream and node.expression.find(exp.Placeholder, exp.Parameter) is not None
 
 
 def _children(node: Node, field: str) -> Iterator[tuple[Node, str]]:

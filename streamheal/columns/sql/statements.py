@@ -1,126 +1,116 @@
-"""Parses a script, and finds what its statements write to the dataset in question."""
+"""Follows a script's statements in order, and finds what they write to one dataset."""
 
 import logging
 from collections.abc import Iterator
-from itertools import pairwise
-from typing import NamedTuple
 
-from sqlglot import Dialect, TokenType, exp
+from sqlglot import Dialect, exp
 from sqlglot.dialects import DIALECT_MODULE_NAMES
 
-from streamheal.columns.sql.messages import UNEXPANDED, Outputs, ParseRequest, ParseResult, Relation
-from streamheal.columns.sql.queries import Tables, name_of, names
+from streamheal.columns.sql.messages import UNEXPANDED, Outputs, ParseRequest, ParseResult, TableLineage
+from streamheal.columns.sql.queries import NamedOutput, ScriptTables, can_mean
+from streamheal.columns.sql.scripts import UnparsedStatement, statements_in
+from streamheal.columns.sql.templates import fill_in_template
+from streamheal.columns.sql.writes import TableWrite, declared_columns, writes_of
 
-_DIALECTS = {"mssql": "tsql", "glue": "athena", "mariadb": "mysql", "presto-on-hive": "presto"}
+_DIALECTS = {
+    **dict.fromkeys(("mssql", "synapse", "fabric-onelake"), "tsql"),
+    **dict.fromkeys(("mariadb", "tidb"), "mysql"),
+    **dict.fromkeys(("timescaledb", "cockroachdb", "greenplum", "vertica"), "postgres"),
+    "glue": "athena",
+    "presto-on-hive": "presto",
+    "delta-lake": "databricks",
+}
+"""For the platforms whose name is not that of a dialect of sqlglot."""
 
 # Its warnings quote the SQL, which may hold a secret.
 logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
 
 
-class _Write(NamedTuple):
-    """A query, and the table that its statement writes the result to."""
-
-    table: str | None
-    """None for a bare query."""
-    query: exp.Query
-    columns: list[str] | None = None
-    """What the outputs are called, where that goes by position. Empty stands for the table's own."""
-
-
-def answer(question: ParseRequest) -> ParseResult:
-    """Tries the dialect of the dataset's platform, then those of its upstreams, then the generic one."""
-    platforms = [each.platform for each in (question.target, *question.upstreams)]
-    dialects = [name for each in platforms if (name := _DIALECTS.get(each, each)) in DIALECT_MODULE_NAMES]
-    for name in dict.fromkeys([*dialects, ""]):
+def answer(request: ParseRequest) -> ParseResult:
+    """Tries the dialects in turn, and keeps the first that follows the most columns."""
+    text, results = fill_in_template(request.text), []
+    for name in _dialects(request):
         try:
-            found = _answer(question, Dialect.get_or_raise(f"{name}, normalization_strategy=lowercase"))
+            result = _follow(text, request, Dialect.get_or_raise(f"{name}, normalization_strategy=lowercase"))
         except RecursionError:
             raise
         except Exception:  # on odd input sqlglot raises more than its own errors
             continue
-        if found.outputs:
-            return found
-    return ParseResult({}, set())
+        if result.written.is_whole:
+            return result
+        results.append(result)
+    return max(results, key=_followed_columns, default=ParseResult.unknown())
 
 
-def _answer(question: ParseRequest, dialect: Dialect) -> ParseResult:
-    tables = Tables(question, dialect)
-    written: Outputs = {}
-    last: Outputs = {}
-    for statement in _parse(question.text, dialect):
-        for write in _writes(statement):
-            is_target = write.table is not None and names(write.table, question.target.name)
-            last = _outputs(write, tables, question.target if is_target else None)
-            if is_target:
-                _merge(written, last)
-            elif write.table:
-                _merge(tables.staged.setdefault(write.table, {}), last)
-    # A view may have been renamed, and a table is often built under another name and then swapped in.
-    return ParseResult(written or (last if question.exclusive else {}), tables.named)
+def _dialects(request: ParseRequest) -> list[str]:
+    """That of the dataset's platform, those of its upstreams, and then the generic one."""
+    platforms = [each.platform for each in (request.target, *request.upstreams)]
+    known = [name for each in platforms if (name := _DIALECTS.get(each, each)) in DIALECT_MODULE_NAMES]
+    with_backticks = ["mysql"] if "`" in request.text else []
+    return list(dict.fromkeys([*known, "", *with_backticks]))
 
 
-def _parse(text: str, dialect: Dialect) -> Iterator[exp.Expr]:
-    tokens = dialect.tokenize(text)
-    if any(a.token_type == b.token_type == TokenType.L_BRACE for a, b in pairwise(tokens)):
-        return  # a template, which some dialects would take for a struct
-    for statement in filter(None, dialect.parser().parse(tokens, text)):
+def _followed_columns(result: ParseResult) -> int:
+    return sum(sources is not None for sources in result.written.outputs.values())
+
+
+def _follow(text: str, request: ParseRequest, dialect: Dialect) -> ParseResult:
+    tables = ScriptTables(request, dialect)
+    written, last, mentioned = TableLineage(), TableLineage(), set[int]()
+    for table, lineage in _each_write(text, tables, dialect):
+        mentioned |= lineage.reads
+        if table and can_mean(table, request.target.name):
+            written.add(lineage)
+        elif table and (position := tables.upstream(table)) is not None:
+            mentioned.add(position)
+        else:
+            last = tables.stage(table, lineage) if table else lineage
+    if request.exclusive and not written.outputs:
+        # A view may have been renamed, and a table is often built under another name and then swapped in.
+        written = last
+    if written.outputs and not written.is_whole and not written.reads:
+        mentioned.clear()  # the dataset is filled from variables, which a cursor on any table may have set
+    has_sql = bool(written.outputs or dialect.tokenize(text))  # some views hold only a comment
+    return ParseResult(written, mentioned - written.reads, has_sql)
+
+
+def _each_write(
+    text: str, tables: ScriptTables, dialect: Dialect
+) -> Iterator[tuple[str | None, TableLineage]]:
+    """The table that each write goes to, if any, and where its columns come from."""
+    for statement in statements_in(text, dialect):
+        if isinstance(statement, UnparsedStatement):
+            yield statement.table, tables.unfollowed(statement.words)
+            continue
         for identifier in statement.find_all(exp.Identifier):
             identifier.set("this", identifier.name.lower())
-        yield statement
+        tables.declared |= declared_columns(statement)
+        for write in writes_of(statement):
+            yield write.table, _lineage_of(write, tables)
 
 
-def _writes(statement: exp.Expr) -> Iterator[_Write]:
-    if isinstance(statement, exp.Query):
-        into = statement.args.get("into")
-        yield _Write(name_of(into.pop().this) if into else None, statement)
-    elif isinstance(statement, exp.Create | exp.Insert) and isinstance(statement.expression, exp.Query):
-        table, query = statement.this, _with_ctes(statement.expression.unnest(), statement)
-        if isinstance(table, exp.Schema):
-            listed = [
-                each.name for each in table.expressions if isinstance(each, exp.Identifier | exp.ColumnDef)
-            ]
-            yield _Write(name_of(table.this), query, listed or None)
-        else:
-            by_position = isinstance(statement, exp.Insert) and not statement.args.get("by_name")
-            yield _Write(name_of(table), query, [] if by_position else None)
-    elif isinstance(statement, exp.Update):
-        yield from _assignments(statement, statement, statement.args.get("from_"))
-    elif isinstance(statement, exp.Merge):
-        for when in statement.find_all(exp.When):
-            yield from _assignments(
-                statement, when.args["then"], exp.From(this=statement.args["using"].copy())
-            )
+def _lineage_of(write: TableWrite, tables: ScriptTables) -> TableLineage:
+    words = {each.name for each in write.query.find_all(exp.Identifier)}
+    columns = tables.columns_of(write.table) if write.table and write.columns == [] else write.columns
+    try:
+        outputs, reads = tables.follow(write.query)
+    except RecursionError:
+        raise
+    except Exception:  # one query that sqlglot cannot follow must not cost the other statements
+        return tables.unfollowed(words)
+    return TableLineage(_by_column(outputs, columns, is_listed=bool(write.columns)), reads, set(reads))
 
 
-def _assignments(statement: exp.Expr, action: exp.Expr, source: exp.From | None) -> Iterator[_Write]:
-    """An UPDATE, or one branch of a MERGE, as the query that selects what it assigns."""
-    if isinstance(action, exp.Insert) and isinstance(action.this, exp.Tuple) and action.expression:
-        pairs = list(zip(action.this.expressions, action.expression.expressions, strict=False))
-    else:
-        pairs = [(each.this, each.expression) for each in action.expressions if isinstance(each, exp.EQ)]
-    if pairs and source:
-        query = exp.select(*(exp.alias_(value, column.name.lower()) for column, value in pairs))
-        query.set("from_", source)
-        yield _Write(name_of(statement.this), _with_ctes(query, statement))
-
-
-def _with_ctes(query: exp.Expr, statement: exp.Expr) -> exp.Query:
-    assert isinstance(query, exp.Query)
-    query = query.copy()
-    if (ctes := statement.args.get("with_")) and not query.ctes:
-        query.set("with_", ctes.copy())
-    return query
-
-
-def _outputs(write: _Write, tables: Tables, target: Relation | None) -> Outputs:
-    outputs = tables.outputs(write.query)
-    columns = target.columns if write.columns == [] and target else write.columns or []
-    if len(columns) == len(outputs) and all(name != UNEXPANDED for name, _ in outputs):
+def _by_column(outputs: list[NamedOutput], columns: list[str] | None, *, is_listed: bool) -> Outputs:
+    """Gives each output its column, by position in `columns` or else by its own name."""
+    names = [name for name, _ in outputs]
+    if columns and len(columns) == len(outputs) and UNEXPANDED not in names:
         return {column: sources for column, (_, sources) in zip(columns, outputs, strict=True)}
-    return {UNEXPANDED: None} if write.columns else dict(outputs)
-
-
-def _merge(outputs: Outputs, more: Outputs) -> None:
-    for name, sources in more.items():
-        known = outputs.get(name)
-        outputs[name] = sources if known is None else known | (sources or set())
+    # An INSERT may leave out an identity or a partition column. Its outputs' names then have to agree.
+    if columns and (is_listed or not set(names) <= set(columns)):
+        return {UNEXPANDED: None}
+    by_name: Outputs = {}
+    for name, sources in outputs:
+        # A `*` over a join can give two different columns one name.
+        by_name[name] = sources if by_name.get(name, sources) == sources else None
+    return by_name
