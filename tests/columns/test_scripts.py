@@ -53,6 +53,7 @@ WRAPPED = [
     ("tableau", f"{SELECT} WHERE o.total > <[Parameters].[Least total]>"),
     ("mssql", f"INSERT INTO t WITH (TABLOCK) (order_id) {SELECT}"),
     ("db2", f"CREATE PROCEDURE p() LANGUAGE SQL BEGIN ATOMIC {INSERT} WITH UR; END"),
+    ("mssql", f"CREATE PROC p AS BEGIN DELETE FROM t WHERE 1 = 1 {INSERT}; END"),
     ("looker", SELECT.replace("orders", "${orders.SQL_TABLE_NAME}")),
 ]
 

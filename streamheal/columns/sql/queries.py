@@ -80,7 +80,10 @@ class ScriptTables:
         return TableLineage({UNEXPANDED: None}, reads)
 
     def follow(self, query: exp.Query) -> tuple[list[NamedOutput], set[int]]:
-        """The query's outputs in order, and the upstreams that it reads. It changes `query`, and may raise."""
+        """The query's outputs in order, and the upstreams that it reads.
+
+        It changes `query`, and raises what sqlglot raises for a query that it cannot follow.
+        """
         if query.find(exp.DML):
             raise UnsupportedError("a CTE that writes a table")
         tables = self._bind(query)

@@ -9,10 +9,9 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from sqlglot import Dialect, TokenType, exp
+from sqlglot import Dialect, Token, TokenType, exp
 from sqlglot.dialects.tsql import TSQL
 from sqlglot.errors import SqlglotError
-from sqlglot.tokens import Token
 
 _STRINGS = (TokenType.STRING, TokenType.RAW_STRING, TokenType.HEREDOC_STRING)
 _WRITING_VERBS = frozenset({"INSERT", "UPDATE", "MERGE"})
@@ -52,7 +51,7 @@ def statements_in(text: str, dialect: Dialect) -> Iterator[exp.Expr | UnparsedSt
     """The script's statements in order, from every branch and loop. Raises TokenError for an open quote."""
     tokens = dialect.tokenize(text)
     parsed = _parse(tokens, text, dialect)
-    if parsed is not None:
+    if parsed is not None and _has_every_statement(parsed, tokens):
         for statement in parsed:
             yield from _inside(statement, dialect)
         return
@@ -62,7 +61,10 @@ def statements_in(text: str, dialect: Dialect) -> Iterator[exp.Expr | UnparsedSt
             yield from statements_in(part, dialect)
         else:
             parsed = _parse(part.tokens, text, dialect) or _parse(part.without_options(), text, dialect)
-            yield from parsed or [UnparsedStatement(part.written_table(), part.names())]
+            if parsed:
+                yield from parsed
+            else:
+                yield UnparsedStatement(part.written_table(), part.names())
 
 
 def _parse(tokens: list[Token], text: str, dialect: Dialect) -> list[exp.Expr] | None:
@@ -76,6 +78,13 @@ def _parse(tokens: list[Token], text: str, dialect: Dialect) -> list[exp.Expr] |
         return None
     # sqlglot keeps syntax that it does not know as the text of a Command.
     return None if any(each.find(exp.Command) for each in parsed) else parsed
+
+
+def _has_every_statement(parsed: list[exp.Expr], tokens: list[Token]) -> bool:
+    """In a block, sqlglot skips without an error what follows the first statement up to a semicolon."""
+    verbs = (TokenType.SELECT, TokenType.INSERT, TokenType.UPDATE, TokenType.MERGE)
+    nodes = [node for each in parsed for node in each.find_all(exp.Select, exp.Insert, exp.Update, exp.Merge)]
+    return len(nodes) >= sum(token.token_type in verbs for token in tokens)
 
 
 def _inside(node: exp.Expr, dialect: Dialect) -> Iterator[exp.Expr | UnparsedStatement]:
