@@ -1,6 +1,7 @@
 """The edges of an aspect, and what a write or a patch does to them in GMS."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 from streamheal.errors import UnreadableError
@@ -52,6 +53,8 @@ class Edge(NamedTuple):
         return COLUMN_UPSTREAMS, scope_of(key), self.urn
 
 
+new_edge: Callable[[tuple[str, ...]], Edge] = partial(tuple.__new__, Edge)
+"""Makes an edge of all five of its parts, without the cost of a call in Python."""
 Edges = dict[Edge, Any]
 """Each edge with its entry. A column edge has an entry of its own, with one upstream and one downstream."""
 
@@ -178,7 +181,7 @@ def _read_list(edges: Edges, location: Location, aspect: Any) -> None:
     if not location.fine_grained:
         for entry in list_in(aspect, location.name):
             if isinstance(urn := location.reference(entry), str):
-                edges[Edge(location.name, urn)] = entry
+                edges[new_edge((location.name, urn, "", NONE, NONE))] = entry
         return
     pairs = 0
     for entry in list_in(aspect, FINE_GRAINED):
@@ -192,7 +195,7 @@ def _read_list(edges: Edges, location: Location, aspect: Any) -> None:
             for upstream in upstreams:
                 if isinstance(upstream, str) and isinstance(downstream, str):
                     own = {**entry, "upstreams": [upstream], "downstreams": [downstream]}
-                    edges[Edge(FINE_GRAINED, upstream, downstream, *key)] = own
+                    edges[new_edge((FINE_GRAINED, upstream, downstream, *key))] = own
 
 
 def _steps_of(operation: Any, member: str) -> _Steps:

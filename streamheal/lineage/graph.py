@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from sys import intern
 
-from streamheal.lineage.edges import Edge, Edges, apply_write
+from streamheal.lineage.edges import Edge, Edges, apply_write, new_edge
 from streamheal.lineage.locations import FINE_GRAINED, LOCATIONS, RELATED, Location
 from streamheal.lineage.operations import COLUMN_UPSTREAMS
 from streamheal.lineage.proposal import Proposal
@@ -41,7 +41,7 @@ class StoredLineage:
     def apply(self, proposal: Proposal) -> tuple[Edge, ...]:
         """Returns the edges that the write adds. Raises UnreadableError if it has the wrong shape."""
         key = intern(proposal.entity), intern(proposal.aspect_name)
-        added = tuple(map(_interned, apply_write({}, proposal, ALL_LOCATIONS)))
+        added = _interned(apply_write({}, proposal, ALL_LOCATIONS))
         if proposal.is_patch:
             earlier = self._aspects.get(key, ())
             edges = earlier if isinstance(earlier, dict) else dict.fromkeys(earlier)
@@ -91,9 +91,11 @@ def references_in(edges: Iterable[Edge]) -> Iterator[tuple[str, str]]:
             yield edge.field, edge.urn
 
 
-def _interned(edge: Edge) -> Edge:
+def _interned(edges: Edges) -> tuple[Edge, ...]:
     """One copy of each URN serves the catalog and every replay."""
-    return tuple.__new__(Edge, map(intern, edge))  # twice as fast as calling Edge
+    return tuple(
+        [new_edge((field, intern(urn), intern(to), how, query)) for field, urn, to, how, query in edges]
+    )
 
 
 class Graph:

@@ -1,5 +1,6 @@
 """Puts the items of metadata files through the healing flow, and counts what it did."""
 
+import json
 import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -14,7 +15,7 @@ from streamheal.heal import Verdict
 from streamheal.heal.flow import Outcome
 from streamheal.heal.offline import OfflineHealer
 from streamheal.logs import Throttle
-from streamheal.wire.files import Item, as_item, parse_item, read_metadata
+from streamheal.wire.files import Item, as_item, ascii_json, parse_item, read_metadata
 from streamheal.wire.scratch import ScratchList
 
 log = logging.getLogger(__name__)
@@ -85,10 +86,10 @@ def heal_files(
 
 def _foreseen(paths: Iterable[Path], offline: OfflineHealer) -> Iterator[Item]:
     """Shows the healer all items before it gives the first. They wait on disk, since a pipe is read once."""
-    waiting = ScratchList(msgspec.Raw)
+    waiting = ScratchList()
     for path in paths:
         for item in read_metadata(path, msgspec.Raw):
             for proposal in item.proposals:
                 offline.foresee(proposal)
-            waiting.append((item.json, item.place))
-    return (parse_item(json, place, msgspec.Raw) for json, place in waiting)
+            waiting.append((ascii_json(item.json), item.place))  # as text, so that numbers stay as written
+    return (parse_item(json.loads(text, parse_float=msgspec.Raw), at, msgspec.Raw) for text, at in waiting)

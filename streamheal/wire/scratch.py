@@ -3,12 +3,16 @@
 import json
 import sqlite3
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
+import msgspec
+
 from streamheal.errors import StreamhealError
 from streamheal.wire.files import ascii_json
+
+_decode = msgspec.json.Decoder(float_hook=float).decode
 
 
 @contextmanager
@@ -18,21 +22,24 @@ def scratch_database() -> Iterator[sqlite3.Connection]:
 
 
 class ScratchList:
-    """JSON values that can be read back in order, any number of times. `number` parses the floats."""
+    """JSON values that can be read back in order, any number of times. NaN and infinity may become null."""
 
-    def __init__(self, number: Callable[[str], Any] = float) -> None:
-        self._parse = json.JSONDecoder(parse_float=number).decode
+    def __init__(self) -> None:
         self._database = _connect(cache_kib=256)
-        self._database.execute("CREATE TABLE list (json TEXT)")
+        self._database.execute("CREATE TABLE list (json)")
         weakref.finalize(self, self._database.close)
 
     def append(self, value: Any) -> None:
+        try:
+            stored: bytes | str = msgspec.json.encode(value)
+        except UnicodeEncodeError:  # half of a surrogate pair, which only the slower `json` takes
+            stored = ascii_json(value)
         with _needing_room():
-            self._database.execute("INSERT INTO list VALUES (?)", [ascii_json(value, separators=(",", ":"))])
+            self._database.execute("INSERT INTO list VALUES (?)", [stored])
 
     def __iter__(self) -> Iterator[Any]:
-        for (text,) in self._database.execute("SELECT json FROM list ORDER BY rowid"):
-            yield self._parse(text)
+        for (stored,) in self._database.execute("SELECT json FROM list ORDER BY rowid"):
+            yield _decode(stored) if isinstance(stored, bytes) else json.loads(stored)
 
 
 def _connect(cache_kib: int) -> sqlite3.Connection:
