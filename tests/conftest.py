@@ -8,6 +8,7 @@ from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
 from streamheal.cli.main import cli
+from tests.support.aws import GlueRegistry, use_dummy_credentials
 from tests.support.brokers import find_broker, unavailable
 from tests.support.gms import GmsStandIn
 from tests.support.registry import BuiltInRegistry
@@ -35,6 +36,14 @@ def real_broker(broker):
 @pytest.fixture
 def registry():
     with BuiltInRegistry() as server:
+        yield server
+
+
+@pytest.fixture
+def glue_registry(monkeypatch):
+    """While it lasts, boto3 has dummy keys and calls only this server."""
+    with GlueRegistry() as server:
+        use_dummy_credentials(monkeypatch, server.url)
         yield server
 
 

@@ -12,6 +12,7 @@ from confluent_kafka.admin import AdminClient, ClusterMetadata  # type: ignore[a
 
 from streamheal.errors import SettingsError, TryAgainError
 from streamheal.formats import MAX_RECORD_BYTES
+from streamheal.kafka.msk_iam import login_config
 from streamheal.logs import Throttle
 from streamheal.settings.kafka import KafkaSettings
 
@@ -160,6 +161,7 @@ class Clients:
             "bootstrap.servers": self.settings.bootstrap,
             "client.id": "streamheal",
             "reconnect.backoff.max.ms": 2000,
+            **(login_config(self.settings.msk_iam.region) if self.settings.msk_iam else {}),
             **defaults,
             **self.settings.client,
             **forced,

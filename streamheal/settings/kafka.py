@@ -8,6 +8,7 @@ from pydantic import Field, SecretStr, field_validator, model_validator
 from streamheal.settings.section import HttpUrl, Section
 
 TopicName = Annotated[str, Field(pattern=r"^[a-zA-Z0-9._-]{1,249}$")]
+AwsRegion = Annotated[str, Field(pattern=r"^[a-z]+(-[a-z]+)+-[0-9]+$")]
 
 # The delivery guarantees rest on these, so `kafka.client` may not set them.
 _OWNED = frozenset(
@@ -41,12 +42,27 @@ class RegistryAuth(Section):
     key_file: Path | None = None
 
 
+class GlueSettings(Section):
+    """`kafka.glue`: DataHub's records are in AWS Glue's framing, and their schemas in this registry."""
+
+    region: AwsRegion
+    registry: str = Field(default="default-registry", pattern=r"^[a-zA-Z0-9_$#.-]{1,255}$")
+
+
+class MskIamSettings(Section):
+    """`kafka.msk_iam`: the brokers are Amazon MSK's, and take an IAM login."""
+
+    region: AwsRegion
+
+
 class KafkaSettings(Section):
     """`kafka`: how to reach the brokers and the registry, and the delivery guarantee."""
 
     bootstrap: str = "localhost:9092"
     schema_registry_url: HttpUrl = "http://localhost:8080/schema-registry/api/"
     schema_registry_auth: RegistryAuth = Field(default_factory=RegistryAuth)
+    glue: GlueSettings | None = None
+    msk_iam: MskIamSettings | None = None
     client: dict[str, str | bool | int | float] = Field(default_factory=dict, repr=False)
     oauth_callback: str | None = Field(default=None, pattern=r"^[\w.]+:\w+$")
     group: str = Field(default="streamheal", min_length=1)
@@ -55,6 +71,12 @@ class KafkaSettings(Section):
     batch_size: int = Field(default=5000, ge=1, le=100_000)
     batch_bytes: int = Field(default=16 << 20, ge=1)
     drain_seconds: float = Field(default=20, ge=0)
+
+    @model_validator(mode="after")
+    def _one_source_of_tokens(self) -> Self:
+        if self.msk_iam and self.oauth_callback:
+            raise ValueError("msk_iam makes its own tokens, so remove oauth_callback")
+        return self
 
     @field_validator("fencing", mode="before")
     @classmethod

@@ -35,6 +35,7 @@ def faust_options(settings: Settings) -> dict[str, Any]:
     refused = [f"kafka.client.{name}" for name in sorted(client.keys() - _TRANSLATED - _PRODUCER_ONLY)]
     refused += ["kafka.delivery: exactly_once"] if kafka.delivery == "exactly_once" else []
     refused += ["kafka.oauth_callback"] if kafka.oauth_callback else []
+    refused += ["kafka.msk_iam"] if kafka.msk_iam else []
     refused += [] if settings.relay.enabled else ["relay.enabled: false"]
     if refused:
         raise _cannot_honour(", ".join(refused))

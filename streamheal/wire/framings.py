@@ -1,11 +1,14 @@
 """The framings that streamheal reads and writes. To add one, subclass `Codec` in a file, and list it here."""
 
 from streamheal.settings import Settings
-from streamheal.wire import confluent
+from streamheal.wire import confluent, glue
 from streamheal.wire.codec import Codec
 
 # The first that the settings choose is used. Confluent's is the default, so it stays last.
-FRAMINGS: tuple[type[Codec], ...] = (confluent.ConfluentCodec,)
+FRAMINGS: tuple[type[Codec], ...] = (
+    glue.GlueCodec,
+    confluent.ConfluentCodec,
+)
 
 
 def codec_for(settings: Settings, refresh_seconds: float = 60) -> Codec:

@@ -1,3 +1,5 @@
+import shutil
+import subprocess
 from contextlib import closing
 
 import pytest
@@ -5,6 +7,7 @@ import pytest
 from streamheal.kafka.clients import Clients
 from streamheal.kafka.health import Health
 from streamheal.kafka.workers import Workers
+from tests.support.brokers import unavailable
 
 
 @pytest.fixture
@@ -26,3 +29,17 @@ def spawn(clients):
 
     yield spawn
     assert [workers for workers in started if not workers.stop(30)] == []
+
+
+@pytest.fixture(scope="session")
+def pem(tmp_path_factory):
+    if not shutil.which("openssl"):
+        unavailable("needs openssl, to make a certificate")
+    folder = tmp_path_factory.mktemp("tls")
+    for command in (
+        "req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=test "
+        "-addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem",
+        "pkcs12 -export -in cert.pem -inkey key.pem -out store.p12 -passout pass:changeit",
+    ):
+        subprocess.run(["openssl", *command.split()], cwd=folder, check=True, capture_output=True)
+    return folder

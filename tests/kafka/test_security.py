@@ -2,9 +2,7 @@
 
 import base64
 import json
-import shutil
 import ssl
-import subprocess
 import time
 from contextlib import closing
 
@@ -40,20 +38,6 @@ def token(config):
     return ".".join(
         base64.urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=") for part in parts
     ) + ".", expires
-
-
-@pytest.fixture(scope="module")
-def pem(tmp_path_factory):
-    if not shutil.which("openssl"):
-        unavailable("needs openssl, to make a certificate")
-    folder = tmp_path_factory.mktemp("tls")
-    for command in (
-        "req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=test "
-        "-addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem",
-        "pkcs12 -export -in cert.pem -inkey key.pem -out store.p12 -passout pass:changeit",
-    ):
-        subprocess.run(["openssl", *command.split()], cwd=folder, check=True, capture_output=True)
-    return folder
 
 
 @pytest.fixture(scope="module")

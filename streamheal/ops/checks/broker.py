@@ -34,6 +34,8 @@ def broker(setup: Setup) -> Iterator[CheckResult]:
         probe.poll(0)
     cause = min(errors, key=lambda error: error.code() not in _CONNECTION_FIXES, default=None)
     fix = _CONNECTION_FIXES.get(cause.code() if cause else 0, _ADDRESS_FIX)
+    if kafka.msk_iam and cause and cause.code() == KafkaError._AUTHENTICATION:
+        fix = "Correct kafka.msk_iam.region, or allow these AWS credentials kafka-cluster:Connect."
     yield fail(f"cannot use Kafka at {kafka.bootstrap}: {cause.str() if cause else 'no answer'}", fix)
 
 

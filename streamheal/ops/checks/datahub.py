@@ -79,7 +79,7 @@ def framing(setup: Setup) -> Iterator[CheckResult]:
 
 def _framing_fix(reason: str, codec: Codec, topic_setting: str) -> str:
     if reason == "foreign_framing":
-        return "Use Confluent's framing. AWS Glue's is not read."
+        return "Set kafka.glue if DataHub uses AWS Glue's registry, and leave it unset if not."
     if reason in ("unknown_schema", "foreign_schema"):
         return f"Set {codec.registry_setting} to the registry that the producers use."
     return f"Mend the producer that wrote them, or correct {topic_setting}."

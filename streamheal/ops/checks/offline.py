@@ -6,7 +6,9 @@ from contextlib import closing
 
 from streamheal.errors import SettingsError
 from streamheal.kafka.clients import Clients
+from streamheal.kafka.msk_iam import require_signer
 from streamheal.settings import Settings
+from streamheal.wire.framings import codec_for
 
 
 def try_settings(settings: Settings) -> None:
@@ -17,9 +19,13 @@ def try_settings(settings: Settings) -> None:
             pkgutil.resolve_name(kafka.oauth_callback)
         except (ImportError, AttributeError) as error:
             raise SettingsError(f"kafka.oauth_callback: {error}") from None
+    if kafka.msk_iam:
+        require_signer()
+    codec_for(settings)
     # Only librdkafka knows its properties. With no address and no callback, a client asks nobody.
     client = {**kafka.client, "bootstrap.servers": ""}
-    with closing(Clients(kafka.model_copy(update={"client": client, "oauth_callback": None}))) as clients:
+    alone = kafka.model_copy(update={"client": client, "oauth_callback": None, "msk_iam": None})
+    with closing(Clients(alone)) as clients:
         clients.producer()
         clients.reader().close()
 
