@@ -2,7 +2,7 @@
 config:
   kafka:
     bootstrap: ""            # required, unless settingsFile or DataHub's global.kafka has it
-    schema_registry_url: ""  # likewise
+    schema_registry_url: ""  # likewise, unless kafka.glue is set
   http:
     host: 0.0.0.0            # or "::"
     port: 9464
@@ -17,6 +17,7 @@ settingsFile: ""
 # Before an upgrade, a Job tries the new settings with the new image. If it fails, nothing is changed.
 checkSettings:
   enabled: true
+  deadlineSeconds: 240
 
 # A Job that runs `streamheal repair scan`. It needs config.datahub.server.
 scan:

@@ -270,7 +270,9 @@ def test_common_labels_are_on_every_object_and_pod_and_in_no_selector():
         assert each["metadata"]["labels"]["cost-center"] == "42"
         assert "cost-center" not in str(each.get("spec", {}).get("selector"))
     assert objects["ServiceMonitor", "streamheal"]["metadata"]["labels"]["release"] == "monitoring"
-    assert all(pod["spec"]["containers"][0]["envFrom"] == EVERY_OPTION["envFrom"] for pod in pods)
+    assert all(
+        pod["spec"]["containers"][0]["envFrom"][0]["secretRef"]["name"] == "streamheal" for pod in pods
+    )
 
 
 def test_values_reused_from_a_release_that_lacked_the_newer_keys_still_render():

@@ -5,7 +5,9 @@
 {{- $config = mergeOverwrite (include "streamheal.fromGlobal" . | fromYaml) $config }}
 {{- end }}
 {{- $_ := required "config.kafka.bootstrap is required" $config.kafka.bootstrap }}
-{{- $_ := required "config.kafka.schema_registry_url is required" $config.kafka.schema_registry_url }}
+{{- if not $config.kafka.glue }}
+{{- $_ := required "config.kafka.schema_registry_url is required, or config.kafka.glue" $config.kafka.schema_registry_url }}
+{{- end }}
 {{- with regexFind `(?i)"([\w.]*[._])?(password|passphrase|token|secret|key[._]pem|(jaas|oauthbearer)[._]config)":[^n]` (toJson $config) }}
 {{- fail (printf "config holds the secret %s, which would land in a ConfigMap: give it in secretEnv" (regexFind `"[^"]+"` .)) }}
 {{- end }}
@@ -42,10 +44,16 @@
 {{- define "streamheal.fromGlobal" -}}
 {{- $global := .Values.global | default dict }}
 {{- $registry := dig "kafka" "schemaregistry" dict $global }}
-{{- $builtIn := printf "http://%s-datahub-gms:%v/schema-registry/api/" .Release.Name (dig "datahub" "gms" "port" 8080 $global) }}
+{{- $basePath := ternary (dig "basePath" "gms" "" $global | default "") "" (dig "basePath" "enabled" false $global) | trimSuffix "/" }}
+{{- $builtIn := printf "http://%s-datahub-gms:%v%s/schema-registry/api/" .Release.Name (dig "datahub" "gms" "port" 8080 $global) $basePath }}
+{{- $type := $registry.type | default "" }}
 kafka:
   bootstrap: {{ dig "kafka" "bootstrap" "server" "" $global | quote }}
-  schema_registry_url: {{ eq ($registry.type | default "") "INTERNAL" | ternary $builtIn ($registry.url | default "") | quote }}
+  {{- if eq $type "AWS_GLUE" }}
+  glue: {{ pick ($registry.glue | default dict) "region" "registry" | toJson }}
+  {{- else }}
+  schema_registry_url: {{ eq $type "INTERNAL" | ternary $builtIn ($registry.url | default "") | quote }}
+  {{- end }}
 {{- with dig "kafka" "topics" dict $global }}
 topics:
   input: {{ .metadata_change_proposal_topic_name | default "MetadataChangeProposal_v1" | quote }}

@@ -57,7 +57,7 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 
 {{/*
 The pod of a job. It takes `root`, `component`, `args` and `restartPolicy`, and may take `configMap`,
-`serviceAccount`, `annotations`, and a `claim` to mount at /reports.
+`serviceAccount`, `annotations`, a `command` in place of the image's, and a `claim` to mount at /reports.
 */}}
 {{- define "streamheal.jobPod" -}}
 {{- $root := .root }}
@@ -82,6 +82,9 @@ spec:
   containers:
     - name: streamheal
       {{- include "streamheal.container" $root | nindent 6 }}
+      {{- with .command }}
+      command: {{ toJson . }}
+      {{- end }}
       args: {{ concat .args (list "--config" "/etc/streamheal/config.yaml") | toJson }}
       volumeMounts:
         {{- include "streamheal.mounts" $root | nindent 8 }}
