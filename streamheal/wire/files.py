@@ -14,7 +14,7 @@ from streamheal.lineage.proposal import Proposal
 from streamheal.names.urns import urn_from_key
 from streamheal.wire.aspects import dump_aspect
 from streamheal.wire.avro_unions import unwrap_aspect, unwrap_member
-from streamheal.wire.jsonfile import is_too_deep, read_items
+from streamheal.wire.jsonfile import IS_A_RECIPE, is_too_deep, read_items
 
 _NUMBER = uuid.uuid4().hex
 _MARKED_NUMBER = re.compile(f'"{_NUMBER}([^"]*)"')
@@ -59,6 +59,8 @@ def parse_item(item: Any, place: str, number: Callable[[str], Any]) -> Item:
         return _proposal(item, place, number)
     if "bucket" in item:  # legacy usage statistics, which DataHub's own reader still accepts
         return Item(item, place, [], [])
+    if "type" in _object(item.get("source")):
+        raise StreamhealError(f"{place}: {IS_A_RECIPE}")
     raise StreamhealError(f"{place}: not DataHub metadata: it has neither entityUrn nor proposedSnapshot")
 
 

@@ -12,7 +12,14 @@ from streamheal.wire.text import UNDECODED, as_text
 MAX_ITEM_CHARACTERS = 64 << 20
 MAX_DEPTH = 200
 
+IS_A_RECIPE = (
+    "this is an ingestion recipe, not metadata. Run it with `datahub ingest` and the sink "
+    "`{type: file, config: {filename: lineage.json}}`, and give that file. "
+    "See docs/how-to/check-a-pull-request.md"
+)
+
 _CHUNK = 1 << 20
+_RECIPE_SOURCE = re.compile(r"^(source *:|\[source[].])", re.MULTILINE)  # in YAML or TOML
 _NOT_BLANK = re.compile(r"[^ \t\r\n\ufeff]")  # files that were joined carry a BOM in the middle
 _CUT_TOKEN = 16  # an error this close to the end of the buffer may be only a token that is cut there
 
@@ -74,6 +81,8 @@ class _Reader:
             except json.JSONDecodeError as error:
                 may_go_on = error.msg.startswith("Unterminated") or len(self._text) - error.pos < _CUT_TOKEN
                 if not (may_go_on and self._fill()):
+                    if not self._items and _RECIPE_SOURCE.search(self._text):
+                        raise StreamhealError(f"{self._name}: {IS_A_RECIPE}") from None
                     self._fail(f"not JSON: {error.msg.removesuffix(' starting at').lower()}", error.pos)
             except RecursionError:
                 self._fail(f"an item is nested more than {MAX_DEPTH} deep", self._at)

@@ -1,0 +1,6 @@
+pipeline_name: finance-lineage
+source:
+  type: datahub-lineage-file
+  config:
+    file: lineage.yaml
+    preserve_upstream: false
