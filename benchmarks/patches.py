@@ -25,7 +25,7 @@ def _relay(case: Case, count: int, registry_url: str, written: dict[int, int]) -
         records = [relay.record(case.entity, case.aspect_name, case.patch(n)) for n in range(count)]
         settle()
         started = time.process_time()
-        healed = sum(bool((batch := relay.take([each])).healed or batch.additions) for each in records)
+        healed = sum(bool(relay.take([each]).healed) for each in records)
         seconds = time.process_time() - started
     check(healed == count, "the relay left a patch unhealed")
     written[count] = relay.ledger_bytes

@@ -93,7 +93,7 @@ def topic_schema(name: str, records: Any) -> str:
 
 TOPICS = {
     "catalog": (1, CatalogRecord | Origin),
-    "ledger": (2, LedgerRecord | Origin),
+    "ledger": (3, LedgerRecord | Origin),
     "audit": (1, Audit),
     "openlineage-runs": (1, RunsRecord | Origin),
 }

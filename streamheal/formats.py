@@ -7,8 +7,8 @@ import msgspec
 
 from streamheal.errors import StreamhealError
 
-VERSION = 2
-"""The newest that this release reads. A record has the oldest version whose readers take it right."""
+VERSION = 3
+"""The newest that this release reads."""
 MAX_RECORD_BYTES = 32 << 20
 """The limit of the clients and of streamheal's own topics. DataHub's records reach 5 MiB."""
 

@@ -11,6 +11,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollecto
 
 from streamheal.heal import Reason, Resolution, Verdict
 from streamheal.lineage.locations import LOCATIONS
+from streamheal.names.rules import label
 
 MAX_PLATFORMS = 100
 """Producers choose platform names, so any beyond this many share the label `other`."""
@@ -27,7 +28,7 @@ UNREADABLE_REASONS = (
     "wrong_shape",
 )
 
-_kind_of = attrgetter("verdict", "platform", "reason", "rule", "column", "source")
+_kind_of = attrgetter("verdict", "platform", "reason", "rules", "column", "source")
 
 
 class Metrics:
@@ -48,7 +49,7 @@ class Metrics:
         self.named_rewrites = counter(
             "named_rewrites", "References that the relay rewrote by one of heal.rewrites.", "name"
         )
-        self.carried = counter("carried_edges", "Edges of stubs that the relay gave to their real datasets.")
+        self.carried = counter("carried_edges", "Edges of stubs that were written to their real datasets.")
         self.schema_failures = counter(
             "schema_lookups_failed", "Column references whose schema GMS did not give."
         )
@@ -136,7 +137,7 @@ class Metrics:
                 metric.labels(value)
 
     def count_references(self, resolutions: Iterable[Resolution], *, relayed: bool = True) -> None:
-        for (verdict, platform, reason, rule, column, source), n in collections.Counter(
+        for (verdict, platform, reason, rules, column, source), n in collections.Counter(
             map(_kind_of, resolutions)
         ).items():
             if verdict is None:
@@ -144,7 +145,7 @@ class Metrics:
             else:
                 self.references.labels(verdict.value, self._platform_label(platform)).inc(n)
             if verdict is Verdict.NORMALIZED and relayed:
-                self.rewrites.labels("column" if column else "dataset", rule).inc(n)
+                self.rewrites.labels("column" if column else "dataset", label(rules)).inc(n)
                 if source and not source.startswith("pins["):
                     self.named_rewrites.labels(source).inc(n)
             if reason is Reason.SCHEMA_LOOKUP_FAILED:

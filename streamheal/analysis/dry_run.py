@@ -13,7 +13,7 @@ from streamheal.errors import UnreadableError
 from streamheal.heal import Healer, Resolution
 from streamheal.heal.flow import Outcome
 from streamheal.heal.offline import OfflineHealer
-from streamheal.heal.rewriter import Undone
+from streamheal.heal.rewriter import HeldPairs
 from streamheal.lineage.graph import StoredLineage
 from streamheal.lineage.locations import LOCATIONS
 from streamheal.lineage.proposal import Proposal
@@ -58,11 +58,11 @@ class DryRun:
 class _HeldBack(OfflineHealer):
     """Heals as the service would, which does not make a rewrite again once it is undone."""
 
-    def __init__(self, healer: Healer, undone: Callable[[Proposal], Undone]) -> None:
+    def __init__(self, healer: Healer, undone: Callable[[Proposal], HeldPairs]) -> None:
         super().__init__(healer)
         self._undone = undone
 
-    def undone(self, proposal: Proposal) -> Undone:
+    def undone(self, proposal: Proposal) -> HeldPairs:
         return self._undone(proposal)
 
 
@@ -72,7 +72,7 @@ def dry_run(
     watch: Callable[[Proposal, Outcome], None] | None = None,
     *,
     quiet: bool = False,
-    undone: Callable[[Proposal], Undone] = lambda proposal: (),
+    undone: Callable[[Proposal], HeldPairs] = lambda proposal: (),
 ) -> DryRun:
     """`watch` is shown each write that could be read. Unless `quiet`, the log says where one could not."""
     offline, run, throttle = _HeldBack(healer, undone), DryRun(), Throttle(log, seconds=1)

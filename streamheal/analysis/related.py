@@ -11,13 +11,13 @@ from streamheal.analysis.remedies import MakeHealer
 from streamheal.errors import UnreadableError
 from streamheal.heal import Healer, Resolution
 from streamheal.heal.flow import examine
-from streamheal.heal.rewriter import Undone
+from streamheal.heal.rewriter import HeldPairs
 from streamheal.lineage.proposal import Proposal
 from streamheal.settings import HealSettings
 
 
 def count_related(
-    estate: Estate, make_healer: MakeHealer, settings: HealSettings, undone: Callable[[Proposal], Undone]
+    estate: Estate, make_healer: MakeHealer, settings: HealSettings, undone: Callable[[Proposal], HeldPairs]
 ) -> Related:
     """As for lineage, a reference is broken whether or not the settings let it be healed."""
     actual = make_healer(settings)

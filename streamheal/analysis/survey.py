@@ -13,7 +13,7 @@ from streamheal.analysis.model import NearMiss, Status
 from streamheal.analysis.remedies import MakeHealer, RemedyFinder, WhatIf
 from streamheal.heal import Healer, Reason, Resolution, Verdict
 from streamheal.heal.flow import Outcome, examine
-from streamheal.heal.rewriter import Undone
+from streamheal.heal.rewriter import HeldPairs
 from streamheal.lineage.edges import apply_write
 from streamheal.lineage.graph import references_in
 from streamheal.lineage.locations import LOCATIONS
@@ -61,7 +61,9 @@ class ReferenceSurvey:
         self._evidence = estate.evidence
         self.rules_off = self._remedies.off
 
-    def findings(self, proposal: Proposal, outcome: Outcome, undone: Undone = ()) -> list[ReferenceFinding]:
+    def findings(
+        self, proposal: Proposal, outcome: Outcome, undone: HeldPairs = ()
+    ) -> list[ReferenceFinding]:
         """One for each reference. `outcome` is what the settings as they are made of the proposal."""
         attempt = partial(_resolve, proposal)
         actual = outcome.healed.resolutions if outcome.healed and outcome.action == "examined" else []

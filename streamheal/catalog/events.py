@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from hashlib import blake2b
 from typing import Any
 
-from streamheal.catalog.records import BLANK, Facet, FacetValue, Fact, Writer
+from streamheal.catalog.records import BLANK, Facet, FacetValue, Fact, FactWriter
 from streamheal.names.urns import is_text
 
 Facets = dict[Facet, FacetValue]
@@ -30,6 +30,14 @@ def _is_shard_set(sub_types: Mapping[str, Any]) -> FacetValue:
     return isinstance(names, list) and "Sharded Table" in names
 
 
+def _is_only_a_name(properties: object) -> bool:
+    """For whole datasetProperties, or for either form of a patch of them."""
+    given = properties.get("patch", properties) if isinstance(properties, dict) else properties
+    if isinstance(given, list):
+        return all(isinstance(each, dict) and each.get("path") == "/name" for each in given)
+    return isinstance(given, dict) and {member for member, value in given.items() if value} == {"name"}
+
+
 def upstream_digest(urn: str) -> str:
     """Of the exact URN: another casing may be another node, with other upstreams."""
     return blake2b(urn.encode(errors="replace"), digest_size=6).hexdigest()
@@ -51,7 +59,7 @@ _READERS: dict[str, tuple[Facet, Callable[[Mapping[str, Any]], FacetValue]]] = {
     "subTypes": ("shard_set", _is_shard_set),
     "upstreamLineage": ("upstreams", _upstreams),
 }
-VALUED_ASPECTS = frozenset(_READERS)
+VALUED_ASPECTS = frozenset({*_READERS, "datasetProperties"})
 """The aspects whose content matters. Of any other, the name is enough."""
 
 SNAPSHOT_ASPECTS = ("datasetKey", *sorted(VALUED_ASPECTS | DESCRIBING))
@@ -68,6 +76,8 @@ def event_facets(change_type: str, aspect_name: str | None, aspect: object) -> F
     facets: Facets = {"exists": True}
     if aspect_name in DESCRIBING:
         facets["described"] = True
+        if aspect_name == "subTypes" or (aspect_name == "datasetProperties" and not _is_only_a_name(aspect)):
+            facets["detailed"] = True
     if reader and change_type != "PATCH" and isinstance(aspect, dict):
         facets[reader[0]] = reader[1](aspect)
     return facets
@@ -82,11 +92,11 @@ def in_flight_facets(change_type: str, aspect_name: str, aspect: object) -> Face
 
 def entity_facets(aspects: Mapping[str, object]) -> Facets:
     """Every facet that DataHub knows of a dataset that has just these aspects."""
-    facets: Facets = {facet: value for facet, value in BLANK.items() if facet != "notes"}
+    facets: Facets = dict(BLANK)
     for name, aspect in aspects.items():
         facets.update(event_facets("UPSERT", name, aspect))
     return facets
 
 
-def facts(urn: str, facets: Facets, writer: Writer, time: int) -> list[Fact]:
+def facts(urn: str, facets: Facets, writer: FactWriter, time: int) -> list[Fact]:
     return [Fact(urn, facet, writer, time, value) for facet, value in facets.items()]

@@ -4,12 +4,14 @@ from typing import Literal, get_args
 
 from msgspec import UNSET, Struct, UnsetType
 
-Facet = Literal["exists", "removed", "columns", "described", "shard_set", "upstreams", "notes"]
-Writer = Literal["changelog", "snapshot", "in_flight"]
+Facet = Literal["exists", "removed", "columns", "described", "shard_set", "upstreams", "detailed", "notes"]
+"""Only release 0.2 wrote `notes`, and they are passed over."""
+FactWriter = Literal["changelog", "snapshot", "in_flight"]
 FacetValue = bool | tuple[str, ...]
 
-FACETS: tuple[Facet, ...] = get_args(Facet)
-WRITERS: tuple[Writer, ...] = get_args(Writer)
+_EVER_WRITTEN: tuple[Facet, ...] = get_args(Facet)
+FACETS = _EVER_WRITTEN[:-1]
+WRITERS: tuple[FactWriter, ...] = get_args(FactWriter)
 BLANK: dict[Facet, FacetValue] = {
     "exists": False,
     "removed": False,
@@ -17,7 +19,7 @@ BLANK: dict[Facet, FacetValue] = {
     "described": False,
     "shard_set": False,
     "upstreams": (),
-    "notes": (),
+    "detailed": False,
 }
 """Each facet of a dataset that nothing is known of, or that was deleted."""
 
@@ -27,7 +29,7 @@ class Fact(Struct, frozen=True, gc=False, tag_field="kind", tag="fact"):
 
     urn: str
     facet: Facet
-    writer: Writer
+    writer: FactWriter
     time: int
     value: FacetValue
     v: Literal[1] = 1
@@ -42,17 +44,17 @@ class ExpiredFact(Struct, frozen=True, gc=False):
 
     urn: str
     facet: Facet
-    writer: Writer
+    writer: FactWriter
 
 
-def fact_key(urn: str, facet: Facet, writer: Writer) -> str:
+def fact_key(urn: str, facet: Facet, writer: FactWriter) -> str:
     return f"fact|{facet}|{writer}|{urn}"
 
 
 def expired_fact(key: bytes) -> ExpiredFact | None:
     """For the key of a tombstone. None if it is not that of a fact."""
     match key.decode(errors="replace").split("|", 3):
-        case ["fact", facet, writer, urn] if facet in FACETS and writer in WRITERS:
+        case ["fact", facet, writer, urn] if facet in _EVER_WRITTEN and writer in WRITERS:
             return ExpiredFact(urn, facet, writer)
     return None
 

@@ -10,7 +10,16 @@ from collections.abc import Iterable
 
 from msgspec import msgpack
 
-from streamheal.catalog.records import BLANK, FACETS, WRITERS, ExpiredFact, FacetValue, Fact, Writer, fact_key
+from streamheal.catalog.records import (
+    BLANK,
+    FACETS,
+    WRITERS,
+    ExpiredFact,
+    FacetValue,
+    Fact,
+    FactWriter,
+    fact_key,
+)
 from streamheal.formats import Frozen
 from streamheal.names.urns import DATASET_PREFIX
 
@@ -28,7 +37,6 @@ _MEANING = [divmod(slot, len(WRITERS)) for slot in range(len(FACETS) * len(WRITE
 _EXISTS, _REMOVED = ((_SLOT[facet]["changelog"], _SLOT[facet]["snapshot"]) for facet in FACETS[:2])
 _UNKNOWN = -1, False
 _IN_FLIGHT = WRITERS.index("in_flight")
-_NOTES = FACETS.index("notes")
 _BLANK = [BLANK[facet] for facet in FACETS]
 
 encode = msgpack.Encoder().encode
@@ -46,12 +54,17 @@ class Dataset(Frozen, frozen=True):
     shard_set: bool
     upstreams: tuple[str, ...] = ()
     """A digest of each table that its upstreamLineage names."""
-    notes: tuple[str, ...] = ()
-    """What replicas tell each other of a stub: whose rules merge it, and where its lineage is carried."""
+    detailed: bool = False
+    """Whether it has a subtype, or properties beyond a name."""
 
     @property
     def live(self) -> bool:
         return self.exists and not self.removed
+
+    @property
+    def is_detailed(self) -> bool:
+        """False for a stub, and for a dataset with only a name or a container, as dbt gives its targets."""
+        return self.described and (self.detailed or bool(self.columns))
 
 
 def store_key(prefix: bytes, key: str) -> bytes:
@@ -63,6 +76,8 @@ def put(row: Row, urn: str, facts: Iterable[Fact | ExpiredFact]) -> None:
     """Takes facts about `urn`, and their tombstones, in their order."""
     slots = row.setdefault(urn, {})
     for fact in facts:
+        if fact.facet not in _SLOT:
+            continue
         if type(fact) is Fact:
             slots[_SLOT[fact.facet][fact.writer]] = fact.time, fact.value
         else:
@@ -75,8 +90,7 @@ def is_long_deleted(urn: str, slots: Slots, before: float) -> bool:
     """Whether the facts are all older than `before`, and say no more than having none would."""
     if newest(slots) >= before:
         return False
-    dataset = merge(urn, slots, None)[0]
-    return not (dataset.exists or dataset.notes)
+    return not merge(urn, slots, None)[0].exists
 
 
 def fact_keys(urn: str, slots: Slots) -> list[str]:
@@ -106,7 +120,7 @@ def merge(urn: str, slots: Slots, now: float | None) -> tuple[Dataset, float]:
         time, value = slots[slot]
         if time <= times[facet]:
             continue
-        if writer == _IN_FLIGHT and facet != _NOTES:  # the changelog never confirms a note
+        if writer == _IN_FLIGHT:
             until = time / 1000 + IN_FLIGHT_SECONDS
             if now is None or until <= now or FACETS[facet] == "removed":
                 continue
@@ -133,7 +147,7 @@ def newest(slots: Slots) -> int:
     return max((time for time, _ in slots.values()), default=0)
 
 
-def facets_written(slots: Slots, writer: Writer, after: int) -> list[str]:
+def facets_written(slots: Slots, writer: FactWriter, after: int) -> list[str]:
     return [facet for facet in FACETS if slots.get(_SLOT[facet][writer], _UNKNOWN)[0] > after]
 
 

@@ -21,7 +21,7 @@ from streamheal.catalog.rows import Dataset, Row, store_key
 from streamheal.catalog.store import MemoryStore, Store
 from streamheal.names.urns import fold, parse_dataset
 
-LAYOUT = 2
+LAYOUT = 3
 """The version of what the table keeps in its store. A store of another version is rebuilt."""
 
 ANSWER_SECONDS = 300
@@ -86,7 +86,7 @@ class Table:
                 expires = lapses
             if dataset.exists and not dataset.removed:
                 live.append(dataset)
-            elif dataset.exists and not dataset.described:
+            elif dataset.exists and not dataset.is_detailed:
                 deleted += (dataset,)
         if len(live) > 1:
             live.sort(key=lambda dataset: dataset.urn)
@@ -199,13 +199,6 @@ class Table:
             normal = self._odd.learn(key)
         self.changes.publish((key, *normal))
         return learned
-
-    def note(self, stub: str, note: str) -> list[Fact]:
-        """Adds to a stub's notes, as `learn` would. A URN takes the place of any other."""
-        slots = self._row_with_learned(fold(stub) or "").get(stub, {})
-        notes = rows.merge(stub, slots, self.clock())[0].notes
-        kept = {each for each in notes if not (each.startswith("urn:") and note.startswith("urn:"))}
-        return self.learn(stub, {"exists": True, "notes": tuple(sorted({*kept, note}))})
 
     def unlearn(self) -> None:
         """Forgets what was learned from proposals that were not delivered after all."""

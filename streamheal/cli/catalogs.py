@@ -9,6 +9,7 @@ from streamheal.errors import SettingsError
 from streamheal.heal import Healer
 from streamheal.heal.healer import Ask
 from streamheal.heal.offline import OfflineHealer, StoredMetadata
+from streamheal.resolve.merges import Merges
 from streamheal.settings import HealSettings, Settings
 from streamheal.wire.catalog_files import FileMetadata, load_catalog
 
@@ -25,11 +26,11 @@ class Catalog:
     """None where the lineage of stubs cannot be read, so that references stay on those that have any."""
     _left_stubs: set[str] = field(default_factory=set)
 
-    def healer(self, settings: HealSettings | None = None) -> Healer:
-        """A healer with the configured settings, or with others."""
-        healer = Healer(
-            self.table, settings or self.settings, ask=self.ask, waits_for_carrying=not self.stored
-        )
+    def healer(self, settings: HealSettings | None = None, merges: Merges | None = None) -> Healer:
+        """A healer with the configured settings, or with others. `merges` is the ledger of a live install."""
+        merges = merges or Merges(reads_lineage=self.stored is not None)
+        healer = Healer(self.table, settings or self.settings, ask=self.ask, merges=merges)
+        healer.marks = True
         healer.left_stubs = self._left_stubs
         if healer.settings.stamp_match_type == "auto":
             healer.stamp = self.has_match_type

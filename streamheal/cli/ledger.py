@@ -8,9 +8,9 @@ from streamheal.cli.options import Common
 from streamheal.errors import StreamhealError
 from streamheal.gms.client import Entity
 from streamheal.gms.datasets import asked_at
-from streamheal.heal import Rewrite
-from streamheal.heal.rewriter import Undone
-from streamheal.ledger.records import subject
+from streamheal.heal.origins import Provenance
+from streamheal.heal.rewriter import HeldPairs
+from streamheal.ledger.records import Stored, subject
 from streamheal.lineage.proposal import Proposal
 from streamheal.repair.session import RepairSession, open_session
 from streamheal.settings import Settings
@@ -25,21 +25,26 @@ class LiveInstall:
         self._session = session
         self._started = asked_at()
 
-    def origins(self, stored: Proposal) -> list[Rewrite]:
+    def stored(self, stored: Proposal) -> Stored | None:
+        """The aspect as DataHub has it, with its provenance. None if the ledger has never heard of it."""
         name, about = stored.aspect_name, subject(stored.entity, stored.aspect_name)
         if not (self._session.ledger.is_tracked(about) or self._session.ledger.has("relayed", about)):
-            return []
+            return None
         entity = Entity(stored.entity, {name: stored.aspect}, {name: stored.system_metadata})
-        return self._session.observe(entity, name, self._started).origins
+        return self._session.reader.observe(entity, name, self._started)[2]
 
-    def undone(self, stored: Proposal) -> Undone:
+    def provenance(self, stored: Proposal) -> Provenance:
+        known = self.stored(stored)
+        return known.provenance if known else Provenance()
+
+    def undone(self, stored: Proposal) -> HeldPairs:
         return self._session.ledger.undone(subject(stored.entity, stored.aspect_name))
 
 
 def open_install(stack: ExitStack, settings: Settings) -> LiveInstall | None:
     """None where streamheal has never run. It writes nothing, and creates no topic."""
     session = stack.enter_context(open_session(settings, "scan", apply=False))
-    return LiveInstall(session) if settings.topics.ledger in session.clients.cluster().topics else None
+    return LiveInstall(session) if session.has_ledger else None
 
 
 def from_ledger(common: Common, read: Callable[[Settings], Found], notes: list[str]) -> Found | None:

@@ -16,7 +16,7 @@ from streamheal.names.urns import entity_type, parse_dataset, parse_field
 if TYPE_CHECKING:
     from streamheal.ledger.selection import Selection
     from streamheal.settings import Settings
-    from streamheal.undo.unmatched import Rewrite
+    from streamheal.undo.unmatched import MadeRewrite
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _KEYED_RULE = re.compile(r"\A(pins|renames)\[(.+)\]\Z", re.DOTALL)
@@ -92,7 +92,7 @@ SELECTORS = "--dataset, --entity, --pipeline, --run, --rule, --platform, --since
 
 
 def explain_no_match(
-    selection: "Selection", rewrites: Iterable[tuple[str, "Rewrite"]], noun: str = "audit record"
+    selection: "Selection", rewrites: Iterable[tuple[str, "MadeRewrite"]], noun: str = "audit record"
 ) -> None:
     """For a selection that found nothing: says which option is at fault. Only then are `rewrites` read."""
     from streamheal.names.display import visible

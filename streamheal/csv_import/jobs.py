@@ -17,7 +17,7 @@ from streamheal.heal.links import (
     Ruled,
     column_edge,
 )
-from streamheal.heal.rewriter import Undone
+from streamheal.heal.rewriter import HeldPairs
 from streamheal.lineage.edges import Edge
 
 TRANSFORM = "CSV_IMPORT"
@@ -46,7 +46,7 @@ class Transformation(Struct):
 
 
 def add_up(
-    urn: str, links: Iterable[LinkRow | None], undone: Undone = (), *, audited: bool = False
+    urn: str, links: Iterable[LinkRow | None], undone: HeldPairs = (), *, audited: bool = False
 ) -> Transformation:
     """Edges and SQL statements gather, each once. Of any other value, the last that is not blank stands."""
     job, drafts = Transformation(urn), dict[DraftEdge, None]()

@@ -8,7 +8,7 @@ from streamheal.csv_import.options import PIPELINE
 from streamheal.formats import encode
 from streamheal.heal import Rewrite
 from streamheal.heal.links import JOB_LINEAGE
-from streamheal.heal.rewriter import Undone
+from streamheal.heal.rewriter import HeldPairs
 from streamheal.kafka.sender import Sender
 from streamheal.kafka.topics import audit_config, ensure_topic
 from streamheal.kafka.workers import session
@@ -25,7 +25,7 @@ class Trail:
         self._sender = sender
         self._topic = topic
 
-    def undone(self, job: str) -> Undone:
+    def undone(self, job: str) -> HeldPairs:
         held = self._holds.get((job, JOB_LINEAGE))
         return set(held.pairs) if held else ()
 

@@ -123,7 +123,7 @@ def _held(question: Inquiry, healed: str, holds: ReadHolds) -> list[Hold]:
     pair, found = (question.urn, healed), []
     for (entity, aspect), record in sorted(holds().items()):
         if pair in record.pairs and question.entity in ("", entity):
-            details = [each for each in record.details or () if (each.before, each.after) == pair]
+            details = [each for each in record.held if (each.before, each.after) == pair and each.rule]
             writers = {writer_name(each.pipeline, each.run) for each in details}
             if not (question.pipeline and writers) or question.pipeline in writers:
                 found.append(Hold(entity, aspect, healed))

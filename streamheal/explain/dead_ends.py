@@ -19,7 +19,6 @@ from streamheal.explain.lineage import UpstreamLink
 from streamheal.explain.model import DeadEnd, TriedRule
 from streamheal.explain.tried import missing_target, rules_tried
 from streamheal.heal import Reason, Resolution, Verdict
-from streamheal.heal.carrying import real_dataset
 from streamheal.heal.flow import examine
 from streamheal.ledger.records import Undone
 from streamheal.lineage.proposal import Proposal
@@ -139,7 +138,7 @@ class DeadEnds:
         reason = self._withheld(name, write)
         if reason is Reason.SELF_LOOP:
             return dead_end("self_loop")
-        if write.entity == name and not real_dataset(found, self._healer):
+        if write.entity == name and not found.merged_into:
             return dead_end(cause, _turn_on(("stubs",)))
         if reason in _SCOPES:
             return dead_end(cause, _turn_on((_SCOPES[reason],)))

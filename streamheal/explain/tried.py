@@ -9,7 +9,7 @@ from streamheal.resolve.candidates import Candidate, rounds
 from streamheal.resolve.overrides import UserRule, rename_name
 from streamheal.settings import HealSettings
 
-_EXPRESSION = UserRule("paths", None)
+_EXPRESSION = UserRule("paths", None, False)
 _OBSTACLES = {Reason.AMBIGUOUS_DATASET: RuleResult.TIE, Reason.NEVER: RuleResult.NEVER}
 
 

@@ -15,6 +15,8 @@ import msgspec
 import requests
 import tenacity
 from more_itertools import chunked, map_reduce
+from urllib3 import Retry
+from urllib3.exceptions import InvalidHeader
 
 from streamheal.errors import SettingsError, TryAgainError
 from streamheal.gms.features import BATCH_GET, ENTITY_SCROLL, MATCH_TYPE, RELATIONSHIP_SCROLL, Feature
@@ -30,7 +32,7 @@ PROBE_DATASET = "urn:li:dataset:(urn:li:dataPlatform:streamheal,probe,PROD)"
 
 _READ_BATCH = 200
 _MAX_SEARCH_PAGES = 1000
-_MAX_PAUSE_SECONDS = 30
+_MAX_PAUSE_SECONDS = 300
 _UNKNOWN_ROUTE = (400, 404, 405, 500)  # an old GMS may take a new route for one of its own, and fail in it
 # Rest.li answers a failed condition with the same status as an invalid aspect, so only the text tells.
 _FAILED_CONDITION = re.compile(r"Expected version \S+, actual version|Item last modified \S+ >|PRECONDITION")
@@ -56,6 +58,14 @@ class ConditionError(RefusedError):
 
 class MissingFeatureError(RefusedError):
     """This DataHub is too old for what was asked."""
+
+
+class ThrottledError(TryAgainError):
+    """GMS is overloaded and has done nothing. It asks for a pause of `seconds`."""
+
+    def __init__(self, message: str, seconds: float) -> None:
+        super().__init__(message)
+        self.seconds = seconds
 
 
 class Entity(msgspec.Struct, frozen=True):
@@ -89,13 +99,12 @@ class Gms:
         self._url = settings.server.rstrip("/")
         self._settings = settings
         self._retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception(lambda error: type(error) is TryAgainError),
+            retry=tenacity.retry_if_exception(lambda error: type(error) in (TryAgainError, ThrottledError)),
             stop=tenacity.stop_after_attempt(retries + 1),
-            wait=lambda state: min(self._retry_after or 2**state.attempt_number / 8, _MAX_PAUSE_SECONDS),
+            wait=_pause,
             sleep=sleep,
             reraise=True,
         )
-        self._retry_after = 0
         self._session = requests.Session()
         self._session.headers.update({"X-RestLi-Protocol-Version": "2.0.0", "User-Agent": "streamheal"})
         if settings.token:
@@ -232,6 +241,14 @@ class Gms:
         """Stores it in a transaction of its own. Raises ConditionError if a condition does not hold."""
         self._call("/aspects?action=ingestProposal", {"proposal": _for_restli(proposal), "async": "false"})
 
+    def delete_aspect(self, urn: str, aspect_name: str) -> None:
+        """A hard delete of one aspect. It needs the Delete privilege."""
+        response = self._request(
+            "DELETE", f"/openapi/v3/entity/{entity_type(urn)}/{quote(urn, safe='')}/{aspect_name}"
+        )
+        if not response.ok:
+            self._parse(response)
+
     def may_write(self) -> bool:
         """Whether the token may edit datasets. Nothing is stored: GMS asks that first, and then validates."""
         try:
@@ -273,10 +290,7 @@ class Gms:
         self, path: str, body: object = None, feature: Feature | None = None, *, optional: bool = False
     ) -> Any:
         def attempt() -> Any:
-            self._retry_after = 0
-            response = self._request(path, body)
-            if (asked := response.headers.get("Retry-After", "")).isdecimal():
-                self._retry_after = int(asked)
+            response = self._request("GET" if body is None else "POST", path, body)
             if feature and response.status_code in _UNKNOWN_ROUTE:
                 self._raise_if_missing(feature, response.status_code)
             return None if optional and response.status_code == 404 else self._parse(response)
@@ -293,7 +307,7 @@ class Gms:
         if has_it is False or (has_it is None and status in (404, 405)):
             raise self.missing(feature, version)
 
-    def _request(self, path: str, body: object) -> requests.Response:
+    def _request(self, method: str, path: str, body: object = None) -> requests.Response:
         timeout = self._settings.timeout_seconds
         if self.deadline is not None:
             timeout = min(timeout, self.deadline - time.monotonic())
@@ -301,7 +315,7 @@ class Gms:
                 raise TryAgainError(f"{self.name} did not answer within datahub.lookup_seconds")
         try:
             return self._session.request(
-                "GET" if body is None else "POST",
+                method,
                 self._url + path,
                 json=body,
                 timeout=timeout,
@@ -325,7 +339,9 @@ class Gms:
             answer = None
         if not response.ok:
             detail = _dig(answer, "message") or _dig(answer, "error")
-            kind = TryAgainError if status in (408, 429) or status >= 500 else RefusedError
+            if status == 429 or (status == 503 and "Retry-After" in response.headers):
+                raise ThrottledError(f"{self.name} answered {status}", _retry_after(response))
+            kind = TryAgainError if status == 408 or status >= 500 else RefusedError
             if status == 412 or is_failed_condition(str(detail)):
                 kind = ConditionError
             raise kind(f"{self.name} answered {status}" + (f": {str(detail)[:300]}" if detail else ""))
@@ -337,6 +353,18 @@ class Gms:
 def is_failed_condition(message: str) -> bool:
     """Whether GMS's message says that a conditional write came too late."""
     return _FAILED_CONDITION.search(message) is not None
+
+
+def _retry_after(response: requests.Response) -> float:
+    try:
+        return min(Retry().parse_retry_after(response.headers.get("Retry-After", "1")), _MAX_PAUSE_SECONDS)
+    except InvalidHeader:
+        return 1
+
+
+def _pause(state: tenacity.RetryCallState) -> float:
+    error = state.outcome.exception() if state.outcome else None
+    return error.seconds if isinstance(error, ThrottledError) else float(2**state.attempt_number / 8)
 
 
 def _dig(value: Any, *path: str) -> Any:

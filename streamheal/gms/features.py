@@ -33,7 +33,7 @@ CONDITIONAL_WRITES = Feature(
     "a conditional write",
     (0, 14),
     "repair, undo and the retirement of stubs",
-    lambda settings: not settings.shadow and (settings.repair.enabled or settings.heal.stubs == "retire"),
+    lambda settings: not settings.shadow and settings.runs_repair,
 )
 ENTITY_SCROLL = Feature(
     "the entity scroll", (0, 15), "snapshots, scans, reports and plans", limits_service=True

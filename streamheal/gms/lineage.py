@@ -7,7 +7,7 @@ from streamheal.gms.client import Entity, Gms, MissingFeatureError, RefusedError
 from streamheal.gms.datasets import asked_at
 from streamheal.heal.carrying import CARRIED_ASPECTS
 from streamheal.heal.offline import StoredMetadata
-from streamheal.heal.retiring import CURATED, Usage, curated_in
+from streamheal.heal.retiring import CURATED, STATUS, Usage, curated_in
 from streamheal.lineage.proposal import Proposal
 
 # Column lineage makes a page large, and repair, at its rate limit, must finish one before the scroll expires.
@@ -75,7 +75,7 @@ class GmsMetadata(StoredMetadata):
     gms: Gms
 
     def lineage(self, datasets: Collection[str]) -> Iterator[Proposal]:
-        for entity in self.gms.read(sorted(datasets), CARRIED_ASPECTS).values():
+        for entity in self.gms.read(sorted(datasets), [*CARRIED_ASPECTS, STATUS]).values():
             for name, aspect in entity.aspects.items():
                 yield Proposal(entity.urn, name, aspect, "UPSERT", entity.system_metadata[name])
 

@@ -1,219 +1,215 @@
-"""Carries a stub's lineage over to the real dataset that the stub stands for.
+"""Decides which edges a real dataset is given by the stubs that are merged into it.
 
-The real dataset's edges are the union of its own and the carried ones. Its origins say which is which.
+A carried edge is marked in DataHub: an upstream by the property `carriedFrom`, and a column edge in its
+`transformOperation`. So if the real dataset's own writer states the same edge, that is a visible change.
 """
 
-import re
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from streamheal.heal.edits import Edit
 from streamheal.heal.healer import Healer
-from streamheal.heal.origins import FROM_STUB, Origins, as_written, source, stub_of, target
-from streamheal.heal.rewriter import Undone
-from streamheal.lineage.edges_by_slot import Edges, edges_of, with_edges
-from streamheal.lineage.locations import FINE_GRAINED, MATCH_TYPE, SIBLINGS, scope_of
-from streamheal.lineage.operations import COLUMN_UPSTREAMS
-from streamheal.lineage.pointers import addition
-from streamheal.lineage.proposal import Proposal
-from streamheal.lineage.references import Slot, references
+from streamheal.heal.origins import CarriedEdge, Provenance
+from streamheal.heal.rewriter import HeldPairs
+from streamheal.heal.written import Written, WrittenBy
+from streamheal.lineage.edges import Edge, Edges, edges_of, with_edges
+from streamheal.lineage.locations import FINE_GRAINED, MATCH_TYPE, NONE, SIBLINGS, property_of, with_property
+from streamheal.lineage.references import Slot, without_references
+from streamheal.names.display import short
 from streamheal.names.rules import CARRIED, STUB, label
 from streamheal.names.urns import DATASET_PREFIX
-from streamheal.resolve.results import REMOVED, Resolution, Rewrite, Verdict
+from streamheal.resolve.results import Resolution, Rewrite
 
-RUN = {"runId": "streamheal-stubs"}
-"""The systemMetadata of a write that only carries."""
+OWN_RUN = "streamheal-stubs"
+"""The runId of an aspect that holds only carried edges, and of the status that retires a stub."""
+CARRIED_FROM = "carriedFrom"
+COLUMN_MARK = "[carried from "
 
-_EMPTY: dict[str, dict[str, Any]] = {
+EMPTY: dict[str, dict[str, Any]] = {
     "upstreamLineage": {"upstreams": []},
     SIBLINGS: {SIBLINGS: [], "primary": False},
 }
-CARRIED_ASPECTS = tuple(_EMPTY)
-_SCOPE = re.compile(r"(.*?)/(urn:li:schemaField:\(.*\))/(NONE|urn:li:query:.*)", re.DOTALL)
+CARRIED_ASPECTS = tuple(EMPTY)
 
 
-class StubLineage(Struct, frozen=True):
-    """One aspect of a stub as its producer wrote it, and the dataset that it is carried over to."""
+class Standing(NamedTuple):
+    """An aspect as DataHub has it now, and how that differs from what its producers wrote."""
 
-    stub: str
-    aspect_name: str
-    target: str
-    aspect: dict[str, Any]
-    pipeline: str | None
-    run: str | None
+    aspect: Any
+    provenance: Provenance
 
 
-class CarriedEdges(Struct):
-    """What one aspect of a dataset is given by all of its stubs."""
+class GivenEdge(NamedTuple):
+    """One edge that a stub gives to its real dataset."""
 
-    edges: Edges = {}  # msgspec copies an empty default
-    origins: list[Rewrite] = []
+    edge: Edge
+    entry: Any
+    owner: CarriedEdge
+
+
+class WithCarried(Struct):
+    """An aspect with the edges of its stubs."""
+
+    aspect: Any
+    carried: list[CarriedEdge] = []  # msgspec copies an empty default
+    replaced: list[Rewrite] = []
     resolutions: list[Resolution] = []
     """All that the result depends on."""
-    is_primary: bool = False
-    """For siblings: what the stub's own aspect says."""
 
 
-class Addition(Struct, frozen=True):
-    """A patch of streamheal's own that brings a dataset's carried edges up to date."""
-
-    proposal: Proposal
-    edit: Edit
-    changes: list[Rewrite]
-    """What to audit."""
+def can_be_carried(entity: str, aspect_name: str) -> bool:
+    return aspect_name in EMPTY and entity.startswith(DATASET_PREFIX)
 
 
-def can_be_carried(proposal: Proposal) -> bool:
-    return proposal.aspect_name in _EMPTY and proposal.entity.startswith(DATASET_PREFIX)
+def stub_resolutions(stub: Written, healer: Healer) -> dict[str | None, Resolution]:
+    """By pipeline, what the stub's name means to each writer of its lineage."""
+    resolver = healer.resolver
+    resolver.refresh()
+    pipelines = {each.pipeline for each in (stub.authors.last, *stub.authors.earlier.values())}
+    return {
+        each: resolver.dataset(stub.entity, resolver.overrides.context(each, stub.entity))
+        for each in pipelines
+    }
 
 
-def real_dataset(found: Resolution, healer: Healer) -> str | None:
-    """The dataset that takes over the lineage of `found.reference`, if that is a stub to be merged."""
-    rules = (found.rule or "").split("+")
-    if found.old_name:
-        return found.urn
-    if found.verdict is not Verdict.NORMALIZED or not ("pin" in rules or healer.settings.stubs != "keep"):
-        return None
-    real = healer.resolver.described(found.urn)
-    return found.urn if real or "pin" in rules else None
+def owns_edges(stub: str, healer: Healer, *, is_retired: bool) -> bool:
+    """A stub that its writer or a person has deleted owns no edge. One that streamheal retired still does."""
+    return is_retired or not healer.resolver.is_deleted_stub(stub)
 
 
-def stub_lineage(last: Proposal, real: str, edges: Edges) -> StubLineage:
-    """`edges` are the stub's own, once DataHub has taken the write `last`."""
-    aspect = with_edges(_EMPTY[last.aspect_name], edges)
-    if isinstance(last.aspect, dict) and last.aspect.get("primary") is True:
-        aspect["primary"] = True
-    return StubLineage(last.entity, last.aspect_name, real, aspect, last.pipeline, last.run)
-
-
-def carried_edges(stubs: Iterable[StubLineage], healer: Healer, undone: Undone = ()) -> CarriedEdges:
-    """Heals the edges of stubs that have one target, as far as the rules still lead them there."""
-    carried = CarriedEdges()
-    for each in sorted(stubs, key=lambda each: each.stub):
-        merged = healer.merged_into(each.stub, each.pipeline)
-        carried.resolutions.append(merged)
-        if real_dataset(merged, healer) != each.target and not merged.unanswered:
-            continue
-        carried.is_primary |= each.aspect.get("primary") is True
-        rule = label((*(merged.rule or "").split("+"), "" if merged.old_name else STUB, CARRIED))
-        for slot, entry in _healed_edges(each, healer, carried.resolutions):
-            if (each.stub, slot[2]) not in undone:
-                carried.edges.setdefault(slot, entry)
-                origin = Rewrite(slot[0], slot[1], FROM_STUB + each.stub, slot[2], rule, source=merged.source)
-                carried.origins.append(replace(origin, written_by=(each.pipeline, each.run)))
-    return carried
-
-
-def _healed_edges(stub: StubLineage, healer: Healer, seen: list[Resolution]) -> Iterator[tuple[Slot, Any]]:
-    def resolve(urn: str) -> Resolution:
-        seen.append(healer.resolve(urn, pipeline=stub.pipeline, entity=stub.stub, waits=False))
-        return seen[-1]
-
-    for (field, _, urn), entry in edges_of(stub.aspect_name, stub.aspect).items():
-        upstream = resolve(urn)
-        if (upstream.dataset or upstream.table) in (stub.target, stub.stub):
-            continue
-        if field == SIBLINGS:
-            yield (field, "", upstream.urn), upstream.urn
-            continue
-        entry = {member: value for member, value in entry.items() if member != MATCH_TYPE}
-        if field != COLUMN_UPSTREAMS:
-            properties = {**(entry.get("properties") or {}), "carriedFrom": stub.stub}
-            yield (field, "", upstream.urn), {**entry, "dataset": upstream.urn, "properties": properties}
-        elif (downstream := resolve(entry["downstreams"][0])).dataset == stub.target:
-            entry |= {"upstreams": [upstream.urn], "downstreams": [downstream.urn]}
-            yield (field, scope_of(entry), upstream.urn), entry
-
-
-def with_carried(
-    name: str, aspect: Any, own: Iterable[Rewrite], carried: CarriedEdges
-) -> tuple[Any, Origins]:
-    """A healed aspect, or None, with the carried edges, and the origins of all.
+def carry(
+    real: Written,
+    own: Any,
+    stubs: Sequence[Written],
+    healer: Healer,
+    holds: HeldPairs,
+    standing: Standing | None,
+) -> WithCarried:
+    """Adds to the healed aspect `own`, which may be None, each edge of the stubs that it lacks.
 
     Where the dataset names its own stub as an upstream, the stub's upstreams take the place of that entry.
     """
-    origins = Origins(own)
-    if not carried.edges:
-        return aspect, origins
-    aspect = aspect or {**_EMPTY[name], **({"primary": True} if carried.is_primary else {})}
-    present = references(name, aspect)
-    origins.complete(slot for slot in carried.edges if slot in present)
-    dropped = set()
-    for each in carried.origins:
-        if (loop := _loop_of(each)) in present:
-            dropped.add(loop[2])
-            origins.remove(loop)
-            each = replace(each, merged=present[loop])
-        origins.add(each)
-    if dropped:
-        aspect = {**aspect, "upstreams": [e for e in aspect["upstreams"] if e.get("dataset") not in dropped]}
-    return with_edges(aspect, {slot: e for slot, e in carried.edges.items() if slot not in present}), origins
+    name, result = real.aspect_name, WithCarried(own)
+    own_edges = edges_of(name, own or {})
+    own_ends = set(map(ends_of, own_edges))
+    added: Edges = {}
+    chosen: dict[tuple[str, str, str], Edge] = {}
+    for stub in sorted(stubs, key=lambda each: each.entity):
+        loop = Edge("upstreams", stub.entity)
+        given, is_settled = _given(stub, real, loop in own_edges, healer, result.resolutions)
+        if not is_settled and standing:
+            given = _standing_edges(name, stub.entity, standing)
+        given = [each for each in given if (stub.entity, each.edge.urn) not in holds]
+        for edge, entry, owner in given:
+            if ends_of(edge) not in own_ends:
+                first = chosen.setdefault(ends_of(edge), edge)
+                added.setdefault(first, entry)
+                result.carried.append(
+                    CarriedEdge(first.slot, owner.stub, owner.rule, owner.source, owner.writer)
+                )
+        upstreams = [each.owner for each in given if each.edge.field == "upstreams"]
+        if loop in own_edges and upstreams and (stub.entity, real.entity) not in holds:
+            place, rule, source = list(own_edges).index(loop), upstreams[0].rule, upstreams[0].source
+            result.replaced.append(
+                Rewrite("upstreams", "", stub.entity, real.entity, rule, place, own_edges[loop], source)
+            )
+    if result.replaced:
+        own = without_references(name, own, {("upstreams", "", each.before) for each in result.replaced})
+    if added and own is None:
+        is_primary = any(stub.aspect.get("primary") is True for stub in stubs)
+        own = {**EMPTY[name], "primary": True} if is_primary else EMPTY[name]
+    result.aspect = with_edges(own, added) if added else own
+    return result
 
 
-def carrying_patch(entity: str, name: str, origins: Origins, carried: CarriedEdges) -> Addition | None:
-    """The same as a patch, for a dataset of which only the origins are known. None if it needs none."""
-    standing = [each for each in origins if stub_of(each)]
-    was_dropped = {_loop_of(each): each.merged for each in standing if each.merged}
-    dropped = {loop for each in carried.origins if origins.sources(loop := _loop_of(each))}
-    had, wanted = ({(source(each), each.after) for each in side} for side in (standing, carried.origins))
-    if had == wanted and not dropped:
-        return None
+def edges_given(stub: Written, real: Written, healer: Healer) -> list[GivenEdge]:
+    """All that the stub would give to the real dataset, whether or not that has the edges already."""
+    return _given(stub, real, False, healer, [])[0]
 
-    def entry_for(loop: Slot) -> Any:
-        return was_dropped.get(loop) or (
-            {"dataset": loop[2], "type": "TRANSFORMED"} if loop in dropped else None
+
+def is_marked(slot: Slot, entry: Any) -> bool:
+    """Whether a stored reference is marked as carried."""
+    return COLUMN_MARK in slot[1] or property_of(entry, CARRIED_FROM) is not None
+
+
+def marked_edges(name: str, aspect: Any, stubs: Collection[str]) -> Iterator[CarriedEdge]:
+    """The edges of an aspect that are marked as carried from one of `stubs`."""
+    by_mark = {_column_mark(stub): stub for stub in stubs}
+    for edge, entry in edges_of(name, aspect).items():
+        stub = property_of(entry, CARRIED_FROM) or by_mark.get(
+            edge.transform[edge.transform.rfind(COLUMN_MARK) :]
         )
-
-    added = [replace(each, merged=entry_for(_loop_of(each))) for each in carried.origins]
-    back = was_dropped.keys() - {_loop_of(each) for each in added}
-    gone = [each for each in standing if (source(each), each.after) not in wanted]
-    unowned = {
-        target(each)
-        for each in gone
-        if target(each) not in carried.edges and all(map(stub_of, origins.sources(target(each))))
-    }
-    operations = [
-        *(_add(slot, entry) for slot, entry in carried.edges.items() if not origins.sources(slot)),
-        *(_add(loop, was_dropped[loop]) for loop in sorted(back)),
-        *filter(None, map(_remove, sorted(unowned | dropped))),
-        *([addition(True, "primary")] if carried.is_primary and not any(origins) else []),
-    ]
-    edit = Edit(
-        removed=sorted({*map(source, standing), *dropped}), added=[*added, *map(as_written, sorted(back))]
-    )
-    changes = [each for each in added if (source(each), each.after) not in had]
-    changes += [Rewrite(each.field, each.scope, each.after, "", REMOVED) for each in gone]
-    return Addition(Proposal(entity, name, operations, "PATCH", RUN), edit, changes)
+        if isinstance(stub, str) and stub in stubs:
+            yield CarriedEdge(edge.slot, stub, label((STUB, CARRIED)))
 
 
-def own_edges(entity: str, origins: Origins | None, carried: CarriedEdges, healer: Healer) -> Origins:
-    """`origins`, or where there are none, which of the carried edges the table shows the dataset to have."""
-    if origins is not None:
-        return origins
-    loops = map(_loop_of, carried.origins)
-    slots = [slot for slot in (*carried.edges, *loops) if slot[0] != SIBLINGS]
-    return Origins(as_written(slot) for slot in slots if healer.resolver.has_upstream(entity, slot[2]))
+def _given(
+    stub: Written, real: Written, is_named: bool, healer: Healer, seen: list[Resolution]
+) -> tuple[list[GivenEdge], bool]:
+    """The stub's edges as the real dataset would hold them, and whether the catalog could tell for all."""
+    resolver, merged = healer.resolver, stub_resolutions(stub, healer)
+    found, given = list(merged.values()), []
+    for edge, entry in edges_of(stub.aspect_name, stub.aspect).items():
+        writer = stub.authors.of(edge.urn)
+        merge = merged[writer.pipeline]
+        if merge.merged_into != real.entity or (_has_moved_on(writer, real) and not is_named):
+            continue
+        context = resolver.overrides.context(writer.pipeline, stub.entity)
+        ends = [resolver.resolve(urn, context) for urn in (edge.urn, edge.downstream) if urn]
+        found += ends
+        if moved := _moved(edge, entry, ends, stub.entity, real.entity):
+            rule = label((*merge.rules, CARRIED))
+            given.append(
+                GivenEdge(*moved, CarriedEdge(moved[0].slot, stub.entity, rule, merge.source, writer))
+            )
+    seen += found
+    return given, not any(each.is_unsettled for each in found)
 
 
-def _loop_of(origin: Rewrite) -> Slot:
-    """Where the dataset would name the stub that this table edge was carried from."""
-    return ("upstreams", "", stub_of(origin)) if origin.field == "upstreams" else ("", "", "")
+def _has_moved_on(writer: WrittenBy, real: Written) -> bool:
+    """Whether the recipe was fixed: it began to write the real dataset after its last run on the stub."""
+    last = real.authors.last
+    first = real.authors.first.get(writer.pipeline or "", last)
+    is_same_recipe = writer.pipeline is not None and first.pipeline == writer.pipeline
+    return is_same_recipe and first.run != writer.run and first.time > writer.time > 0
 
 
-def _add(slot: Slot, entry: Any) -> dict[str, Any]:
-    if slot[0] != COLUMN_UPSTREAMS:
-        return addition(entry, slot[0], slot[2])
-    transform, query = (entry.get(member) or "NONE" for member in ("transformOperation", "query"))
-    score = {"confidenceScore": entry.get("confidenceScore", 1.0)}
-    return addition(score, FINE_GRAINED, transform, entry["downstreams"][0], query, slot[2])
+def _moved(edge: Edge, entry: Any, ends: list[Resolution], stub: str, real: str) -> tuple[Edge, Any] | None:
+    """An edge of the stub with its healed ends and its mark. None if it has no place on the real dataset."""
+    upstream = ends[0].urn
+    if edge.field != FINE_GRAINED:
+        if upstream in (real, stub):
+            return None
+        if edge.field == SIBLINGS:
+            return Edge(SIBLINGS, upstream), upstream
+        return Edge(edge.field, upstream), with_property(
+            _unstamped(entry, dataset=upstream), CARRIED_FROM, stub
+        )
+    downstream = ends[1].urn
+    if ends[1].dataset != real or upstream == downstream:
+        return None
+    mark = _column_mark(stub)
+    transform = mark if edge.transform in ("", NONE) else f"{edge.transform} {mark}"
+    entry = _unstamped(entry, upstreams=[upstream], downstreams=[downstream], transformOperation=transform)
+    return Edge(FINE_GRAINED, upstream, downstream, transform, edge.query), entry
 
 
-def _remove(slot: Slot) -> dict[str, Any] | None:
-    """None for a column edge whose scope is a digest. It goes with the dataset's next whole write."""
-    if slot[0] != COLUMN_UPSTREAMS:
-        return {**addition({}, slot[0], slot[2]), "op": "remove"}
-    scope = _SCOPE.fullmatch(slot[1])
-    return scope and {**addition({}, FINE_GRAINED, *scope.groups(), slot[2]), "op": "remove"}
+def _standing_edges(name: str, stub: str, standing: Standing) -> list[GivenEdge]:
+    """What DataHub has from this stub now. It stays for as long as the catalog cannot say otherwise."""
+    owners = {each.slot: each for each in standing.provenance.carried if each.stub == stub}
+    edges: Iterable[tuple[Edge, Any]] = edges_of(name, standing.aspect).items() if owners else ()
+    return [GivenEdge(edge, entry, owners[edge.slot]) for edge, entry in edges if edge.slot in owners]
+
+
+def _unstamped(entry: dict[str, Any], **members: Any) -> dict[str, Any]:
+    return {name: value for name, value in entry.items() if name != MATCH_TYPE} | members
+
+
+def ends_of(edge: Edge) -> tuple[str, str, str]:
+    """What two entries share if they join the same tables or columns."""
+    return edge.field, edge.urn, edge.downstream
+
+
+def _column_mark(stub: str) -> str:
+    return f"{COLUMN_MARK}{short(stub)}]"

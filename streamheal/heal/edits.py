@@ -1,16 +1,18 @@
-"""What one write does to the origins of an aspect's references."""
+"""What one write that passes the relay does to the origins of an aspect's references."""
 
 from collections.abc import Iterable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from streamheal.heal.origins import Origins, source
+from streamheal.heal.origins import Origins, Provenance
 from streamheal.lineage.references import Slot
+from streamheal.names.urns import table_of
 from streamheal.resolve.results import Rewrite
 
 
 class Edit(Struct, frozen=True, gc=False, omit_defaults=True):
-    """What one write adds to an aspect's origins and takes from them, applied in the order of its members."""
+    """What one write takes from an aspect's origins and adds to them, applied in the order of its members."""
 
     whole: bool = False
     """Whether it replaces the aspect."""
@@ -18,12 +20,15 @@ class Edit(Struct, frozen=True, gc=False, omit_defaults=True):
     """The lists that it replaces."""
     removed: list[Slot] = []
     """By the producer's spelling."""
-    dropped: list[Rewrite] = []
-    """Single carried edges. All those of one stub share a spelling."""
-    added: list[Rewrite] = []
+    added: Provenance = Provenance()
 
     def replaces(self, slot: Slot) -> bool:
         return self.whole or slot[0].partition(".")[0] in self.cleared
+
+    def tables(self) -> set[str]:
+        """The tables that the references which it adds name, as their producer wrote them."""
+        written = [each.before for each in self.added.rewrites] + [slot[2] for slot in self.added.as_written]
+        return set(map(table_of, written))
 
     def apply(self, origins: Origins) -> Origins:
         """It may modify `origins`."""
@@ -32,61 +37,49 @@ class Edit(Struct, frozen=True, gc=False, omit_defaults=True):
         for field in self.cleared:
             origins.clear(field)
         for slot in self.removed:
-            origins.remove(slot)
-        for rewrite in self.dropped:
-            origins.discard(rewrite)
-        for rewrite in self.added:
-            origins.add(rewrite)
+            origins.forget(slot)
+        origins.extend(self.added)
         return origins
 
 
 def combine(edits: Iterable[Edit]) -> Edit:
     """One edit that does what these do in turn."""
-    whole, added = False, Origins()
+    whole, origins, stubs = False, Origins(), Provenance()
     cleared: dict[str, None] = {}
     removed: dict[Slot, None] = {}
-    dropped: dict[tuple[Slot, str], Rewrite] = {}
     for edit in edits:
         whole |= edit.whole
         cleared.update(dict.fromkeys(edit.cleared))
         removed.update(dict.fromkeys(edit.removed))
-        dropped.update({(source(each), each.after): each for each in edit.dropped})
-        added = edit.apply(added)
-    if whole:
-        return Edit(True, added=list(added))
-    return Edit(False, list(cleared), list(removed), list(dropped.values()), list(added))
+        origins = edit.apply(origins)
+        stubs = edit.added if edit.whole else replace(stubs, carried=stubs.carried + edit.added.carried)
+    added = replace(origins.provenance(), carried=stubs.carried, replaced=stubs.replaced)
+    return Edit(True, added=added) if whole else Edit(False, list(cleared), list(removed), added)
 
 
 class DraftOrigins(Origins):
     """Origins whose changes are provisional until `keep`. Taking them back costs no more than making them."""
 
-    def __init__(self, rewrites: Iterable[Rewrite] = ()) -> None:
-        self._replaced: list[tuple[Rewrite, Rewrite | None]] = []  # each changed origin, and what it was
-        super().__init__(rewrites)
+    def __init__(self, provenance: Provenance) -> None:
+        self._before: dict[Slot, dict[str, Rewrite | None]] = {}  # of each spelling that has changed
+        super().__init__(provenance)
         self.keep()
 
-    def add(self, rewrite: Rewrite) -> None:
-        self._remember(rewrite)
-        super().add(rewrite)
+    def add(self, written: Slot, stored: str, rewrite: Rewrite | None) -> None:
+        self._before.setdefault(written, dict(self.stored_as(written)))
+        super().add(written, stored, rewrite)
 
-    def remove(self, slot: Slot) -> None:
-        self._replaced += [(each, each) for each in reversed(list(self.targets(slot)))]
-        super().remove(slot)
-
-    def discard(self, rewrite: Rewrite) -> None:
-        self._remember(rewrite)
-        super().discard(rewrite)
+    def forget(self, written: Slot) -> None:
+        self._before.setdefault(written, dict(self.stored_as(written)))
+        super().forget(written)
 
     def keep(self) -> None:
-        self._replaced = []
+        self._before = {}
 
     def revert(self) -> None:
         """Takes back every change since `keep`."""
-        while self._replaced:
-            changed, was = self._replaced.pop()
-            super().discard(changed)
-            if was:
-                super().add(was)
-
-    def _remember(self, rewrite: Rewrite) -> None:
-        self._replaced.append((rewrite, self._by_source.get(source(rewrite), {}).get(rewrite.after)))
+        while self._before:
+            written, spellings = self._before.popitem()
+            super().forget(written)
+            for stored, rewrite in spellings.items():
+                super().add(written, stored, rewrite)

@@ -14,12 +14,14 @@ from streamheal.catalog.events import IN_FLIGHT_ASPECTS, Facets, in_flight_facet
 from streamheal.catalog.records import Fact
 from streamheal.errors import UnreadableError
 from streamheal.formats import Frozen
-from streamheal.heal.carrying import StubLineage, can_be_carried, carried_edges, with_carried
+from streamheal.heal.carrying import can_be_carried
+from streamheal.heal.desired import desired
 from streamheal.heal.edits import Edit
 from streamheal.heal.healer import Healed, Healer
-from streamheal.heal.origins import Origins, origins_of
+from streamheal.heal.origins import Origins
 from streamheal.heal.patches import heal_patch
-from streamheal.heal.rewriter import Undone
+from streamheal.heal.rewriter import HeldPairs, Scope
+from streamheal.heal.written import Authors, Written, as_written
 from streamheal.lineage.locations import IN_PLACE, is_plain_schema
 from streamheal.lineage.proposal import Proposal
 from streamheal.lineage.references import references
@@ -30,7 +32,7 @@ from streamheal.resolve.results import Rewrite
 class History:
     """What became of the earlier writes of an aspect. This one knows of none."""
 
-    def undone(self, proposal: Proposal) -> Undone:
+    def undone(self, proposal: Proposal) -> HeldPairs:
         """The rewrites that were taken back, and must not be made again."""
         return ()
 
@@ -38,9 +40,13 @@ class History:
         """The spellings behind the stored edges, which a patch then brings up to date. None if unknown."""
         return None
 
-    def stubs(self, proposal: Proposal) -> list[StubLineage]:
-        """The lineage that is carried over to this aspect."""
+    def stubs(self, proposal: Proposal) -> list[Written]:
+        """The lineage that repair carries over to this aspect."""
         return []
+
+    def authors(self, proposal: Proposal) -> Authors:
+        """Who has written the aspect before."""
+        return Authors()
 
 
 class Outcome(Frozen, frozen=True):
@@ -54,7 +60,7 @@ class Outcome(Frozen, frozen=True):
     redirected: Sequence[Rewrite] = ()
     """The healed edges that a patch's removes now take away."""
     carried: Sequence[Rewrite] = ()
-    """The edges of stubs that were put back into a whole write, which would have erased them."""
+    """The carried edges that were kept in a whole write, which would have erased them."""
     facts: Sequence[Fact] = ()
     """What was news to the table."""
 
@@ -103,21 +109,18 @@ def taught_by(proposal: Proposal) -> Facets:
 
 
 def _whole(proposal: Proposal, healer: Healer, history: History) -> Outcome:
-    entity, name, aspect, pipeline = proposal.entity, proposal.aspect_name, proposal.aspect, proposal.pipeline
-    healed = healer.heal(entity, name, aspect, pipeline=pipeline)
-    if healed.rewrites and (undone := history.undone(proposal)):
-        healed = healer.heal(entity, name, aspect, pipeline=pipeline, undone=undone)
-    added = origins_of(name, aspect, healed) if healed.rewrites else []
-    may_receive = healer.leaves_stubs and healer.settings.merges_stubs and can_be_carried(proposal)
-    carried: Sequence[Rewrite] = ()
-    if may_receive and (stubs := history.stubs(proposal)):
-        edges = carried_edges(stubs, healer, history.undone(proposal))
-        (aspect, origins), carried = with_carried(name, healed.aspect, added, edges), edges.origins
-        healed, added = replace(healed, aspect=aspect, changed=aspect is not proposal.aspect), list(origins)
-    if (
-        may_receive or healer.settings.patches == "heal"
-    ):  # a later remove must know what else stands for an edge
-        added = list(Origins(added).complete(references(name, healed.aspect)))
+    written, holds = as_written(proposal), history.undone(proposal)
+    may_receive = healer.merges_stubs and can_be_carried(proposal.entity, proposal.aspect_name)
+    stubs = history.stubs(proposal) if may_receive else []
+    if stubs:
+        written = replace(written, authors=history.authors(proposal).after(written.authors.last))
+    result = healer.with_answers(lambda: desired(written, healer, holds, stubs))
+    healed, added = result.healed, result.provenance
+    if healer.leaves_stubs or healer.settings.patches == "heal":
+        # A later patch may be healed onto one of these edges, and its remove must then leave that edge.
+        stated = references(proposal.aspect_name, healed.aspect).keys() - added.unowned
+        added = replace(added, as_written=Origins(added).complete(sorted(stated)).provenance().as_written)
+    carried = [*(each.as_rewrite() for each in added.carried), *added.replaced] if stubs else ()
     return Outcome("examined", healed, Edit(True, added=added) if added else _REPLACED, (), carried)
 
 
@@ -127,7 +130,9 @@ def _patch(proposal: Proposal, healer: Healer, history: History) -> Outcome:
     origins = history.origins(proposal)
     if origins is None and not (heals or healer.leaves_stubs):
         return Outcome(action)
-    adds, undone = (heals or healer.leaves_stubs) and not excluded, history.undone(proposal)
-    patch = heal_patch(healer, proposal, origins or Origins(), adds=adds, stubs_only=not heals, undone=undone)
-    healed = patch.healed if (adds and heals) or patch.healed.changed else None
-    return Outcome("examined" if adds and heals else action, healed, patch.edit, patch.redirected)
+    scope: Scope = "stubs" if healer.leaves_stubs else "none"
+    if excluded or heals:
+        scope = "none" if excluded else "all"
+    patch = heal_patch(healer, proposal, origins or Origins(), scope, history.undone(proposal))
+    healed = patch.healed if scope == "all" or patch.healed.changed else None
+    return Outcome("examined" if scope == "all" else action, healed, patch.edit, patch.redirected)

@@ -1,24 +1,25 @@
-"""Heals one aspect, or resolves one reference."""
+"""Heals the references of one aspect, or resolves one reference."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from streamheal.catalog import Table
-from streamheal.catalog.records import Fact
-from streamheal.heal.loops import JOB_ASPECTS, Loops, job_loops
-from streamheal.heal.rewriter import Rewriter, Undone
-from streamheal.lineage.locations import locations_in_scope
+from streamheal.heal.loops import JOB_ASPECTS, job_loops
+from streamheal.heal.rewriter import HeldPairs, Pass, Rewriter, Scope
+from streamheal.heal.written import Authors, Written, WrittenBy
+from streamheal.lineage.locations import LOCATIONS, Location, locations_in_scope
 from streamheal.names.globs import any_glob
-from streamheal.names.urns import FIELD_PREFIX
-from streamheal.resolve.overrides import Context
+from streamheal.names.urns import DATASET_PREFIX
+from streamheal.resolve.merges import Merges
 from streamheal.resolve.resolver import Resolver
-from streamheal.resolve.results import Reason, Resolution, Rewrite
+from streamheal.resolve.results import Resolution, Rewrite
 from streamheal.settings import HealSettings
 
 Ask = Callable[[Collection[str]], None]
-"""Asks GMS about some keys, and gives the table whatever answers come in time. It never raises."""
+"""Asks GMS about case-folded URNs, and gives the table the answers that come in time. It never raises."""
 
 
 class Healed(Struct, frozen=True, gc=False):
@@ -30,7 +31,22 @@ class Healed(Struct, frozen=True, gc=False):
     resolutions: list[Resolution]
     rewrites: list[Rewrite]
     watched: Sequence[Resolution] = ()
-    """The references that are out of scope, as they would resolve."""
+    """What else the result depends on: references that are out of scope, and the lineage of merged stubs."""
+
+    @property
+    def unanswered(self) -> set[str]:
+        """The case-folded URNs that only GMS can settle."""
+        return {key for each in (*self.resolutions, *self.watched) for key in each.unanswered}
+
+
+class _Questioning(Protocol):
+    """A result that may have questions for GMS."""
+
+    @property
+    def unanswered(self) -> Collection[str]: ...
+
+
+_Result = TypeVar("_Result", bound=_Questioning)
 
 
 class Healer:
@@ -43,22 +59,20 @@ class Healer:
         *,
         ask: Ask | None = None,
         in_flight: bool = True,
-        waits_for_carrying: bool = False,
+        merges: Merges | None = None,
     ) -> None:
-        """With `waits_for_carrying`, references stay on a stub with upstreams until `note_carried`."""
         self.table = table
         self.settings = settings or HealSettings()
-        self.resolver = Resolver(
-            table, self.settings, in_flight=in_flight, waits_for_carrying=waits_for_carrying
-        )
+        self.leaves_stubs, self.merges_stubs = self.settings.leaves_stubs, self.settings.merges_stubs
+        merges = merges if merges and self.merges_stubs else Merges()
+        self.resolver = Resolver(table, self.settings, merges, in_flight=in_flight)
         self.locations = locations_in_scope(self.settings)
         self.stamp = self.settings.stamp_match_type is True
         """Whether to write matchType. Under `auto`, set it once GMS is known to have the field."""
-        self.leaves_stubs = self.settings.leaves_stubs
-        self.notes: list[Fact] = []
-        """What it has noted of stubs. A service takes these out, and tells the other replicas."""
+        self.marks = False
+        """Whether a healed entry keeps its original URN in its properties, where it has any."""
         self.left_stubs: set[str] | None = None
-        """Given a set, it adds each stub that a reference leaves."""
+        """Given a set, `resolve` adds each stub that a reference leaves."""
         self.ask = ask
         globs = self.settings.skip_pipelines
         self._skipped = any_glob(globs) if globs else None
@@ -68,52 +82,21 @@ class Healer:
         return self._skipped is not None and any(name and self._skipped(name) for name in (pipeline, run))
 
     def heal(
-        self, entity: str, aspect_name: str, aspect: Any, *, pipeline: str | None = None, undone: Undone = ()
+        self,
+        entity: str,
+        aspect_name: str,
+        aspect: Any,
+        *,
+        pipeline: str | None = None,
+        undone: HeldPairs = (),
     ) -> Healed:
         """Heals an aspect given as parsed JSON, which it does not modify.
 
-        Raises UnreadableError if the aspect has the wrong shape. It blocks only in `ask`.
+        Raises UnreadableError if the aspect has the wrong shape. It blocks only while it asks GMS.
         """
-        locations = self.locations.get(aspect_name)
-        if locations is None:
-            return Healed(aspect, False, [], [])
-
-        def walk(rewriter: Rewriter) -> Any:
-            return rewriter.aspect(aspect, locations)
-
-        healed = self.rewrite(entity, aspect, walk, pipeline, undone)
-        if (
-            healed.rewrites
-            and aspect_name in JOB_ASPECTS
-            and (loops := job_loops(aspect_name, [aspect], healed.rewrites))
-        ):
-            return self.rewrite(entity, aspect, walk, pipeline, undone, loops)
-        return healed
-
-    def rewrite(
-        self,
-        entity: str,
-        given: Any,
-        walk: Callable[[Rewriter], Any],
-        pipeline: str | None,
-        undone: Undone,
-        loops: Loops = frozenset(),
-    ) -> Healed:
-        """Runs `walk` over `given`, and runs it again if GMS had to be asked about a reference."""
-        ask = self.ask
-        while True:
-            self.resolver.refresh()
-            rewriter = Rewriter(self.resolver, self.settings, entity, pipeline, self.stamp, undone)
-            rewriter.loops = loops
-            healed = walk(rewriter)
-            watched = rewriter.watched if self.leaves_stubs else []
-            if not (ask and (keys := unanswered(rewriter.resolutions + watched))):
-                break
-            ask(keys)
-            ask = None
-        if self.leaves_stubs:
-            self._note_stubs(rewriter.resolutions + watched)
-        return Healed(healed, healed is not given, rewriter.resolutions, rewriter.rewrites, watched)
+        written = Written(entity, aspect_name, aspect, Authors(WrittenBy(pipeline)))
+        terms = Pass(undone, stamps=self.stamp, marks=self.marks)
+        return self.with_answers(lambda: self.heal_references(written, terms))
 
     def resolve(
         self,
@@ -127,52 +110,79 @@ class Healer:
         """Resolves one dataset or schemaField URN. `entity` holds it, and only selects rewrites and pins.
 
         `url` is the storage URL that the URN was made from. `heal.paths` is then matched against it, with
-        its scheme and account, and not against the name.
+        its scheme and account, and not against the name. With `waits`, a reference stays on a merged stub
+        whose upstreams cannot be carried over yet.
         """
-        context = self.resolver.overrides.context(pipeline, entity, url)
-        found = self._resolve(reference, context, waits)
-        if self.ask and found.unanswered:
-            self.ask(found.unanswered)
-            found = self._resolve(reference, context, waits)
-        if self.leaves_stubs:
-            self._note_stubs([found])
-        return found
+        resolver, context = self.resolver, self.resolver.overrides.context(pipeline, entity, url)
+
+        def attempt() -> Resolution:
+            resolver.refresh()
+            return resolver.resolve(reference, context)
+
+        found = self.with_answers(attempt)
+        if not (found.left and waits):
+            return found
+        if self.left_stubs is not None:
+            self.left_stubs.update(found.left)
+        return resolver.unless_waiting(found)
 
     def merged_into(self, urn: str, pipeline: str | None) -> Resolution:
         """Resolves the dataset that holds some lineage, which may be a stub, as its writer means it."""
         return self.resolve(urn, pipeline=pipeline, entity=urn, waits=False)
 
     def mergeable(self) -> set[str]:
-        """The datasets whose lineage may be carried over to another: the table's stubs, and old names."""
-        return {each.urn for each in self.table.datasets() if not each.described}.union(self.settings.renames)
+        """The datasets whose lineage may be carried over to another: stubs, old names and moved tables."""
+        found = {
+            *self.settings.renames,
+            *(urn for urn in self.settings.pins if urn.startswith(DATASET_PREFIX)),
+        }
+        may_move = self.resolver.overrides.may_move
+        return found.union(
+            each.urn for each in self.table.datasets() if not each.is_detailed or may_move(each.urn)
+        )
 
-    def note_carried(self, merged: Resolution, aspect_name: str) -> None:
-        """Says that a stub's aspect is being carried, so that all references may leave the stub."""
-        for note in (merged.writer, merged.urn if aspect_name == "upstreamLineage" else None):
-            self.notes += self.table.note(merged.reference, note) if note else []
+    def with_answers(self, compute: Callable[[], _Result]) -> _Result:
+        """Runs `compute`. If its result has questions for GMS, asks them and runs it once more."""
+        result = compute()
+        if self.ask and (keys := result.unanswered):
+            self.ask(keys)
+            return compute()
+        return result
 
-    def _resolve(self, reference: str, context: Context | None, waits: bool) -> Resolution:
-        resolver = self.resolver
-        resolver.refresh()
-        if not reference.startswith(FIELD_PREFIX):
-            return (resolver.dataset if waits else resolver.without_waiting)(reference, context)
-        found = resolver.column(reference, context)
-        if (
-            not waits
-            and found.table
-            and resolver.dataset(found.table, context).reason is Reason.STUB_HAS_UPSTREAMS
-        ):
-            return resolver.column_of(resolver.without_waiting(found.table, context), reference)
-        return found
+    def terms(
+        self, written: Written, holds: HeldPairs, scope: Scope, standing: Sequence[Rewrite] = ()
+    ) -> Pass:
+        """The terms on which the settings have this aspect healed."""
+        skipped: Collection[WrittenBy] = ()
+        if self._skipped:
+            writers = written.authors.last, *written.authors.earlier.values()
+            skipped = {each for each in writers if self.skips(each.pipeline, each.run)}
+        return Pass(holds, scope, standing, skipped, frozenset(), self.stamp, self.marks)
 
-    def _note_stubs(self, resolutions: Iterable[Resolution]) -> None:
-        for each in resolutions:
-            if each.table and (each.stub or each.reason is Reason.STUB_HAS_UPSTREAMS):
-                if each.writer:  # its rule merges the stub for every other writer too
-                    self.notes += self.table.note(each.table, each.writer)
-                if self.left_stubs is not None:
-                    self.left_stubs.update({each.table, each.old_name or each.table})
+    def heal_references(self, written: Written, terms: Pass) -> Healed:
+        """Heals by what the table holds now, and asks nobody. Raises UnreadableError for the wrong shape."""
+        name, aspect = written.aspect_name, written.aspect
+        locations = self._everywhere(name) if terms.standing else self.locations.get(name, ())
+        healed = self.rewrite(written, terms, lambda rewriter: rewriter.aspect(aspect, locations))
+        if healed.rewrites and name in JOB_ASPECTS and (loops := job_loops(name, [aspect], healed.rewrites)):
+            terms = replace(terms, loops=loops)
+            return self.rewrite(written, terms, lambda rewriter: rewriter.aspect(aspect, locations))
+        return healed
+
+    def rewrite(self, written: Written, terms: Pass, walk: Callable[[Rewriter], Any]) -> Healed:
+        """Makes one pass. `walk` leads the rewriter through `written.aspect`, and returns the result."""
+        self.resolver.refresh()
+        rewriter = Rewriter(self.resolver, written, terms)
+        healed = walk(rewriter)
+        watched = rewriter.watched if self.leaves_stubs else []
+        return Healed(healed, healed is not written.aspect, rewriter.resolutions, rewriter.rewrites, watched)
+
+    def _everywhere(self, aspect_name: str) -> list[Location]:
+        """Also the locations that are out of scope, since a stored rewrite may stand in any."""
+        in_scope = {each.path: each for each in self.locations.get(aspect_name, ())}
+        return [in_scope.get(each.path) or each.out_of_scope() for each in LOCATIONS[aspect_name]]
 
 
-def unanswered(resolutions: Iterable[Resolution]) -> set[str]:
-    return {key for resolution in resolutions for key in resolution.unanswered}
+def left_by(resolutions: Iterable[Resolution]) -> set[str]:
+    """The stubs and old names that these references leave, or wait to leave."""
+    return {urn for each in resolutions for urn in each.left}

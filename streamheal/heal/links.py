@@ -10,10 +10,11 @@ from typing import Any
 from msgspec import Struct
 
 from streamheal.heal.loops import job_loops
-from streamheal.heal.rewriter import Undone
+from streamheal.heal.rewriter import HeldPairs
 from streamheal.lineage.edges import Edge
 from streamheal.lineage.locations import FINE_GRAINED, NONE, scope_of
 from streamheal.lineage.patches import add_edge
+from streamheal.names.rules import CHANGING_THE_TABLE, rules_in
 from streamheal.names.urns import parse_field
 from streamheal.resolve.results import Resolution, Rewrite
 
@@ -77,7 +78,7 @@ class JobLinks:
     One stays if the rule would make the job or a column feed itself, or if that link has been undone.
     """
 
-    def __init__(self, drafts: Iterable[DraftEdge], undone: Undone = ()) -> None:
+    def __init__(self, drafts: Iterable[DraftEdge], undone: HeldPairs = ()) -> None:
         tables = [(str(each[0]), each[1]) for each in drafts if is_table_edge(each)]
         rewrites = [
             _rewrite(field, "", end)
@@ -114,8 +115,8 @@ class JobLinks:
         if draft[0] != FINE_GRAINED:
             return draft[0], self._end(draft[1], draft[0] in (OUTPUTS, OUTPUT_FIELDS))
         down, up = self._end(draft[2], True), self._end(draft[4], False)
-        if urn_of(down) == urn_of(up) and spelling_of(down) != spelling_of(up):
-            down, up = (self._stay(down), up) if isinstance(down, Ruled) else (down, self._stay(up))
+        if urn_of(down) == urn_of(up) and _name(down) != _name(up):
+            down, up = (self._stay(down), up) if _name(down) != urn_of(down) else (down, self._stay(up))
         return column_edge(str(draft[1]), down, up)
 
     def _end(self, end: End, is_output: bool) -> End:
@@ -139,3 +140,10 @@ def _table(urn: str) -> str:
 def _rewrite(field: str, scope: str, end: Ruled, *, merged: bool = False) -> Rewrite:
     entry = {"destinationUrn": end.written} if field in (INPUTS, OUTPUTS) else end.written
     return Rewrite(field, scope, end.written, end.urn, end.rule, 0, entry if merged else None, end.source)
+
+
+def _name(end: End) -> str:
+    """What the end names, once its spelling alone is corrected."""
+    return (
+        end.written if isinstance(end, Ruled) and CHANGING_THE_TABLE & {*rules_in(end.rule)} else urn_of(end)
+    )

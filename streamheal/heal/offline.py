@@ -1,8 +1,10 @@
 """Heals proposals that are all at hand, as those of a file are, with no ledger."""
 
 import time
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 
@@ -11,34 +13,63 @@ from msgspec.structs import replace
 from streamheal.catalog.events import facts
 from streamheal.errors import UnreadableError
 from streamheal.heal.carrying import (
-    RUN,
-    StubLineage,
+    EMPTY,
+    OWN_RUN,
     can_be_carried,
-    carried_edges,
-    carrying_patch,
-    own_edges,
-    real_dataset,
-    stub_lineage,
+    marked_edges,
+    owns_edges,
+    stub_resolutions,
 )
+from streamheal.heal.desired import desired
 from streamheal.heal.flow import History, Outcome, examine, taught_by
-from streamheal.heal.healer import Healer
-from streamheal.heal.origins import Origins
-from streamheal.heal.retiring import Usage, UsageIndex
-from streamheal.lineage.edges_by_slot import Edges, edges_after
+from streamheal.heal.healer import Healer, left_by
+from streamheal.heal.origins import Origins, Provenance
+from streamheal.heal.restoring import restore
+from streamheal.heal.retiring import STATUS, Usage, UsageIndex
+from streamheal.heal.written import Authors, Written, written_by
+from streamheal.lineage.edges import Edges, apply_write, edges_of, with_edges
+from streamheal.lineage.locations import FINE_GRAINED, list_in
+from streamheal.lineage.patches import patch_between
+from streamheal.lineage.pointers import addition
 from streamheal.lineage.proposal import Proposal
-from streamheal.names.urns import DATASET_PREFIX
-from streamheal.resolve.results import Rewrite
+from streamheal.names.urns import DATASET_PREFIX, table_of
+
+_OWN_METADATA = {"runId": OWN_RUN}
 
 
 class StoredMetadata:
     """What a catalog holds of some datasets beyond the table's facts. This one holds nothing."""
 
     def lineage(self, datasets: Collection[str]) -> Iterable[Proposal]:
-        """The writes that made their lineage and their siblings."""
+        """The writes that made their lineage, their siblings and their status."""
         return ()
 
     def usage(self, stubs: Collection[str]) -> Mapping[str, Usage]:
         return {}
+
+
+@dataclass
+class _Replay:
+    """One aspect of a dataset after some writes, as GMS would store it."""
+
+    last: Proposal | None = None
+    edges: Edges = field(default_factory=dict)
+    authors: Authors = field(default_factory=Authors)
+    is_primary: bool = False
+
+    def take(self, write: Proposal) -> None:
+        with suppress(UnreadableError):  # DataHub refuses it too
+            named = {table_of(edge.urn) for edge in apply_write({}, write)}
+            self.edges = apply_write(self.edges, write)
+            untouched = (name for edge in self.edges if (name := table_of(edge.urn)) not in named)
+            self.last, self.authors = write, self.authors.after(written_by(write.system_metadata), untouched)
+            self.is_primary = write.aspect.get("primary") is True if _is_whole(write) else self.is_primary
+
+    def written(self, entity: str, name: str) -> Written:
+        if self.last is None or _is_whole(self.last):
+            return Written(entity, name, self.last and self.last.aspect, self.authors)
+        empty = {**EMPTY[name], "primary": True} if self.is_primary else EMPTY[name]
+        return Written(entity, name, with_edges(empty, self.edges), self.authors)
 
 
 class OfflineHealer(History):
@@ -52,14 +83,14 @@ class OfflineHealer(History):
         self._healer = healer
         self._stored = stored or StoredMetadata()
         self._now = int(time.time() * 1000)
-        self._merges = healer.settings.merges_stubs
-        self._renamed = healer.settings.renames
         self._last_seen = ""
-        self._limited: dict[tuple[str, object], tuple[str | None, str]] = {}
-        self._of_stubs: list[Proposal] = []
-        # A list until the aspect's first patch, since most never get one and an index is five times as large.
-        self._origins: dict[tuple[str, str], list[Rewrite] | Origins] = {}
-        self._written: set[str] = set()
+        # An aspect gets its index at its first patch, since most never get one and it is five times as large.
+        self._origins: dict[tuple[str, str], Provenance | Origins] = {}
+        self._writers: set[tuple[str, str | None]] = (
+            set()
+        )  # each dataset with lineage, and a pipeline that wrote it
+        self._as_written: list[Proposal] = []  # the writes on merged stubs
+        self._as_healed: list[Proposal] = []  # the writes on their real datasets
         self._retires = healer.settings.stubs == "retire" and stored is not None
         self._healed_entities: set[str] = set()
         self.curated: dict[str, str] = {}
@@ -68,70 +99,142 @@ class OfflineHealer(History):
 
     def foresee(self, proposal: Proposal) -> None:
         """Adds to the healer's table what the proposal says of its dataset."""
-        entity, facets = proposal.entity, taught_by(proposal)
+        entity, facets, merges = proposal.entity, taught_by(proposal), self._healer.merges_stubs
         is_new = entity != self._last_seen and entity.startswith(DATASET_PREFIX)
-        if is_new and self._healer.settings.stubs != "keep" and proposal.change_type != "DELETE":
+        if is_new and merges and proposal.change_type != "DELETE":
             self._last_seen, facets = entity, {"exists": True, **facets}  # any write makes a stub
         if facets:
             self._healer.table.apply(facts(entity, facets, "changelog", self._now))
-        if self._merges and self._healer.resolver.overrides.has_limits:
-            self._note_limited(proposal)
+        if merges and can_be_carried(entity, proposal.aspect_name):
+            self._writers.add((entity, proposal.pipeline))
 
     def heal(self, proposal: Proposal) -> Outcome:
         """Raises UnreadableError if lineage has the wrong shape."""
-        outcome = Outcome("passed")
+        outcome, as_healed = Outcome("passed"), proposal
         try:
             if proposal.aspect_name in self._healer.locations:
                 outcome = self._examine(proposal)
+                as_healed = replace(proposal, aspect=outcome.healed.aspect) if outcome.healed else proposal
         finally:
             if self._retires:
-                self._usage.add(
-                    replace(proposal, aspect=outcome.healed.aspect) if outcome.healed else proposal
-                )
+                self._usage.add(as_healed)
                 self._healed_entities.update([proposal.entity] if outcome.edit else [])
+        if self._healer.merges_stubs:
+            self._left.update(left_by(outcome.healed.resolutions) if outcome.healed else ())
+            if can_be_carried(proposal.entity, proposal.aspect_name) or proposal.aspect_name == STATUS:
+                stubs, targets = self._merged
+                self._as_written += [proposal] if proposal.entity in stubs else []
+                self._as_healed += [as_healed] if proposal.entity in targets else []
         return outcome
 
+    def origins(self, proposal: Proposal) -> Origins | None:
+        known = self._origins.get(about := (proposal.entity, proposal.aspect_name))
+        if isinstance(known, Provenance):
+            known = self._origins[about] = Origins(known)
+        return known
+
+    def additions(self) -> Iterator[Proposal]:
+        """The writes that carry the lineage of stubs, and under `retire` those that soft-delete them."""
+        carrying = self._carrying() if self._healer.merges_stubs else iter(())
+        return chain(carrying, self._retiring() if self._retires else ())
+
     def _examine(self, proposal: Proposal) -> Outcome:
-        while self._limited:  # first, so that every writer follows a stub that one writer's rule merges
-            (urn, _), (pipeline, entity) = self._limited.popitem()
-            self._healer.resolve(urn, pipeline=pipeline, entity=entity)
         outcome = examine(proposal, self._healer, self, learns=False)  # `foresee` has taught the table
         about = proposal.entity, proposal.aspect_name
         if outcome.edit and (outcome.edit.whole or about not in self._origins):
             self._origins.pop(about, None)
             if outcome.edit.added:
                 self._origins[about] = outcome.edit.added
-        if self._merges and can_be_carried(proposal):
-            self._written.add(proposal.entity)
-            if proposal.entity in self._renamed or not self._healer.resolver.described(proposal.entity):
-                self._of_stubs.append(proposal)
         return outcome
-
-    def origins(self, proposal: Proposal) -> Origins | None:
-        known = self._origins.get(about := (proposal.entity, proposal.aspect_name))
-        if isinstance(known, list):
-            known = self._origins[about] = Origins(known)
-        return known
-
-    def additions(self) -> Iterator[Proposal]:
-        """The writes that carry the lineage of stubs, and under `retire` those that soft-delete them."""
-        return chain(self._carrying(), self._retiring() if self._retires else ())
 
     @cached_property
     def _stubs(self) -> set[str]:
-        return {each.urn for each in self._healer.table.datasets() if not each.described}
+        """The datasets of the catalog that may turn out to be merged."""
+        return self._healer.mergeable()
+
+    @cached_property
+    def _stored_on_stubs(self) -> list[Proposal]:
+        return list(self._stored.lineage(self._stubs)) if self._stubs else []
+
+    @cached_property
+    def _merged(self) -> tuple[set[str], set[str]]:
+        """The datasets with lineage that are merged for some writer, and those they are merged into."""
+        writers = self._writers.union((each.entity, each.pipeline) for each in self._stored_on_stubs)
+        merges = [(urn, self._healer.merged_into(urn, pipeline).merged_into) for urn, pipeline in writers]
+        return {urn for urn, real in merges if real}, {real for _, real in merges if real}
 
     @cached_property
     def _usage(self) -> UsageIndex:
         return UsageIndex(self._stubs)
 
+    def _carrying(self) -> Iterator[Proposal]:
+        """A write for each dataset whose stub was written or left, or whose own lineage was written."""
+        late = self._left - self._stubs  # a table that asks GMS name by name did not list these
+        waiting = self._stubs_by_target(
+            [*self._stored_on_stubs, *(self._stored.lineage(late) if late else ())]
+        )
+        targets = {entity for entity, _ in waiting}
+        replays = _replayed(chain(self._stored.lineage(targets) if targets else (), self._as_healed))
+        written = {entity for entity, _ in self._writers}
+        while due := [
+            about
+            for about, stubs in waiting.items()
+            if about[0] in written
+            or any(each.entity in written or each.entity in self._left for each in stubs)
+        ]:  # a carried edge may leave another stub
+            for about in sorted(due):
+                yield from self._carry(replays[about], *about, waiting.pop(about))
+
+    def _stubs_by_target(self, stored: Iterable[Proposal]) -> dict[tuple[str, str], list[Written]]:
+        """A stub that owns no edge is listed with none, so that those carried from it earlier are removed."""
+        writes, healer = [*stored, *self._as_written], self._healer
+        status = {each.entity: each for each in writes if each.aspect_name == STATUS and _is_whole(each)}
+        by_target: dict[tuple[str, str], list[Written]] = defaultdict(list)
+        for (urn, name), replay in _replayed(writes).items():
+            stub, last = replay.written(urn, name), status.get(urn)
+            is_retired = last is not None and last.run == OWN_RUN
+            is_deleted = (
+                last is not None and last.aspect.get("removed") is True and healer.resolver.is_stub(urn)
+            )
+            if (is_deleted and not is_retired) or not owns_edges(urn, healer, is_retired=is_retired):
+                stub = replace(stub, aspect=EMPTY[name])
+            for real in {each.merged_into for each in stub_resolutions(stub, healer).values()}:
+                if real and stub.aspect is not None:
+                    by_target[real, name].append(stub)
+        return by_target
+
+    def _carry(self, replay: _Replay, entity: str, name: str, stubs: list[Written]) -> Iterator[Proposal]:
+        """Its own references have been healed by now, as far as these proposals wrote them."""
+        stored, healer = replay.written(entity, name), self._healer
+        earlier = list(marked_edges(name, stored.aspect or {}, {each.entity for each in stubs}))
+        own = replace(stored, aspect=restore(name, stored.aspect, Provenance(carried=earlier)))
+        holds = self.undone(Proposal(entity, name, None))
+        healed = healer.with_answers(lambda: desired(own, healer, holds, stubs, scope="none")).healed
+        self._left.update(left_by(each for each in healed.watched if each.dataset != entity))
+        operations = list(patch_between(replay.edges, edges_of(name, healed.aspect or {})))
+        if not operations:
+            return
+        if replay.last and _cannot_be_patched(replay.last) and replay.last in self._as_healed:
+            yield replace(replay.last, aspect=healed.aspect)
+            return
+        if stored.aspect is None and healed.aspect.get("primary"):
+            operations.append(addition(True, "primary"))
+        yield Proposal(entity, name, operations, "PATCH", _OWN_METADATA)
+
     def _retiring(self) -> Iterator[Proposal]:
         """Only of stubs that these proposals wrote or left, since only their lineage has been carried."""
         healer, merged = self._healer, {}
-        for stub in sorted(self._stubs & (self._left | self._written)):
-            if healer.table.confirmed(stub)[0].live and (
-                real := real_dataset(healer.merged_into(stub, None), healer)
-            ):
+        pipelines: dict[str, set[str | None]] = defaultdict(set)
+        for entity, pipeline in self._writers.union(
+            (each.entity, each.pipeline) for each in self._stored_on_stubs
+        ):
+            pipelines[entity].add(pipeline)
+        for stub in sorted(self._stubs & self._left.union(entity for entity, _ in self._writers)):
+            dataset = healer.table.confirmed(stub)[0]
+            real, *others = {
+                healer.merged_into(stub, each).merged_into for each in pipelines.get(stub, [None])
+            }
+            if real and not others and dataset.live and not dataset.is_detailed:
                 merged[stub] = real
         stored = self._stored.usage(merged) if merged else {}
         for stub, real in merged.items():
@@ -139,48 +242,22 @@ class OfflineHealer(History):
             if here.curated or there.curated:
                 self.curated[stub] = real
             elif (here.referrers | (there.referrers - self._healed_entities)) <= merged.keys():
-                yield Proposal(stub, "status", {"removed": True}, "UPSERT", RUN)
+                yield Proposal(stub, STATUS, {"removed": True}, "UPSERT", _OWN_METADATA)
 
-    def _carrying(self) -> Iterator[Proposal]:
-        """A patch for each dataset whose stub was written or left, or whose own lineage was written."""
-        left = set(self._left)
-        waiting = self._stubs_by_target() if self._merges else {}
-        self._left &= left  # asking where a stub leads moves no reference
-        while due := [
-            about
-            for about, stubs in waiting.items()
-            if about[0] in self._written
-            or any(each.stub in self._written or each.stub in self._left for each in stubs)
-        ]:  # a carried edge may leave another stub
-            for entity, name in sorted(due):
-                write = Proposal(entity, name, None)
-                carried = carried_edges(waiting.pop((entity, name)), self._healer, self.undone(write))
-                known = self.origins(write)
-                if known is None and entity in self._written:
-                    known = Origins()
-                patch = carrying_patch(entity, name, own_edges(entity, known, carried, self._healer), carried)
-                if patch and patch.proposal.aspect:
-                    yield patch.proposal
 
-    def _stubs_by_target(self) -> dict[tuple[str, str], list[StubLineage]]:
-        stubs = self._stubs.union(self._left, self._renamed)
-        written: dict[tuple[str, str], tuple[Proposal, Edges]] = {}
-        for each in (*(self._stored.lineage(stubs) if stubs else ()), *self._of_stubs):
-            about = each.entity, each.aspect_name
-            with suppress(UnreadableError):  # DataHub refuses it too
-                written[about] = each, edges_after(written[about][1] if about in written else {}, each)
-        by_target: dict[tuple[str, str], list[StubLineage]] = {}
-        for (stub, name), (last, edges) in written.items():
-            if real := real_dataset(self._healer.merged_into(stub, last.pipeline), self._healer):
-                by_target.setdefault((real, name), []).append(stub_lineage(last, real, edges))
-        return by_target
+def _replayed(writes: Iterable[Proposal]) -> defaultdict[tuple[str, str], _Replay]:
+    replays = defaultdict[tuple[str, str], _Replay](_Replay)
+    for each in writes:
+        if each.aspect_name != STATUS:
+            replays[each.entity, each.aspect_name].take(each)
+    return replays
 
-    def _note_limited(self, proposal: Proposal) -> None:
-        healer, writer = self._healer, (proposal.pipeline, proposal.entity)
-        if proposal.aspect_name not in healer.locations or healer.skips(proposal.pipeline, proposal.run):
-            return
-        if context := healer.resolver.overrides.context(*writer):
-            with suppress(UnreadableError):  # it is counted when its turn comes
-                for urn in (proposal.entity, *(slot[2] for slot in edges_after({}, proposal))):
-                    if urn.startswith(DATASET_PREFIX):
-                        self._limited[urn, context] = writer
+
+def _is_whole(write: Proposal) -> bool:
+    return not write.is_patch and write.change_type != "DELETE" and isinstance(write.aspect, dict)
+
+
+def _cannot_be_patched(write: Proposal) -> bool:
+    """GMS refuses any patch of an aspect that has a column entry without exactly one downstream."""
+    entries = list_in(write.aspect, FINE_GRAINED) if _is_whole(write) else []
+    return any(len(list_in(entry, "downstreams")) != 1 for entry in entries)

@@ -1,16 +1,19 @@
 """Heals a lineage patch, so that it does to the healed aspect what it would have done to the original."""
 
+from msgspec.structs import replace
+
 from streamheal.formats import Frozen
 from streamheal.heal.edits import Edit, combine
 from streamheal.heal.healer import Healed, Healer
 from streamheal.heal.loops import JOB_ASPECTS, job_loops
-from streamheal.heal.origins import Origins, as_written, origins_of, source, target
+from streamheal.heal.origins import Origins, Spellings, provenance_of
 from streamheal.heal.outgoing import Outgoing
-from streamheal.heal.rewriter import Rewriter, Undone
+from streamheal.heal.rewriter import HeldPairs, Rewriter, Scope
+from streamheal.heal.written import as_written
 from streamheal.lineage.operations import Ends, Operation, operations_of, read_operations
 from streamheal.lineage.proposal import Proposal
 from streamheal.lineage.references import Slot, references
-from streamheal.resolve.results import Rewrite
+from streamheal.resolve.results import REMOVED, Rewrite
 
 
 class HealedPatch(Frozen, frozen=True):
@@ -24,17 +27,10 @@ class HealedPatch(Frozen, frozen=True):
 
 
 def heal_patch(
-    healer: Healer,
-    proposal: Proposal,
-    origins: Origins,
-    *,
-    adds: bool,
-    stubs_only: bool = False,
-    undone: Undone = (),
+    healer: Healer, proposal: Proposal, origins: Origins, scope: Scope, holds: HeldPairs = ()
 ) -> HealedPatch:
-    """Removes follow `origins`, which this brings up to date. Adds are healed only with `adds`.
+    """Heals the adds that are in `scope`. Removes follow `origins`, which this brings up to date.
 
-    With `stubs_only` too, only those are healed that leave a stub.
     A list that the patch also changes in a way that is not understood, such as by `move`, is left as it came.
 
     Raises UnreadableError, before it changes `origins`, if the patch has the wrong shape.
@@ -44,27 +40,31 @@ def heal_patch(
     # GMS has taken `move` since before it took matchType, and only in a bare array.
     moves = healer.stamp and isinstance(payload, list)
 
+    written = as_written(proposal)
+    terms = replace(healer.terms(written, holds, scope), stamps=healer.stamp and scope == "all")
+
     def heals(operation: Operation) -> bool:
-        return adds and operation.field not in as_they_came and (moves if operation.below else operation.adds)
+        is_in_scope = scope != "none" and operation.field not in as_they_came
+        return is_in_scope and (moves if operation.below else operation.adds)
 
     def walk(rewriter: Rewriter) -> list[Healed | None]:
-        rewriter.stubs_only = stubs_only
         return [
             _heal_one(healer, name, each, rewriter if heals(each) else None) if each else None
             for each in operations
         ]
 
-    found = healer.rewrite(proposal.entity, None, walk, proposal.pipeline, undone)
+    found = healer.with_answers(lambda: healer.rewrite(written, terms, walk))
     if found.rewrites and name in JOB_ASPECTS:
         added = [each.as_aspect() for each in operations if each]
-        written = {each.slot(*each.own) for each in operations if each and each.parts and not each.below}
+        named = {each.slot(*each.own) for each in operations if each and each.parts and not each.below}
 
-        def stored(slot: Slot) -> list[Rewrite]:
-            return [each for each in origins.sources(slot) if source(each) not in written]
+        def stored(slot: Slot) -> Spellings:
+            spellings = origins.written_as(slot).items()
+            return {urn: rewrite for urn, rewrite in spellings if (slot[0], slot[1], urn) not in named}
 
         if loops := job_loops(name, added, found.rewrites, stored):
-            found = healer.rewrite(proposal.entity, None, walk, proposal.pipeline, undone, loops)
-    patch = _Patch(name, origins, heals=adds and not stubs_only)
+            found = healer.rewrite(written, replace(terms, loops=loops), walk)
+    patch = _Patch(name, origins, heals=scope == "all")
     for given, operation, healed in zip(operations_of(payload), operations, found.aspect, strict=True):
         if operation is None:
             patch.outgoing.append(given)
@@ -93,7 +93,7 @@ def _heal_one(healer: Healer, name: str, operation: Operation, rewriter: Rewrite
 
 
 class _Patch:
-    """Takes a patch's operations in turn, and keeps the origins level with what they will have done."""
+    """Takes a patch's operations in turn, and updates the origins to what they will have done."""
 
     def __init__(self, name: str, origins: Origins, *, heals: bool) -> None:
         self.outgoing = Outgoing()
@@ -130,7 +130,7 @@ class _Patch:
     def move_edited_edges(self) -> None:
         """An edge that is stored unhealed was edited where it is, since only GMS knows the rest of it."""
         for operation, healed in self._to_move.values():
-            if len(self._origins.sources(operation.slot(*operation.own))) == 1:
+            if len(self._origins.written_as(operation.slot(*operation.own))) == 1:
                 self._clear_spelling(operation, but=[operation.own, operation.ends(healed.aspect)])
                 self.outgoing.append(*operation.move(healed.aspect))
                 self._note_added(operation, healed)
@@ -158,7 +158,7 @@ class _Patch:
         if not (known := self._origins_of(operation)):
             self._note_added(operation, Healed(operation.as_aspect(), False, [], []))
         ends = next(reversed(known), operation.own)
-        merged = len(self._origins.sources(operation.slot(*ends))) > 1
+        merged = len(self._origins.written_as(operation.slot(*ends))) > 1
         self.changed |= ends != operation.own or (merged and operation.given["op"] == "replace")
         if merged and operation.below[1:] and operation.below[0] != "properties":
             self.changed = True  # half a stamp is invalid, and the other half may have been merged away
@@ -171,15 +171,16 @@ class _Patch:
         own = operation.own
         known = self._origins_of(operation)
         # A producer that read the graph removes an edge by its healed name, and means it.
-        edges = self._release(operation) if known else {own: None}
-        self.changed |= edges.keys() != {own}
-        for ends, rewrite in edges.items():
+        edges = self._release(operation) if known else [own]
+        self.changed |= edges != [own]
+        for ends in edges:
             self.outgoing.remove(operation.path(*ends), operation.at(*ends))
-            if rewrite and ends != own:
-                self.redirected.append(rewrite)
+            if ends != own:
+                self.redirected.append(Rewrite(*operation.slot(*ends), "", REMOVED))
         if not known:
             slot = operation.slot(*own)
-            self._note(Edit(removed=[slot, *map(source, self._origins.sources(slot))]))
+            spellings = [(slot[0], slot[1], urn) for urn in self._origins.written_as(slot)]
+            self._note(Edit(removed=[slot, *spellings]))
 
     def _clear_spelling(self, operation: Operation, but: list[Ends]) -> None:
         """Removes what an earlier add of this spelling stored, healed or not."""
@@ -188,31 +189,27 @@ class _Patch:
                 self.outgoing.remove(operation.path(*ends), operation.removal(*ends))
                 self.changed = True
 
-    def _release(self, operation: Operation) -> dict[Ends, Rewrite | None]:
+    def _release(self, operation: Operation) -> list[Ends]:
         """Forgets the operation's spelling. Gives the ends of its edges that no other spelling stands for."""
-        own = operation.own
-        edges = {own: as_written(operation.slot(*own)), **self._origins_of(operation)}
-        self._note(Edit(removed=list(dict.fromkeys(map(source, edges.values())))))
-        return {
-            ends: rewrite
-            for ends, rewrite in edges.items()
-            if not any(other.before for other in self._origins.sources(target(rewrite)))
-        }
+        edges = {operation.own: None, **self._origins_of(operation)}
+        spellings = (operation.slot(operation.urn, downstream) for _, downstream in edges)
+        self._note(Edit(removed=list(dict.fromkeys(spellings))))
+        return [ends for ends in edges if not self._origins.written_as(operation.slot(*ends))]
 
-    def _origins_of(self, operation: Operation) -> dict[Ends, Rewrite]:
+    def _origins_of(self, operation: Operation) -> dict[Ends, Rewrite | None]:
         """The stored edges that stand for the operation's spelling, by their ends."""
         downstreams = [operation.downstream, *self._origins.downstreams(operation.downstream)]
         return {
-            (rewrite.after, downstream): rewrite
+            (stored, downstream): rewrite
             for downstream in downstreams
-            for rewrite in self._origins.targets(operation.slot(operation.urn, downstream))
+            for stored, rewrite in self._origins.stored_as(operation.slot(operation.urn, downstream)).items()
         }
 
     def _note_added(self, operation: Operation, healed: Healed) -> None:
         self.changed |= healed.changed
         self.rewrites += healed.rewrites
-        added = Origins(origins_of(self._name, operation.as_aspect(), healed))
-        self._note(Edit(added=list(added.complete(references(self._name, healed.aspect)))))
+        added = Origins(provenance_of(self._name, operation.as_aspect(), healed))
+        self._note(Edit(added=added.complete(references(self._name, healed.aspect)).provenance()))
 
     def _note(self, edit: Edit) -> None:
         edit.apply(self._origins)

@@ -6,20 +6,27 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from streamheal.lineage.locations import Location, content_of
+from streamheal.lineage.locations import ORIGINAL_URN, Location, content_of, with_property
 from streamheal.resolve.results import Resolution, Rewrite, Verdict
 
 _NORMALIZED = Verdict.NORMALIZED
 
 
 def repoint(
-    entries: Sequence[Any], marked: Sequence[Any], found: Sequence[Resolution], location: Location, scope: str
+    entries: Sequence[Any],
+    marked: Sequence[Any],
+    found: Sequence[Resolution],
+    location: Location,
+    scope: str,
+    marks: bool,
 ) -> tuple[list[Any], list[Rewrite]]:
     """`marked` is `entries` with their stamps, and `found` has the resolution of each."""
     kept, rewrites = list(marked), []
     for index, each in enumerate(found):
         if each.verdict is _NORMALIZED:
             kept[index] = location.pointed_at(marked[index], each.urn)
+            if marks and location.has_properties:
+                kept[index] = with_property(kept[index], ORIGINAL_URN, each.reference)
             rewrites.append(
                 Rewrite(
                     location.path, scope, each.reference, each.urn, each.rule or "", index, None, each.source

@@ -8,6 +8,7 @@ from typing import Any
 from streamheal.lineage.proposal import Proposal
 from streamheal.names.urns import DATASET_PREFIX
 
+STATUS = "status"
 CURATED = {
     "globalTags": "tags",
     "glossaryTerms": "terms",

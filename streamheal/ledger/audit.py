@@ -6,7 +6,6 @@ from typing import Any, Literal
 from msgspec import UNSET, Struct, UnsetType
 
 from streamheal.heal import Rewrite
-from streamheal.heal.origins import FROM_STUB
 
 Actor = Literal["relay", "repair", "scan", "undo", "redo", "openlineage", "import"]
 LINKERS = ("openlineage", "import")
@@ -41,6 +40,8 @@ class Audit(Struct, frozen=True, gc=False):
     v: Literal[1] = 1
     source: str | UnsetType = UNSET
     """The rewrite or the pin that decided it."""
+    withdrawn: Literal[True] | UnsetType = UNSET
+    """A repair is audited before it is sent. If GMS refuses it, its records are repeated with this set."""
 
 
 def audit(
@@ -56,7 +57,7 @@ def audit(
     records = []
     for each in rewrites:
         pipeline, run = each.written_by or (metadata.get("pipelineName"), metadata.get("runId"))
-        what = each.field, each.scope, each.before.removeprefix(FROM_STUB), each.after, each.rule, each.merged
+        what = each.field, each.scope, each.before, each.after, each.rule, each.merged
         records.append(
             Audit(entity, aspect, *what, by, shadow, pipeline, run, *place, time, 1, each.source or UNSET)
         )

@@ -1,19 +1,20 @@
 """The relay's side of the ledger: it notes what was done to each write, for repair, undo and removes."""
 
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
 
 from streamheal.formats import Pair
 from streamheal.heal import Healer
-from streamheal.heal.carrying import StubLineage
 from streamheal.heal.edits import DraftOrigins, Edit, combine
 from streamheal.heal.flow import History
 from streamheal.heal.origins import Origins
 from streamheal.heal.patches import heal_patch
-from streamheal.heal.rewriter import Undone
+from streamheal.heal.rewriter import HeldPairs
+from streamheal.heal.written import Authors, Written
 from streamheal.ledger.ledger import Ledger, pair
-from streamheal.ledger.records import Relayed, Stored, Write, mark_of, subject
+from streamheal.ledger.records import Relayed, RelayedWrite, Stored, mark_of, subject
 from streamheal.ledger.series import LONG_BYTES, SeriesWriter
 from streamheal.lineage.proposal import Proposal
 from streamheal.lineage.references import references
@@ -26,19 +27,11 @@ def standing_origins(stored: Stored | None) -> Origins:
     """The origins of all of a stored aspect's references, and of those that a repair is about to write."""
     if stored is None or stored.aspect is None:
         return Origins()
-    origins = Origins(stored.origins).complete(references(stored.aspect_name, stored.aspect))
+    stated = references(stored.aspect_name, stored.aspect).keys() - stored.provenance.unowned
+    origins = Origins(stored.provenance).complete(stated)
     for attempt in stored.under_way:
-        for rewrite in attempt.origins:
-            origins.add(rewrite)
+        origins.extend(attempt.provenance)
     return origins
-
-
-@dataclass(slots=True)
-class _Known:
-    """The origins of a long aspect once they have been asked for, and the ledger's `basis` at that time."""
-
-    origins: DraftOrigins | None = None
-    basis: bytes | None = None
 
 
 class Journal(History):
@@ -62,32 +55,32 @@ class Journal(History):
         self._shadow = shadow
         self._clock = clock
         self._last_at = 0
-        self._series = SeriesWriter[_Known](ledger, "relayed")
+        self._series = SeriesWriter(ledger)
 
-    def undone(self, proposal: Proposal) -> Undone:
+    def undone(self, proposal: Proposal) -> HeldPairs:
         return self._ledger.undone(subject(proposal.entity, proposal.aspect_name))
 
     def origins(self, proposal: Proposal) -> Origins | None:
         """As they will be once the relay's writes and any repair have landed. Good until the next call."""
         about = subject(proposal.entity, proposal.aspect_name)
         if series := self._series.get(about):
-            known, basis = series.state, self._ledger.basis(about)
-            if known.origins is None or known.basis != basis:
-                known.origins, known.basis = DraftOrigins(self._read_origins(about)), basis
-            known.origins.revert()
-            return known.origins
+            basis = self._ledger.basis(about)
+            if series.origins is None or series.basis != basis:
+                series.origins, series.basis = DraftOrigins(self._read_origins(about).provenance()), basis
+            series.origins.revert()
+            return series.origins
         return (
             self._read_origins(about)
             if self._ledger.has("relayed", about) or self._is_watched(about)
             else None
         )
 
-    def stubs(self, proposal: Proposal) -> list[StubLineage]:
+    def stubs(self, proposal: Proposal) -> list[Written]:
         return self._ledger.carried_to(subject(proposal.entity, proposal.aspect_name))
 
-    def is_long(self, proposal: Proposal) -> bool:
-        """Whether the aspect has too many references to walk over at each patch."""
-        return self._series.get(subject(proposal.entity, proposal.aspect_name)) is not None
+    def authors(self, proposal: Proposal) -> Authors:
+        stored = self._ledger.stored(subject(proposal.entity, proposal.aspect_name))
+        return stored.authors if stored else Authors()
 
     def note(self, proposal: Proposal, edit: Edit) -> list[Pair]:
         """The ledger's records of a write, if it needs any. The broker must have them before the write.
@@ -98,7 +91,7 @@ class Journal(History):
 
     def note_unhealed(self, proposal: Proposal) -> list[Pair]:
         """As `note`, for a write that goes out as it came."""
-        patch = proposal.is_patch and heal_patch(self._healer, proposal, Origins(), adds=False)
+        patch = proposal.is_patch and heal_patch(self._healer, proposal, Origins(), "none")
         return self._note(proposal, patch.edit if patch else Edit(whole=True))
 
     def entry(self, proposal: Proposal) -> Pair:
@@ -108,38 +101,38 @@ class Journal(History):
 
     def go_back(self, entry: Pair) -> list[Pair]:
         """Takes back what was noted of an aspect since `entry`, and gives the records that say so."""
-        self._ledger.hold(entry)
+        self._ledger.cache(entry)
         return [entry]
 
     def forget(self) -> None:
         """Drops what was noted of proposals that were not delivered after all."""
-        self._ledger.release()
+        self._ledger.clear_cache()
         self._series.forget()
 
     def _note(self, proposal: Proposal, edit: Edit) -> list[Pair]:
         about = subject(proposal.entity, proposal.aspect_name)
         if not (proposal.is_patch or edit.added or self._is_watched(about)):
             # Only so that no older origin is taken for this write's own.
-            return [self._hold(about, [])] if self._ledger.has("relayed", about) else []
+            return [self._record(about, [])] if self._ledger.has("relayed", about) else []
         self._last_at = max(self._last_at + 1, int(self._clock() * 1_000_000))
-        write = Write(self._last_at, mark_of(proposal.system_metadata), edit)
+        write = RelayedWrite(self._last_at, mark_of(proposal.system_metadata), edit, proposal.pipeline)
         if proposal.is_patch:
             return self._note_patch(about, write)
-        return [self._hold(about, self._with_whole(about, write))]
+        return [self._record(about, self._with_whole(about, write))]
 
-    def _note_patch(self, about: str, write: Write) -> list[Pair]:
+    def _note_patch(self, about: str, write: RelayedWrite) -> list[Pair]:
         series = self._series.get(about)
         if series is None or series.is_full:
             record = pair("relayed", about, Relayed(self._with_patch(about, write)))
             if series is None or self._ledger.fits(record):
-                self._ledger.hold(self._checked(record))
+                self._ledger.cache(self._checked(record))
                 whole = record[1] or b""
                 if (size := len(whole) + self._ledger.seen_bytes(about)) > LONG_BYTES:
-                    self._series.begin(about, whole, _Known(), size, write.at)
+                    self._series.begin(about, whole, size, write.at)
                 return [record]
             series.limit *= 2  # no one record can replace it, so it goes on
-        record = self._checked(pair("relayed", about, Relayed([write], 2, series.link)))
-        if origins := series.state.origins:
+        record = self._checked(pair("relayed", about, Relayed([write], series.link)))
+        if origins := series.origins:
             origins.revert()
             write.edit.apply(origins)
             origins.keep()
@@ -152,35 +145,47 @@ class Journal(History):
             origins = write.edit.apply(origins)
         return origins
 
-    def _with_whole(self, about: str, write: Write) -> list[Write]:
+    def _with_whole(self, about: str, write: RelayedWrite) -> list[RelayedWrite]:
         """Earlier writes are dropped, unless repair would take the event of one for this write's."""
         if not (self._repair and any(each.mark == write.mark for each in self._ledger.writes(about))):
             return [write]
         return [*self._pending(about, self._ledger.stored(about)), write][-_MAX_PENDING:]
 
-    def _with_patch(self, about: str, write: Write) -> list[Write]:
+    def _with_patch(self, about: str, write: RelayedWrite) -> list[RelayedWrite]:
         writes = [*self._pending(about, self._ledger.stored(about)), write]
         if not self._is_watched(about):  # then nothing but these writes holds an origin that a remove cancels
-            return [Write(write.at, write.mark, Edit(added=combine(each.edit for each in writes).added))]
+            combined = _combined(writes)
+            return [replace(combined, edit=Edit(added=combined.edit.added))]
         cut = len(writes) - (_MAX_PENDING if self._repair else 1) + 1
-        if cut <= 1:
-            return writes
-        last = writes[cut - 1]
-        return [Write(last.at, last.mark, combine(each.edit for each in writes[:cut])), *writes[cut:]]
+        return writes if cut <= 1 else [_combined(writes[:cut]), *writes[cut:]]
 
-    def _pending(self, about: str, stored: Stored | None) -> list[Write]:
+    def _pending(self, about: str, stored: Stored | None) -> list[RelayedWrite]:
         """The writes that repair has yet to see."""
         return self._ledger.writes(about, stored.relayed_until if stored else 0)
 
     def _is_watched(self, about: str) -> bool:
         return self._repair or self._ledger.is_tracked(about)
 
-    def _hold(self, about: str, writes: list[Write]) -> Pair:
+    def _record(self, about: str, writes: list[RelayedWrite]) -> Pair:
         record = self._checked(pair("relayed", about, Relayed(writes) if writes else None))
-        self._ledger.hold(record)
+        self._ledger.cache(record)
         return record
 
     def _checked(self, record: Pair) -> Pair:
         if not self._ledger.fits(record):
             raise OverflowError("its rewrites do not fit in one record of the ledger")
         return record
+
+
+def _combined(writes: Sequence[RelayedWrite]) -> RelayedWrite:
+    """One write that stands for these. It keeps which pipeline wrote each table."""
+    first, last = writes[0], writes[-1]
+    if first is last:
+        return last
+    others: dict[str, str | None] = {}
+    edit = combine(each.edit for each in writes)
+    if any(each.pipeline != last.pipeline or each.other_pipelines for each in writes):
+        by_table = {table: each.writer_of(table).pipeline for each in writes for table in each.edit.tables()}
+        others = {table: by_table[table] for table in edit.tables() if by_table[table] != last.pipeline}
+    since = first.at if first.since is None else first.since
+    return RelayedWrite(last.at, last.mark, edit, last.pipeline, since, others)

@@ -1,53 +1,55 @@
-"""The local copy of the ledger topic, with an index from the table's keys to the aspects that use them."""
+"""The local copy of the ledger topic, with indexes from datasets to the aspects that depend on them."""
 
 import threading
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from hashlib import blake2b
-from typing import Any, TypeVar, get_args
+from typing import get_args
 
 import msgspec
 from msgspec import UNSET
-from msgspec.structs import replace
 
 from streamheal.catalog.changes import ChangeFeed
 from streamheal.catalog.store import MAX_KEY, MemoryStore, Store
 from streamheal.formats import MAX_RECORD_BYTES, Decoder, Pair, encode
-from streamheal.heal.carrying import StubLineage
-from streamheal.heal.origins import FROM_STUB
+from streamheal.heal.carrying import CARRIED_ASPECTS
+from streamheal.heal.written import Written
+from streamheal.ledger.migrations import LedgerDecoder
 from streamheal.ledger.records import (
     Carried,
     Deleted,
     LedgerRecord,
-    Link,
+    Merge,
     RecordKind,
     Relayed,
+    RelayedWrite,
     Retention,
+    SeriesLink,
     Stored,
     Undone,
-    Write,
+    split_subject,
 )
 from streamheal.ledger.records import subject as subject_of
-from streamheal.lineage.edges_by_slot import Edges, edges_of, with_edges
+from streamheal.names.urns import fold
+from streamheal.resolve.merges import Merges
 
-LAYOUT = 2
+LAYOUT = 3
 """The version of what the ledger keeps in its store. A store of another version is rebuilt."""
 
 KINDS: tuple[RecordKind, ...] = get_args(RecordKind)
 RETENTION_KEY = b"retention|"
 
-_INDEX, _TRACKED, _WAITING, _STUBS, _TARGETS = b"#key", b"#tracked", b"#waiting", b"#stubs", b"#target"
+_INDEX, _TRACKED, _WAITING, _STUBS, _MERGED = b"#key", b"#tracked", b"#waiting", b"#stubs", b"#merged"
 _SIZES, _BASIS, _LONG_KEY = b"#sizes", b"#basis", b"#long"
-_CARRIED = b"carried|"
 _KIND_OF = {kind.encode(): kind for kind in KINDS}
-_HELD_KINDS = ("relayed", "carried", "earlier")
-_NOTHING: frozenset[tuple[str, str]] = frozenset()
+_RELAYS_KINDS = ("relayed", "earlier")
+_NO_HOLDS: frozenset[tuple[str, str]] = frozenset()
 
-Linked = TypeVar("Linked", Relayed, Carried)
+_Changes = dict[bytes, bytes | None]
 
 
-class Summary(msgspec.Struct, frozen=True, gc=False):
-    """What can be asked of a `Stored` without building its aspect."""
+class StoredSummary(msgspec.Struct, frozen=True, gc=False):
+    """What can be asked of a `Stored`, of any version, without decoding its aspect."""
 
     time: int
     keys: list[str]
@@ -62,95 +64,94 @@ class Summary(msgspec.Struct, frozen=True, gc=False):
         return self.aspect == msgspec.Raw(b"null")
 
 
-def pair(part: RecordKind, subject: str, record: LedgerRecord | None) -> Pair:
-    """The record gets format version 2 only if a reader of version 1 would misread it."""
-    key = f"{part}|{subject}".encode()
-    if record is None:
-        return key, None
-    if (
-        isinstance(record, (Relayed, Stored))
-        and (version := 2 if _needs_version_2(record) else 1) != record.v
-    ):
-        record = replace(record, v=version)
-    return key, encode(record)
+class _Linking(msgspec.Struct):
+    """The member by which a record continues a series."""
+
+    earlier: SeriesLink | None = None
 
 
-def _needs_version_2(record: Relayed | Stored) -> bool:
-    if isinstance(record, Stored):
-        groups = [record.origins, *(each.origins for each in record.attempts)]
-    elif record.earlier:
-        return True
-    else:
-        groups = [group for each in record.writes for group in (each.edit.added, each.edit.dropped)]
-    for group in groups:
-        for each in group:
-            # A URN sorts after the prefix, and comparing is quicker than `startswith`.
-            if each.entries or (each.before < "urn:" and each.before.startswith(FROM_STUB)):
-                return True
-    return False
+def pair(kind: RecordKind, name: str, record: LedgerRecord | None) -> Pair:
+    """The key and the value for the topic. `name` is a subject, or for `merge` and `deleted` an entity."""
+    return f"{kind}|{name}".encode(), None if record is None else encode(record)
 
 
-def carried_pair(subject: str, lineage: StubLineage | None) -> Pair:
-    return pair("carried", subject, Carried(lineage) if lineage else None)
-
-
-def earlier_name(kind: RecordKind, subject: str, link: Link) -> str:
+def earlier_name(kind: str, subject: str, link: SeriesLink) -> str:
     """What follows `earlier|` in the key of a record that a later one of its subject builds on."""
     return f"{link[0]}|{link[1]}|{kind}|{subject}"
 
 
-class Ledger:
-    """Each aspect's original spellings, repairs and undos. Any thread may read, and only one may `apply`."""
+class Ledger(Merges):
+    """Each aspect's original spellings, repairs and holds, and the merged stubs.
+
+    Any thread may use it.
+    """
 
     def __init__(
         self, store: Store | None = None, topic: str = "the ledger", size_limit: int = MAX_RECORD_BYTES
     ) -> None:
+        super().__init__()
         self._size_limit = min(size_limit, MAX_RECORD_BYTES)  # the topic's, and the producer's
         self._store = MemoryStore() if store is None else store
-        self._relayed = Decoder[Relayed](Relayed, topic)
-        self._stored = Decoder[Stored](Stored, topic)
-        self._summary = Decoder[Summary](Summary, topic)
-        self._undone = Decoder[Undone](Undone, topic)
-        self._carried = Decoder[Carried](Carried, topic)
-        self._deleted = Decoder[Deleted](Deleted, topic)
-        self._retention = Decoder[Retention](Retention, topic)
-        self._held_stubs: dict[str, set[str]] = {}  # the index of what is held, by target
-        self._held: dict[bytes, bytes | None] = {}
-        self._lock = threading.Lock()
-        self.scans = ChangeFeed()
-        """The subjects that `repair scan` has written, or whose carried edges have changed."""
+        self._summary = Decoder[StoredSummary](StoredSummary, topic)
+        self._linking = Decoder[_Linking](_Linking, topic)
+        self._relayed = LedgerDecoder[Relayed](Relayed, topic)
+        self._stored = LedgerDecoder[Stored](Stored, topic)
+        self._undone = LedgerDecoder[Undone](Undone, topic)
+        self._carried = LedgerDecoder[Carried](Carried, topic)
+        self._merge = LedgerDecoder[Merge](Merge, topic)
+        self._deleted = LedgerDecoder[Deleted](Deleted, topic)
+        self._retention = LedgerDecoder[Retention](Retention, topic)
+        self._unacknowledged: _Changes = {}
+        self._lock, self._applying = threading.Lock(), threading.Lock()
+        self.due = ChangeFeed()
+        """The subjects that need another look: a command has written them, or their stubs have changed."""
         self.waiting = int(self._store.get(_WAITING) or 0)
         entries, self.size = msgspec.json.decode(self._store.get(_SIZES) or b"[{},0]")
         """The bytes of all keys and values, as the topic has them once it is compacted."""
         self.entries = Counter[str](entries)
         """How many there are of each kind."""
         # A relay that runs alone never has the other kinds, and need not look for them.
-        self._kinds = {*_HELD_KINDS, *+self.entries}
+        self._kinds = {*_RELAYS_KINDS, *+self.entries}
+
+    @property
+    def has_merges(self) -> bool:
+        """Whether a stub was ever merged, so that DataHub may hold edges that were moved or carried."""
+        return "merge" in self._kinds or "carried" in self._kinds
 
     def fits(self, record: Pair) -> bool:
         """Whether the ledger topic takes it, with room to spare for its framing."""
         return len(record[0]) + len(record[1] or b"") < self._size_limit * 31 // 32
 
-    def writes(self, subject: str, after: int = 0) -> list[Write]:
+    def writes(self, subject: str, after: int = 0) -> list[RelayedWrite]:
         """The relay's writes that are later than `after`, oldest first."""
-        writes: list[Write] = []
-        for record in self._series("relayed", subject, self._relayed):
+        writes: list[RelayedWrite] = []
+        record, place = self.last_relayed(subject), None
+        while record:
             later = [each for each in reversed(record.writes) if each.at > after]
             writes += later
-            if len(later) < len(record.writes):
+            link = record.earlier
+            if len(later) < len(record.writes) or link is UNSET or (place is not None and link[1] >= place):
                 break
+            record, place = (
+                self._relayed(self.raw("earlier", earlier_name("relayed", subject, link))),
+                link[1],
+            )
         return writes[::-1]
 
     def last_relayed(self, subject: str) -> Relayed | None:
         """The newest record alone, without those that it builds on."""
-        return next(self._series("relayed", subject, self._relayed), None)
+        return self._relayed(self.raw("relayed", subject))
+
+    def series(self, kind: RecordKind, subject: str) -> int | None:
+        """When the series began that the subject's newest record of this kind continues, if it does."""
+        record = self._linking(self.raw(kind, subject) or b"{}")
+        return record.earlier[0] if record and record.earlier else None
 
     def stored(self, subject: str) -> Stored | None:
-        """The newer of what the service and a scan have seen."""
-        raw = self._seen(subject)
-        return self._stored(raw) if raw else None
+        """The newer of what the service and a command have seen."""
+        return self._stored(self._seen(subject))
 
-    def summary(self, subject: str) -> Summary | None:
+    def summary(self, subject: str) -> StoredSummary | None:
         """Of what `stored` gives."""
         raw = self._seen(subject)
         return self._summary(raw) if raw else None
@@ -161,83 +162,83 @@ class Ledger:
 
     def basis(self, subject: str) -> bytes | None:
         """Changes whenever `stored` does, unless it only takes in the relay's patches."""
-        if len(self._kinds) == len(_HELD_KINDS):
+        if len(self._kinds) == len(_RELAYS_KINDS):
             return None
         return self._store.get(_BASIS + _hash(subject)) or self._seen(subject)
 
+    def holds(self, subject: str) -> Undone | None:
+        return self._undone(self.raw("undone", subject))
+
     def undone(self, subject: str) -> frozenset[tuple[str, str]]:
-        raw = self.raw("undone", subject)
-        return frozenset(record.pairs) if raw and (record := self._undone(raw)) else _NOTHING
+        """The rewrites that are held back in this aspect, as (before, after)."""
+        record = self.holds(subject) if "undone" in self._kinds else None
+        return record.pairs if record else _NO_HOLDS
 
-    def carried_from(self, subject: str) -> StubLineage | None:
+    def carried_from(self, subject: str) -> Carried | None:
         """What is carried over from this aspect of a stub."""
-        series = list(self._series("carried", subject, self._carried))
-        if len(series) < 2:
-            return series[0].lineage if series else None
-        last = series[0].lineage
-        edges: Edges = {}
-        for record in reversed(series):
-            for slot in record.removed or ():
-                edges.pop(slot, None)
-            edges.update(edges_of(last.aspect_name, record.lineage.aspect))
-        bare: dict[str, Any] = {
-            name: [] if isinstance(value, list) else value for name, value in last.aspect.items()
-        }
-        return replace(last, aspect=with_edges(bare, edges))
+        return self._carried(
+            self.raw("carried", subject),
+            lambda link: self.raw("earlier", earlier_name("carried", subject, (link[0], link[1]))),
+        )
 
-    def last_carried(self, subject: str) -> Carried | None:
-        """The newest record alone, without those that it builds on."""
-        return next(self._series("carried", subject, self._carried), None)
-
-    def carried_to(self, subject: str) -> list[StubLineage]:
-        """What is carried over to this aspect of a real dataset."""
-        found = map(self.carried_from, self.stubs_of(subject))
-        return [each for each in found if each and _target(each) == subject]
+    def carried_to(self, subject: str) -> list[Written]:
+        """The lineage of the stubs that are merged into this aspect of a real dataset."""
+        return [each.lineage for each in map(self.carried_from, self.stubs_of(subject)) if each]
 
     def stubs_of(self, subject: str) -> list[str]:
-        """The subjects that are carried over to this one, and maybe some that have just ceased to be."""
-        with self._lock:
-            stubs = set(self._held_stubs.get(subject, ()))
-        stubs.update(stub.decode() for stub in self._store.values(_STUBS + _hash(subject)))
-        return sorted(stubs)
+        """The subjects that are carried over to this one."""
+        if "carried" not in self._kinds:
+            return []
+        return [stub.decode() for stub in self._store.values(_STUBS + _hash(subject))]
+
+    def merge(self, stub: str) -> Merge | None:
+        return self._merge(self.raw("merge", stub))
+
+    def merged_stubs(self, key: str) -> Iterable[str]:
+        listed = self._store.get(_MERGED + _hash(key)) if "merge" in self._kinds else None
+        return msgspec.json.decode(listed, type=list[str]) if listed else ()
+
+    def knows_lineage(self, stub: str) -> bool:
+        about = subject_of(stub, "upstreamLineage")
+        return self.is_tracked(about) or self.has("carried", about)
 
     def deleted(self, entity: str) -> Deleted | None:
         """From a hard delete until the entity's entries have been dropped."""
-        raw = self.raw("deleted", entity)
-        return self._deleted(raw) if raw else None
+        return self._deleted(self.raw("deleted", entity))
 
     @property
     def retention_since(self) -> int | None:
-        raw = self._store.get(RETENTION_KEY)
-        return record.since if raw and (record := self._retention(raw)) else None
+        record = self._retention(self._store.get(RETENTION_KEY))
+        return record.since if record else None
 
-    def has(self, part: RecordKind, subject: str) -> bool:
-        return self.raw(part, subject) is not None
+    def has(self, kind: RecordKind, name: str) -> bool:
+        return self.raw(kind, name) is not None
 
-    def raw(self, part: RecordKind, subject: str) -> bytes | None:
-        if part not in self._kinds:
+    def raw(self, kind: RecordKind, name: str) -> bytes | None:
+        if kind not in self._kinds:
             return None
-        key = f"{part}|{subject}".encode()
-        held = self._held.get(key, b"")  # first: it is dropped only after the store has it
-        return self._store.get(key) if held == b"" else held
+        key = f"{kind}|{name}".encode()
+        cached = self._unacknowledged.get(key, b"")  # first: it is dropped only after the store has it
+        return self._store.get(key) if cached == b"" else cached
 
     def is_tracked(self, subject: str) -> bool:
-        """Whether repair or a scan has seen it."""
-        return len(self._kinds) > len(_HELD_KINDS) and (
-            self.has("stored", subject) or self.has("scanned", subject)
-        )
+        """Whether repair or a command has seen it."""
+        return self.has("stored", subject) or self.has("scanned", subject)
 
     def dependents(self, key: str) -> Iterator[str]:
-        """The subjects whose references depend on a key of the table."""
+        """The subjects whose references depend on a case-folded URN."""
         return (subject.decode() for subject in self._store.values(_INDEX + _hash(key)))
 
     def subjects(self) -> Iterator[str]:
-        """Every subject that repair has seen, or that a stub's lineage is carried over to."""
+        """Every subject that repair has seen, or that lineage is carried from or to."""
         for subject in self._store.values(_TRACKED):
             yield subject.decode()
-        for subject in sorted(set(self._store.values(_TARGETS))):
-            if not self._store.get(_TRACKED + _hash(subject)):
-                yield subject.decode()
+        others = {
+            each
+            for stub in self.names("carried")
+            for each in (stub, *self._targets(self.raw("carried", stub)))
+        }
+        yield from sorted(each for each in others if not self.is_tracked(each))
 
     def names(self, kind: RecordKind) -> Iterator[str]:
         """What follows the kind in the key of each of its entries."""
@@ -246,46 +247,55 @@ class Ledger:
         for keys in (short, self._store.values(_LONG_KEY + prefix)):
             yield from (key[len(prefix) :].decode(errors="replace") for key in keys)
 
-    def hold(self, record: Pair) -> None:
-        """Believes a record that the relay is sending, until the topic brings it back."""
+    def cache(self, record: Pair) -> None:
+        """Caches a record that the relay is sending, until the topic brings it back."""
         with self._lock:
-            self._held[record[0]] = record[1]
-            if record[0].startswith(_CARRIED) and (lineage := self._lineage(record[1])):
-                self._held_stubs.setdefault(_target(lineage), set()).add(record[0][len(_CARRIED) :].decode())
+            self._unacknowledged[record[0]] = record[1]
 
-    def release(self) -> None:
-        """Stops believing what was held."""
+    def clear_cache(self) -> None:
         with self._lock:
-            self._held, self._held_stubs = {}, {}
+            self._unacknowledged = {}
 
     def apply(self, pairs: Iterable[Pair]) -> None:
         """Takes records in the order of the ledger topic."""
-        records = dict(pairs)
+        with self._applying:
+            self._apply(dict(pairs))
+
+    def _apply(self, records: _Changes) -> None:
         changes = records.copy()
-        scanned = [key[8:] for key in records if key.startswith(b"scanned|")]
-        waiting = self.waiting
-        for subject in {*scanned, *(key[7:] for key in records if key.startswith(b"stored|"))}:
-            waiting += self._index(subject, changes)
-        targets = [
-            each for key in records if key.startswith(_CARRIED) for each in self._index_stub(key, changes)
-        ]
+        waiting, due, datasets = self.waiting, [], []
+        seen: set[bytes] = set()
+        for key in records:
+            if key.startswith(b"relayed|"):
+                continue
+            kind, _, name = key.partition(b"|")
+            if kind in (b"stored", b"scanned") and name not in seen:
+                seen.add(name)
+                if name.startswith(b"upstreamLineage|") and not self._store.get(_TRACKED + _hash(name)):
+                    datasets.append(split_subject(name.decode())[0])
+                waiting += self._index_stored(name, changes)
+            if kind == b"scanned":
+                due.append(name.decode())
+            elif kind == b"carried":
+                due += self._index_carried(name, self._store.get(key), changes[key], changes)
+            elif kind == b"merge":
+                datasets.append(stub := name.decode())
+                due += [subject_of(stub, aspect_name) for aspect_name in CARRIED_ASPECTS]
+                self._index_merge(stub, changes[key] is not None, changes)
         changes[_WAITING] = b"%d" % waiting
         entries, size = self._measure(records, changes)
         self._kinds = self._kinds | set(+entries)  # before the store has them
         self._store.write(changes)
         self.waiting, self.entries, self.size = waiting, entries, size
-        self._kinds = {*_HELD_KINDS, *+entries}
+        self._kinds = {*_RELAYS_KINDS, *+entries}
         with self._lock:
-            for key in self._held.keys() & records.keys():
-                if self._held[key] == records[key]:
-                    del self._held[key]
-            if self._held_stubs and not any(key.startswith(_CARRIED) for key in self._held):
-                self._held_stubs = {}
-        self.scans.publish([*(subject.decode() for subject in scanned), *targets])
+            for key in self._unacknowledged.keys() & records.keys():
+                if self._unacknowledged[key] == records[key]:
+                    del self._unacknowledged[key]
+        self.merge_changes.publish([key for key in map(fold, datasets) if key])
+        self.due.publish(due)
 
-    def _measure(
-        self, records: dict[bytes, bytes | None], changes: dict[bytes, bytes | None]
-    ) -> tuple[Counter[str], int]:
+    def _measure(self, records: _Changes, changes: _Changes) -> tuple[Counter[str], int]:
         """Gives `entries` and `size` as they will be. Adds them to the changes, with any long key."""
         entries, size = self.entries.copy(), self.size
         for (key, value), old in zip(records.items(), self._store.get_all(records), strict=True):
@@ -298,21 +308,29 @@ class Ledger:
         changes[_SIZES] = encode((entries, size))
         return entries, size
 
-    def _index_stub(self, key: bytes, changes: dict[bytes, bytes | None]) -> set[str]:
-        """Adds the changes to the index of stubs by target, and gives the targets."""
-        stub, targets = key[len(_CARRIED) :], set()
-        for raw, listed in ((self._store.get(key), None), (changes[key], stub)):
-            if lineage := self._lineage(raw):
-                targets.add(about := _target(lineage))
-                changes[_STUBS + _hash(about) + _hash(stub)] = listed
-                changes[_TARGETS + _hash(stub)] = listed and about.encode()
-        return targets
+    def _index_carried(
+        self, stub: bytes, old: bytes | None, new: bytes | None, changes: _Changes
+    ) -> list[str]:
+        """Updates the index of stubs by target. Gives the targets that it had and has."""
+        before, after = self._targets(old), self._targets(new)
+        for target in (*before, *after):
+            changes[_STUBS + _hash(target) + _hash(stub)] = stub if target in after else None
+        return [*before, *after]
 
-    def _lineage(self, raw: bytes | None) -> StubLineage | None:
-        return record.lineage if raw and (record := self._carried(raw)) else None
+    def _targets(self, carried: bytes | None) -> list[str]:
+        record = self._carried(carried)
+        return [subject_of(urn, record.lineage.aspect_name) for urn in record.targets] if record else []
 
-    def _index(self, subject: bytes, changes: dict[bytes, bytes | None]) -> int:
-        """Adds the index's changes, and gives the change in the number of waiting aspects."""
+    def _index_merge(self, stub: str, is_merged: bool, changes: _Changes) -> None:
+        key = _MERGED + _hash(fold(stub) or "")
+        listed = changes[key] if key in changes else self._store.get(key)
+        stubs = {*msgspec.json.decode(listed or b"[]", type=list[str]), stub} - (
+            set() if is_merged else {stub}
+        )
+        changes[key] = encode(sorted(stubs)) if stubs else None
+
+    def _index_stored(self, subject: bytes, changes: _Changes) -> int:
+        """Updates the index of dependents, and gives the change in the number of waiting aspects."""
         keys = b"stored|" + subject, b"scanned|" + subject
         before = [self._store.get(key) for key in keys]
         after = [changes.get(key, raw) for key, raw in zip(keys, before, strict=True)]
@@ -336,20 +354,6 @@ class Ledger:
 
     def _seen(self, subject: str) -> bytes | None:
         return self._newer(self.raw("stored", subject), self.raw("scanned", subject))
-
-    def _series(self, kind: RecordKind, subject: str, decode: Decoder[Linked]) -> Iterator[Linked]:
-        """A subject's newest record, and then each that it builds on."""
-        raw, place = self.raw(kind, subject), None
-        while raw and (record := decode(raw)):
-            yield record
-            link = record.earlier
-            if link is UNSET or (place is not None and link[1] >= place):
-                return
-            raw, place = self.raw("earlier", earlier_name(kind, subject, link)), link[1]
-
-
-def _target(lineage: StubLineage) -> str:
-    return subject_of(lineage.target, lineage.aspect_name)
 
 
 def _hash(text: str | bytes) -> bytes:

@@ -1,25 +1,25 @@
-"""The records of the ledger topic. schemas/ledger.v2.json is generated from them.
+"""The records of the ledger topic. schemas/ledger.v3.json is generated from them.
 
-Each kind has one writer and a key of its own, so that compaction never settles a race between two.
-Only expiry deletes what another has written, once that has long been left alone.
+Each kind has a key of its own, so that compaction never settles a race between the relay and repair.
 """
 
 from typing import Any, Literal
 
 from msgspec import UNSET, Struct, UnsetType, field
 
-from streamheal.heal import Rewrite
-from streamheal.heal.carrying import StubLineage
 from streamheal.heal.edits import Edit
-from streamheal.lineage.references import Slot
+from streamheal.heal.origins import Provenance
+from streamheal.heal.restoring import restore
+from streamheal.heal.written import NO_RUN, Authors, Written, WrittenBy, written_by
 
-RecordKind = Literal["relayed", "stored", "scanned", "undone", "carried", "earlier", "deleted"]
-Link = tuple[int, int]
+RecordKind = Literal["relayed", "stored", "scanned", "undone", "carried", "merge", "earlier", "deleted"]
+SeriesLink = tuple[int, int]
 """Names an `earlier` record: when its series began, in epoch microseconds, and its place in the series."""
-Mark = tuple[str, int]
+WriteMark = tuple[str, int]
 """The runId and lastObserved of a write, which GMS keeps. For a lastObserved of 0 it puts its own time."""
 
-_NO_RUN = "no-run-id-provided"  # what GMS puts for none
+ABSENT = "-1"
+"""GMS's version of an aspect that it does not have."""
 
 
 def subject(entity: str, aspect_name: str) -> str:
@@ -27,8 +27,14 @@ def subject(entity: str, aspect_name: str) -> str:
     return f"{aspect_name}|{entity}"
 
 
-def mark_of(system_metadata: dict[str, Any]) -> Mark:
-    return system_metadata.get("runId") or _NO_RUN, system_metadata.get("lastObserved") or 0
+def split_subject(about: str) -> tuple[str, str]:
+    """The entity, and the name of the aspect."""
+    aspect_name, _, entity = about.partition("|")
+    return entity, aspect_name
+
+
+def mark_of(system_metadata: dict[str, Any]) -> WriteMark:
+    return system_metadata.get("runId") or NO_RUN, system_metadata.get("lastObserved") or 0
 
 
 def version_of(system_metadata: dict[str, Any]) -> int:
@@ -37,40 +43,52 @@ def version_of(system_metadata: dict[str, Any]) -> int:
     return int(version) if version.isdecimal() and len(version) < 20 else 0
 
 
-class Write(Struct, frozen=True, gc=False):
-    """One proposal that the relay passed on, `at` epoch microseconds."""
+class RelayedWrite(Struct, frozen=True, gc=False, omit_defaults=True):
+    """One proposal that the relay passed on, `at` epoch microseconds, or several that are combined."""
 
     at: int
-    mark: Mark
+    mark: WriteMark
     edit: Edit
+    pipeline: str | None = None
+    since: int | None = None
+    """If it combines several writes: the `at` of the first. The other members are those of the last."""
+    other_pipelines: dict[str, str | None] = {}  # msgspec copies an empty default
+    """If it combines the writes of several pipelines: by table, its pipeline, where that is not the last."""
+
+    def writer_of(self, table: str) -> WrittenBy:
+        pipeline, (run, _) = self.other_pipelines.get(table, self.pipeline), self.mark
+        return WrittenBy(
+            pipeline, run if pipeline == self.pipeline and run != NO_RUN else None, self.at // 1000
+        )
 
 
 class Relayed(Struct, frozen=True, gc=False, tag_field="kind", tag="relayed"):
     """What the relay has done to an aspect, oldest first, less what repair has already taken in."""
 
-    writes: list[Write]
-    v: Literal[1, 2] = 1
-    earlier: Link | UnsetType = UNSET
+    writes: list[RelayedWrite]
+    earlier: SeriesLink | UnsetType = UNSET
     """The record that has the writes before these."""
+    v: Literal[3] = 3
 
 
 class Attempt(Struct, frozen=True):
-    """A repair that was sent at `version`. `digest` names the edges that it writes."""
+    """A repair that is recorded before it is sent. `digest` names the edges that it writes."""
 
     digest: str
-    origins: list[Rewrite]
+    provenance: Provenance
     version: str | None
-    """Null once another write has overtaken it."""
+    """The version on which it is conditional. Null once another write has overtaken it."""
     at: float
     tries: int
 
 
 class Stored(Struct, frozen=True, kw_only=True, tag_field="kind", tag="stored"):
-    """An aspect as DataHub last held it, and what repair has made of it. `aspect` is null after a delete."""
+    """An aspect as DataHub last held it, and what repair has made of it."""
 
     entity: str
     aspect_name: str
     aspect: Any
+    """Null if DataHub does not have it."""
     system_metadata: dict[str, Any]
     time: int
     """When it was seen, in epoch milliseconds."""
@@ -79,20 +97,25 @@ class Stored(Struct, frozen=True, kw_only=True, tag_field="kind", tag="stored"):
     partition: int
     offset: int | None
     """Of the changelog event. Null if it was read from GMS."""
-    origins: list[Rewrite] = field(default_factory=list)
+    absence: Literal["unseen", "entity_deleted"] | None = None
+    """Why `aspect` is null, where that is because nothing has told of it or the whole entity was deleted."""
+    provenance: Provenance = Provenance()
+    earlier_writers: dict[str, WrittenBy] = field(default_factory=dict)
+    first_writes: dict[str, WrittenBy] = field(default_factory=dict)
+    """These two are the members `earlier` and `first` of its `authors`."""
     relayed_until: int = 0
-    """The `at` of the relay's last write that `origins` includes."""
+    """The `at` of the relay's last write that `provenance` includes."""
     keys: list[str] = field(default_factory=list)
-    """The keys of the table that its references depend on."""
+    """The case-folded URNs that its references depend on."""
     waiting: bool = False
     attempts: list[Attempt] = field(default_factory=list)
     rounds: int = 0
     """How many repairs in a row a producer has overwritten with the old spelling."""
     shadowed: str | None = None
     """The digest of the repair that was last audited in shadow."""
-    v: Literal[1, 2] = 1
     as_relayed: int | UnsetType = UNSET
     """Stays the same for as long as the origins change only as the relay's patches said that they would."""
+    v: Literal[3] = 3
 
     @property
     def subject(self) -> str:
@@ -100,16 +123,25 @@ class Stored(Struct, frozen=True, kw_only=True, tag_field="kind", tag="stored"):
 
     @property
     def version(self) -> str:
-        return str(self.system_metadata.get("version") or 1)
+        return ABSENT if self.aspect is None else str(self.system_metadata.get("version") or 1)
 
     @property
     def under_way(self) -> list[Attempt]:
         """The repairs that GMS may yet take. It takes the first that reaches it."""
         return [attempt for attempt in self.attempts if attempt.version == self.version]
 
+    @property
+    def authors(self) -> Authors:
+        return Authors(written_by(self.system_metadata), self.earlier_writers, self.first_writes)
+
+    def written(self) -> Written:
+        """What its producers wrote: the aspect as DataHub would store it without streamheal."""
+        aspect = restore(self.aspect_name, self.aspect, self.provenance)
+        return Written(self.entity, self.aspect_name, aspect, self.authors)
+
 
 class HeldRewrite(Struct, frozen=True, gc=False, omit_defaults=True):
-    """What the audit topic said of an undone rewrite. Times are epoch milliseconds. Null is not known."""
+    """A rewrite that is held back, and what is known of it. Times are epoch milliseconds."""
 
     before: str
     after: str
@@ -122,23 +154,44 @@ class HeldRewrite(Struct, frozen=True, gc=False, omit_defaults=True):
 
 
 class Undone(Struct, frozen=True, tag_field="kind", tag="undone"):
-    """Rewrites that were taken back, as (before, after). They are held back until `redo`."""
+    """The rewrites that were taken back in one aspect, by `undo` or by a person in DataHub's UI."""
 
-    pairs: list[tuple[str, str]]
-    v: Literal[1] = 1
-    details: list[HeldRewrite] | UnsetType = UNSET
-    """They outlast the audit records. A pair may have several, or none."""
+    held: list[HeldRewrite]
+    """They are not made again until `redo`. A rewrite has one entry for each pipeline that wrote it."""
+    redoing: list[HeldRewrite] = field(default_factory=list)
+    """A `redo` has lifted these holds, and has yet to heal the aspect. If it stops, the next one goes on."""
+    v: Literal[3] = 3
+
+    @property
+    def pairs(self) -> frozenset[tuple[str, str]]:
+        return frozenset((each.before, each.after) for each in self.held)
 
 
 class Carried(Struct, frozen=True, tag_field="kind", tag="carried"):
-    """The lineage of a merged stub. Repair writes it, or the relay where repair is off."""
+    """One aspect of a merged stub, and the real datasets that its edges are carried over to."""
 
-    lineage: StubLineage
-    v: Literal[2] = 2
-    earlier: Link | UnsetType = UNSET
-    """If set, `lineage` has only the edges that a patch added to those of that record."""
-    removed: list[Slot] | UnsetType = UNSET
-    """The edges that the patch took away."""
+    lineage: Written
+    targets: list[str]
+    """Several only where the rules of the stub's writers lead to different datasets."""
+    outlived: bool = False
+    """Whether DataHub's garbage collector has deleted the aspect, so that this is its only copy."""
+    v: Literal[3] = 3
+
+
+class Merge(Struct, frozen=True, tag_field="kind", tag="merge"):
+    """A stub was merged into `target`. References to its name keep leaving it after it is deleted."""
+
+    target: str
+    rule: str
+    source: str | None
+    pipeline: str | None
+    entity: str
+    """The writer and the entity whose reference left it, since the rule may be limited to those."""
+    retired: bool = False
+    """Whether the soft delete of the stub is streamheal's own, so that the stub still owns its edges."""
+    since: int = 0
+    """When it was retired, or else when it was last seen alive after that. In epoch milliseconds."""
+    v: Literal[3] = 3
 
 
 class Deleted(Struct, frozen=True, tag_field="kind", tag="deleted"):
@@ -146,14 +199,14 @@ class Deleted(Struct, frozen=True, tag_field="kind", tag="deleted"):
 
     time: int
     recreated: bool = False
-    v: Literal[2] = 2
+    v: Literal[3] = 3
 
 
 class Retention(Struct, frozen=True, tag_field="kind", tag="retention"):
     """When a release that expires entries first ran, in epoch milliseconds. No entry counts as older."""
 
     since: int
-    v: Literal[2] = 2
+    v: Literal[3] = 3
 
 
-LedgerRecord = Relayed | Stored | Undone | Carried | Deleted | Retention
+LedgerRecord = Relayed | Stored | Undone | Carried | Merge | Deleted | Retention

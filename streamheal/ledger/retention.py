@@ -60,6 +60,8 @@ class Expiry:
         self, kind: RecordKind, about: str, deleted: int | None, since: int, now: float
     ) -> Cause | None:
         is_run = about.partition("|")[2].startswith(_RUN_PREFIX)
+        if kind != "relayed" and self._outlives_its_stub(about):
+            return None
         if deleted is None and (
             kind in ("undone", "carried") or not (is_run or self.ledger.is_tracked(about))
         ):
@@ -79,6 +81,12 @@ class Expiry:
             return "deleted"
         return None
 
+    def _outlives_its_stub(self, about: str) -> bool:
+        """The lineage of a retired stub stays, since its edges are still carried after garbage collection."""
+        carried = self.ledger.carried_from(about)
+        merge = carried and self.ledger.merge(carried.lineage.entity)
+        return carried is not None and (carried.outlived or bool(merge and merge.retired))
+
     def _replaced(self) -> Iterator[Expired | None]:
         """The series that nothing has linked to in two sweeps. A first record comes just before its link."""
         before, self._unlinked = self._unlinked, set()
@@ -88,10 +96,8 @@ class Expiry:
             series = began, rest.partition("|")[2]
             if series != checked:
                 kind, _, about = series[1].partition("|")
-                last = (
-                    self.ledger.last_carried(about) if kind == "carried" else self.ledger.last_relayed(about)
-                )
-                checked, is_linked = series, bool(last and last.earlier and str(last.earlier[0]) == began)
+                linked = self.ledger.series("carried" if kind == "carried" else "relayed", about)
+                checked, is_linked = series, str(linked) == began
             if not is_linked:
                 self._unlinked.add(series)
             is_due = not is_linked and series in before

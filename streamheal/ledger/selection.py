@@ -8,7 +8,7 @@ from streamheal.ledger.audit import Audit
 from streamheal.ledger.records import HeldRewrite
 from streamheal.names.display import decoded, short, writer_name
 from streamheal.names.globs import any_glob
-from streamheal.names.urns import parse_dataset, parse_field
+from streamheal.names.urns import parse_dataset, table_of
 
 
 @dataclass(frozen=True)
@@ -63,16 +63,12 @@ class Selection:
         return is_named
 
     def _on_platform(self, reference: str) -> bool:
-        dataset = parse_dataset(_table_of(reference))
+        dataset = parse_dataset(table_of(reference))
         return dataset is not None and dataset.platform in self.platforms
 
     def _in_dataset(self, reference: str) -> bool:
-        return reference in self.datasets or self._is_named(_table_of(reference))
+        return reference in self.datasets or self._is_named(table_of(reference))
 
 
 def _rule_names(each: Audit | HeldRewrite) -> list[object]:
     return [each.rule, *(each.rule or "").split("+"), each.source]
-
-
-def _table_of(reference: str) -> str:
-    return column[0] if (column := parse_field(reference)) else reference

@@ -17,6 +17,8 @@ NONE = "NONE"
 SIBLINGS = "siblings"
 SCHEMA = "schemaMetadata"
 FOREIGN_KEYS = "foreignKeys"
+ORIGINAL_URN = "originalUrn"
+"""The property in which a healed entry keeps the URN that its producer wrote."""
 _MAX_SCOPE = 1000
 _INCIDENTAL = frozenset({MATCH_TYPE, "auditStamp", "created", "lastModified"})
 
@@ -47,6 +49,14 @@ class Location:
     def __post_init__(self) -> None:
         above = (FINE_GRAINED,) if self.fine_grained else self.within or ()
         object.__setattr__(self, "path", ".".join((*above, self.name)))
+
+    @property
+    def has_properties(self) -> bool:
+        """Whether its entries are DataHub's Upstream or Edge records, which have a map of properties."""
+        return self.member in ("dataset", "destinationUrn") and not self.related
+
+    def out_of_scope(self) -> "Location":
+        return replace(self, stubs_only=True)
 
     def reference(self, entry: Any) -> Any:
         """What stands where the URN should. Files may spell a union of one string as the bare string."""
@@ -144,7 +154,7 @@ def locations_in_scope(settings: HealSettings) -> dict[str, tuple[Location, ...]
             else:
                 in_scope, leaves_stubs = settings.downstream or not location.downstream, settings.leaves_stubs
             if in_scope or leaves_stubs:
-                chosen[aspect] = (*chosen.get(aspect, ()), replace(location, stubs_only=not in_scope))
+                chosen[aspect] = (*chosen.get(aspect, ()), location if in_scope else location.out_of_scope())
     return chosen
 
 
@@ -182,7 +192,26 @@ def content_of(entry: Any, location: Location) -> str:
     said = {
         name: value for name, value in entry.items() if name != location.member and name not in _INCIDENTAL
     }
+    said = without_property(said, ORIGINAL_URN)
     return sha256(msgspec.json.encode(said, order="sorted")).hexdigest()[:12] if said else ""
+
+
+def property_of(entry: Any, name: str) -> Any:
+    properties = entry.get("properties") if isinstance(entry, dict) else None
+    return properties.get(name) if isinstance(properties, dict) else None
+
+
+def with_property(entry: dict[str, Any], name: str, value: str) -> dict[str, Any]:
+    properties = entry.get("properties") or {}
+    return {**entry, "properties": {**properties, name: value}} if isinstance(properties, dict) else entry
+
+
+def without_property(entry: dict[str, Any], name: str) -> dict[str, Any]:
+    if property_of(entry, name) is None:
+        return entry
+    if others := {key: value for key, value in entry["properties"].items() if key != name}:
+        return {**entry, "properties": others}
+    return {member: value for member, value in entry.items() if member != "properties"}
 
 
 def list_in(holder: Any, name: str) -> list[Any]:

@@ -103,7 +103,7 @@ class Operation:
     def move(self, aspect: dict[str, Any]) -> list[dict[str, Any]]:
         """Operations that turn the stored edge into the healed `aspect`'s, and keep the rest of it."""
         path, (entry,) = self.path(*self.ends(aspect)), aspect[self.field]
-        members = entry.items() if self.member else ()
+        members = [each for each in entry.items() if each[0] != "properties"] if self.member else []
         return [
             {"op": "move", "from": self.path(*self.own), "path": path},
             *({"op": "add", "path": f"{path}/{name}", "value": value} for name, value in members),
@@ -125,12 +125,6 @@ def operations_of(payload: Any) -> list[Any]:
     if not isinstance(operations, list):
         raise UnreadableError("wrong_shape", "a patch is an array of operations, or an object that holds one")
     return operations
-
-
-def read_operation(name: str, given: Any) -> Operation | None:
-    """None unless it adds or removes a whole edge or a whole list."""
-    operation = _read(name, given)
-    return None if operation and operation.below else operation
 
 
 def read_operations(name: str, payload: Any) -> tuple[list[Operation | None], set[str]]:

@@ -1,7 +1,7 @@
 """Lists the references that an aspect holds."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import partial
 from typing import Any
 
@@ -33,6 +33,27 @@ def references(name: str, aspect: Any) -> dict[Slot, Any]:
                 if isinstance(urn := location.reference(entry), str):
                     found[location.path, scope, urn] = entry
     return found
+
+
+def without_references(name: str, aspect: Any, slots: Collection[Slot]) -> Any:
+    """A copy of `aspect` without the entries at `slots`. A column entry goes with its last upstream."""
+    result = dict(aspect)
+    for location in LOCATIONS[name]:
+        if location.within is not None or location.fine_grained:
+            continue
+        if entries := list_in(aspect, location.name):
+            path = location.path
+            result[location.name] = [
+                e for e in entries if (path, "", str(location.reference(e))) not in slots
+            ]
+    if LOCATIONS[name][-1].fine_grained and (entries := list_in(aspect, FINE_GRAINED)):
+        result[FINE_GRAINED] = []
+        for entry in entries:
+            scope, upstreams = scope_of(entry), list_in(entry, "upstreams")
+            kept = [urn for urn in upstreams if (f"{FINE_GRAINED}.upstreams", scope, str(urn)) not in slots]
+            if kept or not upstreams:
+                result[FINE_GRAINED].append(entry if kept == upstreams else {**entry, "upstreams": kept})
+    return result
 
 
 def digest(slots: Iterable[Slot]) -> str:

@@ -100,13 +100,24 @@ RULES = (*NAME_RULES, "case", "twins", "column_spelling", "qualified_columns")
 STUB, CARRIED, RETIRED = "stub", "carried", "retired"
 """In a label: the reference left a merged stub; the edge was carried over from one; it was soft-deleted."""
 
-RENAME = "rename"
-"""In a label: `heal.renames` sent the reference on."""
+RENAME, ALWAYS = "rename", "always"
+"""In a label: `heal.renames` sent the reference on; a rewrite or a pin with `always: true` did."""
 
-_LABEL_ORDER = ("pin", "expression", "rewrite", *RULES, STUB, RENAME, CARRIED, RETIRED)
+MERGING = frozenset({STUB, RENAME, ALWAYS})
+"""With one of these, all references leave a dataset, and its lineage is carried over to their new one."""
+
+CHANGING_THE_TABLE = frozenset({"pin", "expression", "rewrite", "partitions", "shards", RENAME})
+"""These can turn one table's name into another's. The other rules only correct how a name is spelled."""
+
+_LABEL_ORDER = ("pin", "expression", "rewrite", *RULES, ALWAYS, STUB, RENAME, CARRIED, RETIRED)
 
 
 @cache
 def label(rules: tuple[str, ...]) -> str:
     """Names rules that worked together, such as `quotes+case`. The order is fixed, so labels are few."""
     return "+".join(rule for rule in _LABEL_ORDER if rule in rules)
+
+
+def rules_in(text: str | None) -> tuple[str, ...]:
+    """The rules of a label that was read back from the ledger or the audit."""
+    return tuple(text.split("+")) if text else ()

@@ -77,6 +77,11 @@ def parse_field(urn: str) -> tuple[str, str] | None:
     return (parts[0], parts[1]) if len(parts) == 2 and all(parts) else None
 
 
+def table_of(urn: str) -> str:
+    """The parent of a field URN. Any other URN is returned as it is."""
+    return field[0] if (field := parse_field(urn)) else urn
+
+
 def field_urn(parent: str, path: str) -> str:
     """`path` must be escaped already."""
     return f"{FIELD_PREFIX}{parent},{path})"

@@ -17,7 +17,7 @@ from streamheal.heal.links import (
     is_table_edge,
     tables_of,
 )
-from streamheal.heal.rewriter import Undone
+from streamheal.heal.rewriter import HeldPairs
 from streamheal.lineage.edges import Edge
 from streamheal.openlineage.lineage import EventLineage, JobState, RunState, run_datasets
 from streamheal.resolve.results import REMOVED
@@ -38,7 +38,7 @@ class EarlierEvents:
     runs: Mapping[str, RunState] = field(default_factory=dict)
     edges: Callable[[str], dict[DraftEdge, int]] = lambda job: {}
     """The edges that a job was given, each with the time at which it was last named."""
-    undone: Callable[[str, str], Undone] = lambda entity, aspect_name: ()
+    undone: Callable[[str, str], HeldPairs] = lambda entity, aspect_name: ()
     """The rewrites that `undo` has taken back in one aspect of a job or a dataset."""
 
 
@@ -124,7 +124,7 @@ def upstream_entry(urn: str, time: int) -> dict[str, object]:
     return {"auditStamp": {"time": time, "actor": ACTOR}, "dataset": urn, "type": "TRANSFORMED"}
 
 
-def _dataset(urn: str, edges: Mapping[DraftEdge, int], undone: Undone) -> DatasetChange:
+def _dataset(urn: str, edges: Mapping[DraftEdge, int], undone: HeldPairs) -> DatasetChange:
     links = JobLinks(edges, undone)
     decided = {links.edge(draft): edges[draft] for draft in sorted(edges, key=edges.__getitem__)}
     rewrites = [

@@ -13,7 +13,6 @@ from streamheal.errors import StreamhealError, UnreadableError
 from streamheal.formats import encode
 from streamheal.heal import Rewrite
 from streamheal.heal.links import JOB_LINEAGE
-from streamheal.kafka.compacted import to_send
 from streamheal.kafka.dead_letters import send_dead_letter
 from streamheal.kafka.loop import Start, Step
 from streamheal.kafka.messages import place
@@ -60,8 +59,6 @@ class OpenLineageStep(Step):
             sender.waiting(1)  # GMS may be asked about each name, and the loop must stay in its group
         if self._runs is None:
             return
-        # They are kept until they are delivered, since the table notes each only once.
-        sender.send_all(to_send(self._runtime.settings.topics.catalog, fact) for fact in self._healer.notes)
         if lineage.jobs or lineage.datasets:
             self._send_lineage(lineage, self._runs, sender)
         if self._sweeps:
@@ -70,7 +67,6 @@ class OpenLineageStep(Step):
     def delivered(self) -> None:
         for (metric, label), n in self._counts.items():
             metric.labels(label).inc(n)
-        self._healer.notes.clear()
         self.forget()
 
     def forget(self) -> None:

@@ -34,8 +34,6 @@ class HealedBatch:
     facts: list[Send] = field(default_factory=list)
     audit: dict[int, list[Send]] = field(default_factory=dict)
     """To be sent only for the records that go out healed."""
-    additions: list[Send] = field(default_factory=list)
-    """Patches that carry the edges of stubs, and their audit records. To be sent after the batch."""
     large: LargeWrite | None = None
     """If set, it is the batch's last record."""
 
@@ -51,7 +49,7 @@ class HealedBatch:
         """Once they are sent. What stays until the broker has them is only what the metrics need."""
         self.sent += len(self.values)
         self.values, self.healed, self.audit = [], {}, {}
-        self.ledger, self.facts, self.additions = [], [], []
+        self.ledger, self.facts = [], []
 
     def tally(self, index: int, aspect_name: str, outcome: Outcome) -> None:
         """Notes what became of one record, for the metrics."""

@@ -7,7 +7,7 @@ from contextlib import suppress
 from streamheal.errors import UnreadableError
 from streamheal.heal import Healer
 from streamheal.heal.flow import examine
-from streamheal.heal.healer import Ask, unanswered
+from streamheal.heal.healer import Ask
 from streamheal.lineage.locations import SCHEMA
 from streamheal.wire.aspects import may_have_foreign_keys
 from streamheal.wire.codec import Codec
@@ -48,4 +48,4 @@ class LookAhead:
             return set()
         proposal = self._codec.proposal(head)
         healed = examine(proposal, self._offline, learns=False).healed
-        return unanswered([*healed.resolutions, *healed.watched] if healed else ())
+        return healed.unanswered if healed else set()

@@ -7,16 +7,14 @@ from contextlib import suppress
 from typing import Any
 
 from cachetools import FIFOCache
-from msgspec.structs import replace
 
 from streamheal.catalog.events import IN_FLIGHT_ASPECTS
 from streamheal.errors import StreamhealError, UnreadableError
 from streamheal.formats import Pair, encode
-from streamheal.heal import Healer, Rewrite
+from streamheal.heal import Healer
 from streamheal.heal.flow import Outcome, examine
 from streamheal.kafka.compacted import pairs_to_send, to_send
 from streamheal.kafka.messages import Record, place
-from streamheal.kafka.publisher import ProposalEncoder
 from streamheal.kafka.sender import Send
 from streamheal.ledger.audit import audit
 from streamheal.ledger.journal import Journal
@@ -24,10 +22,8 @@ from streamheal.lineage.proposal import Proposal
 from streamheal.logs import Throttle
 from streamheal.metrics import Metrics
 from streamheal.relay.batch import HealedBatch, LargeWrite, count
-from streamheal.relay.carrier import Carrier
 from streamheal.relay.lookahead import LookAhead
 from streamheal.relay.repeats import RepeatFilter
-from streamheal.resolve.results import REMOVED
 from streamheal.settings import Settings
 from streamheal.wire.aspects import dump_aspect
 from streamheal.wire.codec import Codec
@@ -53,9 +49,7 @@ class ProposalHealer:
         look_ahead: LookAhead | None,
         codec: Codec,
         metrics: Metrics,
-        carrier: Carrier | None = None,
     ) -> None:
-        self._carrier = carrier
         self._topics = settings.topics
         self._shadow = settings.shadow
         self._healer = healer
@@ -63,7 +57,6 @@ class ProposalHealer:
         self._look_ahead = look_ahead
         self._codec = codec
         self._metrics = metrics
-        self._encoder = ProposalEncoder(codec, settings.topics.output)
         self._throttle = Throttle(log)
         self._repeats = RepeatFilter(healer.table)
         # The filters pass over some damage outside lineage, which matters only where damage is set aside.
@@ -75,7 +68,6 @@ class ProposalHealer:
         """If the result is not delivered, call `forget` before the records come again.
 
         It stops after a lineage write that `is_large`, since what follows depends on how that one goes out.
-        Then call it again, even with no records.
         """
         batch = HealedBatch([record.value() for record in records])
         if self._look_ahead:
@@ -98,10 +90,6 @@ class ProposalHealer:
             if batch.large:
                 del batch.values[index + 1 :]
                 break
-        if self._carrier and not batch.large:
-            self._add_carried(self._carrier, batch)
-        notes, self._healer.notes = self._healer.notes, []
-        batch.facts += [to_send(self._topics.catalog, fact) for fact in notes]
         return batch
 
     def count(self, done: Sequence[HealedBatch]) -> None:
@@ -114,8 +102,6 @@ class ProposalHealer:
     def forget(self) -> None:
         self._healer.table.unlearn()
         self._journal.forget()
-        if self._carrier:
-            self._carrier.forget()
 
     def _heal_one(self, index: int, record: Record, batch: HealedBatch, is_large: IsLarge) -> None:
         head = self._codec.decode(batch.values[index])
@@ -127,8 +113,6 @@ class ProposalHealer:
             return
 
         proposal = self._codec.proposal(head)
-        if self._carrier and not teaches:
-            self._carrier.take(proposal)
         outcome = examine(proposal, self._healer, self._journal)
         if outcome.facts:
             batch.facts += [to_send(self._topics.catalog, fact) for fact in outcome.facts]
@@ -170,40 +154,13 @@ class ProposalHealer:
     def _to_ledger(self, records: list[Pair]) -> list[Send]:
         return pairs_to_send(self._topics.ledger, records) if records else []
 
-    def _add_carried(self, carrier: Carrier, batch: HealedBatch) -> None:
-        records, additions = carrier.finish()
-        batch.ledger += self._to_ledger(records)
-        for each in additions:
-            proposal, key = each.proposal, each.proposal.entity.encode()
-            if proposal.aspect and not self._shadow:
-                timed = replace(
-                    proposal, system_metadata={**proposal.system_metadata, "lastObserved": self._now}
-                )
-                batch.additions.append(self._encoder.encode(timed))
-            trail = audit(
-                proposal.entity,
-                proposal.aspect_name,
-                each.changes,
-                "relay",
-                self._shadow,
-                proposal.system_metadata,
-                (None, None, None),
-                self._now,
-            )
-            batch.additions += [Send(self._topics.audit, encode(record), key) for record in trail]
-            batch.carried += sum(bool(change.after) for change in each.changes)
-
     def _wanted(self, values: Sequence[bytes | None]) -> Iterable[int]:
         if not self._filters:
             return range(len(values))
         return self._codec.select(values, self._healer.locations, IN_FLIGHT_ASPECTS, self._repeats.is_repeat)
 
     def _audit(self, record: Record, proposal: Proposal, outcome: Outcome) -> list[Send]:
-        changes = [*outcome.healed.rewrites, *outcome.carried] if outcome.healed else []
-        if outcome.redirected:
-            changes = changes + [
-                Rewrite(each.field, each.scope, each.after, "", REMOVED) for each in outcome.redirected
-            ]
+        changes = [*outcome.healed.rewrites, *outcome.carried, *outcome.redirected] if outcome.healed else []
         if not changes:
             return []
         origin, key = (record.topic(), record.partition(), record.offset()), proposal.entity.encode()

@@ -9,7 +9,6 @@ from streamheal.kafka.loop import Start, Step
 from streamheal.kafka.sender import Sender
 from streamheal.ledger.journal import Journal
 from streamheal.relay.batch import HealedBatch
-from streamheal.relay.carrier import Carrier
 from streamheal.relay.forwarder import Forwarder
 from streamheal.relay.lookahead import LookAhead
 from streamheal.relay.proposals import ProposalHealer
@@ -30,15 +29,11 @@ class Relay(Step):
         lookup, seconds = replica.lookup(), settings.datahub.lookup_seconds
         look_ahead = LookAhead(lookup, replica.healer(ask=None), codec, seconds) if lookup else None
         healer = replica.healer(ask=look_ahead)
-        journal = Journal(replica.ledger, healer, repair=settings.repair.enabled, shadow=settings.shadow)
-        carries = settings.heal.merges_stubs and not settings.repair.enabled
-        carrier = Carrier(replica.ledger, journal, healer, shadow=settings.shadow) if carries else None
-        self._proposals = ProposalHealer(
-            settings, healer, journal, look_ahead, codec, runtime.metrics, carrier
-        )
+        journal = Journal(replica.ledger, healer, repair=replica.repairs, shadow=settings.shadow)
+        self._proposals = ProposalHealer(settings, healer, journal, look_ahead, codec, runtime.metrics)
         self._forwarder = forwarder
         self._catch_up = replica.catch_up
-        self._has_repair = settings.repair.enabled
+        self._has_repair = replica.repairs
         self._done: list[HealedBatch] = []
 
     def start(self, starts: Sequence[Start], sender: Sender) -> None:
@@ -48,8 +43,8 @@ class Relay(Step):
     def process(self, batch: Sequence[Message], sender: Sender) -> None:
         done = []
         with self._forwarder.minding_the_limit(sender):
-            start, more = 0, bool(batch)
-            while more:
+            start = 0
+            while start < len(batch):
                 if start:  # each slice may have waited for GMS
                     sender.waiting(0)
                 healed = self._proposals.heal(batch[start : start + _SLICE], self._forwarder.is_large)
@@ -58,11 +53,9 @@ class Relay(Step):
                 # Repair must find the original spelling when it sees the write.
                 if healed.ledger and self._has_repair:
                     sender.drain()
-                if records:
-                    self._forwarder.forward(records, healed, sender)
-                sender.send_all(chain(healed.additions, healed.facts, *healed.audit.values()))
+                self._forwarder.forward(records, healed, sender)
+                sender.send_all(chain(healed.facts, *healed.audit.values()))
                 start += len(records)
-                more = start < len(batch) or healed.large is not None
                 healed.drop_records()
                 done.append(healed)
         self._done += done

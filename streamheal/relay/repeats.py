@@ -26,6 +26,8 @@ class RepeatFilter:
         self._known[urn] = known
         if aspect_name == b"schemaMetadata":
             return known.columns == field_paths(aspect_at(record, start))
-        return known.described and (
+        if aspect_name == b"container":
+            return known.described
+        return known.detailed and (
             aspect_name != b"subTypes" or not (known.shard_set or b"Sharded" in record or b"\\u" in record)
         )

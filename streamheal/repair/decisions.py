@@ -1,33 +1,33 @@
-"""Decides what to do about one stored aspect now. The service and `repair scan` share it."""
+"""Compares a stored aspect with `desired`, and decides whether to write it now, later or not at all.
+
+The service, `repair scan`, `undo` and `redo` all decide here.
+"""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from streamheal.catalog.records import Fact
 from streamheal.formats import Pair
-from streamheal.heal import Healer, Resolution, Rewrite
-from streamheal.heal.carrying import (
-    CARRIED_ASPECTS,
-    RUN,
-    StubLineage,
-    can_be_carried,
-    real_dataset,
-    stub_lineage,
-)
-from streamheal.heal.origins import Origins, restore
-from streamheal.ledger.ledger import Ledger, carried_pair
+from streamheal.heal import Healer, Reason, Resolution, Rewrite, Verdict
+from streamheal.heal.carrying import OWN_RUN, Standing, can_be_carried, marked_edges
+from streamheal.heal.desired import Desired, desired
+from streamheal.heal.healer import left_by
+from streamheal.heal.origins import source
+from streamheal.heal.rewriter import Scope
+from streamheal.heal.written import Written
+from streamheal.ledger.ledger import Ledger
 from streamheal.ledger.records import Attempt, Stored
-from streamheal.lineage.edges_by_slot import edges_of
-from streamheal.lineage.proposal import Proposal
-from streamheal.repair.desired import DesiredAspect, desired_aspect
+from streamheal.lineage.references import Slot, digest, references
+from streamheal.repair.merging import StubReview, new_merges, review_stub
 from streamheal.repair.pacing import held_until, not_before
-from streamheal.settings import Settings
+from streamheal.resolve.results import REMOVED, RESTORED
 
 _LOOK_AGAIN_SECONDS = 30
+_UNCHECKED_COLUMN = (Reason.NO_COLUMN, Reason.AMBIGUOUS_COLUMN, Reason.COLUMN_UNCHECKED)
 
 
 class Repair(Struct, frozen=True):
@@ -36,114 +36,177 @@ class Repair(Struct, frozen=True):
     stored: Stored
     aspect: Any
     changes: list[Rewrite]
+    """What to audit."""
+    recreates: bool = False
+    """Whether it is meant to create its entity again. No other repair is sent for an entity that is gone."""
 
 
-class Decision(Struct, frozen=True):
+class Decision(Struct):
     """What is to be done about one stored aspect, and when to look at it again."""
 
     stored: Stored
     """For the ledger, which must have it before the repair is sent."""
-    desired: DesiredAspect | None = None
+    records: list[Pair]
+    """For the ledger too: what has changed about merged stubs."""
+    resolutions: Sequence[Resolution]
+    stubs: int = 0
+    """How many stubs are merged into its dataset."""
+    is_due: bool = False
+    """Whether the stored edges differ from the desired ones."""
+    repair: Repair | None = None
     outcome: Literal["written", "shadowed", "backed_off", "deferred"] | None = None
     again: float = math.inf
     """When to look again, even if nothing changes."""
-    carried: Pair | None = None
-    """For the ledger too, if the aspect is a stub's and what is carried from it has changed."""
 
     @property
-    def repair(self) -> Repair | None:
-        if self.desired and self.outcome in ("written", "shadowed"):
-            return Repair(self.stored, self.desired.aspect, self.desired.changes)
-        return None
+    def left_stubs(self) -> set[str]:
+        """The stubs that its references leave, or wait to leave."""
+        return left_by(self.resolutions)
 
 
+@dataclass
 class Decider:
-    """Compares a stored aspect with what it should hold, and decides whether to write now, later or not."""
+    """Decides on stored aspects against one ledger. For one thread."""
 
-    def __init__(self, confirmed: Healer, optimistic: Healer, settings: Settings, *, has_gms: bool) -> None:
-        """`optimistic` believes facts in flight, and `confirmed` does not."""
-        self._confirmed, self._optimistic = confirmed, optimistic
-        self._shadow = settings.shadow
-        self._has_gms = has_gms
-        self._max_backoff = settings.repair.max_backoff_seconds
+    ledger: Ledger
+    healer: Healer
+    """It must not believe facts in flight."""
+    scope: Scope = "all"
+    shadow: bool = False
+    max_backoff: float = 0
+    """The longest pause between two writes of one aspect. A command needs none, so it leaves this at 0."""
+    optimistic: Healer | None = None
+    """A healer that believes facts in flight, as the relay's does."""
 
-    def decide(self, stored: Stored, ledger: Ledger, now: float, *, may_write: bool = True) -> Decision:
+    def decide(self, stored: Stored, now: float, *, may_write: bool = True) -> Decision:
         """Without `may_write`, a repair that is due has the outcome `deferred`."""
-        if stored.aspect_name not in CARRIED_ASPECTS:
-            return self._decide(stored, ledger, (), now, may_write)
-        if stored.aspect is None:  # GMS's version of an aspect that it does not have
-            stored = replace(stored, system_metadata={**RUN, "lastObserved": stored.time, "version": "-1"})
-        carried, merged = self.carry(stored, ledger)
-        decision = self._decide(stored, ledger, ledger.carried_to(stored.subject), now, may_write)
-        if merged is None:
-            return replace(decision, carried=carried)
-        stored = replace(decision.stored, keys=sorted({*decision.stored.keys, *merged.keys}))
-        again = min(
-            decision.again, now + _LOOK_AGAIN_SECONDS if merged.unanswered and self._has_gms else math.inf
+        stubs: list[Written] = []
+        review = StubReview()
+        if can_be_carried(stored.entity, stored.aspect_name):
+            stubs = self.ledger.carried_to(stored.subject)
+            stored = _with_marked_edges(stored, stubs)
+            review = review_stub(stored, self.ledger, self.healer)
+        written = review.to_restore or stored.written()
+        result = self._desired(self.healer, written, stored, stubs)
+        decision = self._note_dependencies(stored, written, result, review, now)
+        decision.stubs = len(stubs)
+        present, wanted = (
+            references(stored.aspect_name, each or {}) for each in (stored.aspect, result.healed.aspect)
         )
-        return replace(decision, stored=stored, carried=carried, again=again)
+        if present.keys() == wanted.keys():  # a stamp or a mark alone is no reason to write
+            owners = replace(stored.provenance, carried=result.provenance.carried, abandoned=[])
+            decision.stored = replace(decision.stored, provenance=owners)
+            return decision
+        decision.is_due = True
+        if self.shadow and stored.shadowed == digest(wanted):
+            return decision
+        if self.optimistic and stored.provenance:
+            expected = self._desired(self.optimistic, written, stored, stubs).healed.aspect
+            if references(stored.aspect_name, expected or {}).keys() == present.keys():
+                # The relay healed it onto a dataset in flight. That is confirmed soon, or it lapses.
+                return replace(decision, again=now + _LOOK_AGAIN_SECONDS)
+        if stored.aspect is None:
+            decision.stored = replace(
+                decision.stored, system_metadata=_first_metadata(stored, review.to_restore)
+            )
+        self._time_the_write(decision, result, digest(wanted), now, may_write)
+        if decision.outcome in ("written", "shadowed"):
+            decision.repair = Repair(
+                decision.stored, result.healed.aspect, _changes(stored, written, result, present, wanted)
+            )
+        return decision
 
-    def carry(self, stored: Stored, ledger: Ledger) -> tuple[Pair | None, Resolution | None]:
-        """The ledger's record if what is carried from this aspect has changed, and what its entity means."""
-        healer, name, before = self._confirmed, stored.aspect_name, ledger.carried_from(stored.subject)
-        write = Proposal(stored.entity, name, stored.aspect, "UPSERT", stored.system_metadata)
-        merged, lineage = None, None
-        if stored.aspect is not None and healer.settings.merges_stubs and can_be_carried(write):
-            merged = healer.merged_into(stored.entity, write.pipeline)
-            if real := (before.target if before and merged.unanswered else real_dataset(merged, healer)):
-                original = restore(name, stored.aspect, Origins(stored.origins))
-                lineage = stub_lineage(write, real, edges_of(name, original))
-                if not (self._shadow or merged.unanswered):
-                    healer.note_carried(merged, name)
-        record = carried_pair(stored.subject, lineage)
-        return (
-            None if record == carried_pair(stored.subject, before) or not ledger.fits(record) else record
-        ), merged
+    def _desired(self, healer: Healer, written: Written, stored: Stored, stubs: list[Written]) -> Desired:
+        holds, standing = self.ledger.undone(stored.subject), Standing(stored.aspect, stored.provenance)
+        return healer.with_answers(lambda: desired(written, healer, holds, stubs, standing, self.scope))
 
-    def take_notes(self) -> list[Fact]:
-        """What the healers have noted of stubs since the last call, for the catalog topic."""
-        notes = self._confirmed.notes + (
-            self._optimistic.notes if self._optimistic is not self._confirmed else []
-        )
-        self._confirmed.notes, self._optimistic.notes = [], []
-        return notes
-
-    def _decide(
-        self, stored: Stored, ledger: Ledger, stubs: Sequence[StubLineage], now: float, may_write: bool
+    def _note_dependencies(
+        self, stored: Stored, written: Written, result: Desired, review: StubReview, now: float
     ) -> Decision:
-        undone = ledger.undone(stored.subject)
-        desired = desired_aspect(self._confirmed, stored, undone, stubs)
-        if desired is None:
-            return Decision(replace(stored, keys=[], waiting=False))
-        stored = replace(stored, keys=desired.keys, waiting=desired.waiting)
-        again = now + _LOOK_AGAIN_SECONDS if desired.unanswered and self._has_gms else math.inf
-        if not desired.needed or (self._shadow and stored.shadowed == desired.digest):
-            return Decision(stored, desired, None, again)
-        if (
-            stored.origins
-            and (expected := desired_aspect(self._optimistic, stored, undone, stubs))
-            and not expected.needed
-        ):
-            # The relay healed it onto a dataset in flight. That is confirmed soon, or it lapses.
-            return Decision(stored, desired, None, now + _LOOK_AGAIN_SECONDS)
-        if self._shadow:
-            return Decision(replace(stored, shadowed=desired.digest), desired, "shadowed", again)
-        if (held := held_until(stored, ledger.writes(stored.subject, stored.relayed_until))) > now:
-            return Decision(stored, desired, None, min(again, held))
-        if (due := not_before(stored, desired.digest, self._max_backoff)) > now:
-            overtaken = stored.attempts[-1].version is None
-            return Decision(stored, desired, "backed_off" if overtaken else None, min(again, due))
-        if not may_write:
-            return Decision(stored, desired, "deferred", again)
-        stored = self._with_attempt(stored, desired, now)
-        return Decision(
-            stored, desired, "written", min(again, not_before(stored, desired.digest, self._max_backoff))
+        """A decision to write nothing, with what the ledger needs to come back to this aspect."""
+        own = result.healed.resolutions
+        depends = [*own, *result.healed.watched, *review.resolutions]
+        keys = sorted({key for each in depends for key in each.keys})
+        waiting = any(
+            each.verdict is Verdict.UNRESOLVED or each.reason in _UNCHECKED_COLUMN or each.unanswered
+            for each in own
         )
+        records = list(review.records)
+        for each in own:
+            if each.left:
+                pipeline = written.authors.of(each.reference).pipeline
+                records += new_merges([each], pipeline, stored.entity, self.ledger, self.healer)
+        decision = Decision(replace(stored, keys=keys, waiting=waiting), records, own)
+        if self.healer.table.has_gms and any(each.unanswered for each in depends):
+            decision.again = now + _LOOK_AGAIN_SECONDS
+        return decision
 
-    def _with_attempt(self, stored: Stored, desired: DesiredAspect, now: float) -> Stored:
+    def _time_the_write(
+        self, decision: Decision, result: Desired, edges: str, now: float, may_write: bool
+    ) -> None:
+        stored = decision.stored
+        if stored.absence == "entity_deleted" and self.healer.table.confirmed(stored.entity)[1] < stored.time:
+            return  # the table has yet to hear of the delete, and this write would bring the entity back
+        if self.shadow:
+            decision.stored, decision.outcome = replace(stored, shadowed=edges), "shadowed"
+        elif (held := held_until(stored, self.ledger.writes(stored.subject, stored.relayed_until))) > now:
+            decision.again = min(decision.again, held)
+        elif (due := not_before(stored, edges, self.max_backoff)) > now:
+            decision.outcome = "backed_off" if stored.attempts[-1].version is None else None
+            decision.again = min(decision.again, due)
+        elif not may_write:
+            decision.outcome = "deferred"
+        else:
+            decision.stored, decision.outcome = self._with_attempt(stored, result, edges, now), "written"
+            decision.again = min(decision.again, not_before(decision.stored, edges, self.max_backoff))
+
+    def _with_attempt(self, stored: Stored, result: Desired, edges: str, now: float) -> Stored:
         last = stored.attempts[-1] if stored.attempts else None
-        tries = last.tries + 1 if last and last.digest == desired.digest else 1
-        others = [attempt for attempt in stored.under_way if attempt.digest != desired.digest]
-        attempts = [*others, Attempt(desired.digest, desired.origins, stored.version, now, tries)]
-        calm = last is None or now - last.at > 2 * self._max_backoff
+        tries = last.tries + 1 if last and last.digest == edges and self.max_backoff else 1
+        others = [attempt for attempt in stored.under_way if attempt.digest != edges]
+        attempts = [*others, Attempt(edges, result.provenance, stored.version, now, tries)]
+        calm = last is None or now - last.at > 2 * self.max_backoff
         return replace(stored, attempts=attempts, rounds=0 if calm else stored.rounds)
+
+
+def _with_marked_edges(stored: Stored, stubs: Sequence[Written]) -> Stored:
+    """Edges that are marked as carried from a merged stub are that stub's, even if a file brought them."""
+    if not stubs or stored.aspect is None:
+        return stored
+    known = stored.provenance.unowned
+    marked = marked_edges(stored.aspect_name, stored.aspect, {each.entity for each in stubs})
+    carried = [*stored.provenance.carried, *(each for each in marked if each.slot not in known)]
+    return replace(stored, provenance=replace(stored.provenance, carried=carried))
+
+
+def _first_metadata(stored: Stored, restored: Written | None) -> dict[str, Any]:
+    """The systemMetadata of an aspect that repair creates."""
+    if restored is None:
+        return stored.system_metadata or {"runId": OWN_RUN, "lastObserved": stored.time}
+    writer = restored.authors.last
+    given = {"pipelineName": writer.pipeline, "runId": writer.run, "lastObserved": writer.time or stored.time}
+    return {name: value for name, value in given.items() if value}
+
+
+def _changes(
+    stored: Stored, written: Written, result: Desired, present: Mapping[Slot, Any], wanted: Mapping[Slot, Any]
+) -> list[Rewrite]:
+    """What a write of `result` changes, as the audit names it."""
+    old, new, authors = stored.provenance, result.provenance, written.authors
+    standing = {(source(each), each.after) for each in (*old.rewrites, *old.replaced)}
+    changes = []
+    for each in (*new.rewrites, *new.replaced):
+        if source(each) in present or (source(each), each.after) not in standing:
+            writer = authors.of(each.before)
+            changes.append(
+                each if writer is authors.last else replace(each, written_by=(writer.pipeline, writer.run))
+            )
+    changes += [each.as_rewrite() for each in new.carried if each.slot not in present]
+    changes += [
+        Rewrite(*slot, "", REMOVED, merged=present.get(slot)) for slot in sorted(old.unowned - wanted.keys())
+    ]
+    added = {(field, urn) for field, _, urn in wanted.keys() - present.keys()}
+    for each in (*old.rewrites, *old.replaced):
+        if (each.field, each.before) in added:
+            changes.append(Rewrite(each.field, each.scope, each.after, each.before, RESTORED))
+    return changes

@@ -1,14 +1,49 @@
 """Reads changelog events as observations of stored lineage."""
 
 from collections.abc import Collection
+from typing import Any
 
+from msgspec import Struct
+
+from streamheal.heal.written import written_by
+from streamheal.ledger.records import subject
 from streamheal.lineage.locations import SCHEMA
 from streamheal.names.urns import entity_type
-from streamheal.repair.observations import Observation
 from streamheal.wire.aspects import may_have_foreign_keys, parse_aspect
 from streamheal.wire.codec import Codec
 from streamheal.wire.conditional import WRITER_HEADER
 from streamheal.wire.layout import Tail
+
+
+class Observation(Struct, frozen=True, kw_only=True):
+    """An aspect as a changelog event or a read from GMS shows it. Its first members are those of `Stored`."""
+
+    entity: str
+    aspect_name: str
+    aspect: Any
+    system_metadata: dict[str, Any]
+    time: int
+    unmodified_since: int
+    partition: int
+    offset: int | None
+    writer: str | None = None
+    """`repair` or `undo`, if the write was streamheal's own."""
+    restated: bool = False
+    entity_deleted: bool = False
+    created: int = 0
+    """When GMS says that it made the write, if it does."""
+
+    @property
+    def subject(self) -> str:
+        return subject(self.entity, self.aspect_name)
+
+    @property
+    def is_ui_edit(self) -> bool:
+        """Whether a person has edited the lineage in DataHub's UI, which writes by GraphQL and in no run."""
+        properties = self.system_metadata.get("properties") or {}
+        by_graphql = properties.get("eventSource") == "GRAPHQL" or properties.get("appSource") == "ui"
+        is_edit = self.aspect is not None and not (self.restated or self.writer)
+        return by_graphql and is_edit and written_by(self.system_metadata).run is None
 
 
 def read_observations(
@@ -42,6 +77,7 @@ def read_observations(
             offset=offset,
             writer=tail.headers.get(WRITER_HEADER),
             restated=head.change_type == "RESTATE",
+            entity_deleted=whole_entity,
             created=tail.created,
         )
         for each in names

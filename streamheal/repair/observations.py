@@ -1,16 +1,21 @@
 """Works out, each time an aspect is seen in DataHub, which spellings its references came from."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import product
 from typing import Any
 
-from msgspec import Struct
+from msgspec import UNSET
 from msgspec.structs import replace
 
-from streamheal.heal import Verdict
-from streamheal.heal.origins import Origins, as_written, orphan, source, stub_of, target
-from streamheal.ledger.records import Attempt, Stored, Write, mark_of, subject, version_of
-from streamheal.lineage.locations import MATCH_TYPE
+from streamheal.heal.carrying import can_be_carried
+from streamheal.heal.origins import Origins, Provenance, source, target
+from streamheal.heal.written import Authors, WrittenBy, written_by
+from streamheal.ledger.records import Attempt, RelayedWrite, Stored, mark_of, version_of
 from streamheal.lineage.references import Slot, digest, references
+from streamheal.names.urns import table_of
+from streamheal.repair.direct_writes import after_direct_write, still_carried
+from streamheal.repair.events import Observation
+from streamheal.resolve.results import Rewrite
 
 MAX_SKEW_MS = 60_000
 """How far another machine's clock may be from ours."""
@@ -26,29 +31,7 @@ _KEPT_METADATA = (
 )
 
 
-class Observation(Struct, frozen=True, kw_only=True):
-    """An aspect as a changelog event or a read from GMS shows it. Its members are those of `Stored`."""
-
-    entity: str
-    aspect_name: str
-    aspect: Any
-    system_metadata: dict[str, Any]
-    time: int
-    unmodified_since: int
-    partition: int
-    offset: int | None
-    writer: str | None = None
-    """`repair` or `undo`, if the write was streamheal's own."""
-    restated: bool = False
-    created: int = 0
-    """When GMS says that it made the write, if it does."""
-
-    @property
-    def subject(self) -> str:
-        return subject(self.entity, self.aspect_name)
-
-
-def unwritten(entity: str, aspect_name: str, partition: int, now: float) -> Stored:
+def unseen(entity: str, aspect_name: str, partition: int, now: float) -> Stored:
     """Stands for an aspect that no event has told of. Any event is newer."""
     return Stored(
         entity=entity,
@@ -59,6 +42,7 @@ def unwritten(entity: str, aspect_name: str, partition: int, now: float) -> Stor
         unmodified_since=0,
         partition=partition,
         offset=None,
+        absence="unseen",
     )
 
 
@@ -78,48 +62,47 @@ def is_stale(known: Stored, seen: Observation) -> bool:
     return seen.time < known.time
 
 
-def observe(known: Stored | None, writes: Sequence[Write], seen: Observation) -> Stored:
-    """`writes` are the relay's. Raises UnreadableError if the aspect has the wrong shape."""
-    now = Stored(
-        entity=seen.entity,
-        aspect_name=seen.aspect_name,
+def observe(known: Stored | None, writes: Sequence[RelayedWrite], seen: Observation) -> Stored:
+    """What the ledger should hold now. `writes` are the relay's. It may raise UnreadableError."""
+    known = known or unseen(seen.entity, seen.aspect_name, seen.partition, 0)
+    now = replace(
+        known,
         aspect=seen.aspect,
         system_metadata=_metadata(known, seen),
-        time=max(seen.time, known.time if known else 0),
+        time=max(seen.time, known.time),
         unmodified_since=seen.unmodified_since,
         partition=seen.partition,
         offset=seen.offset,
-        relayed_until=known.relayed_until if known else 0,
+        absence="entity_deleted" if seen.entity_deleted else None,
+        as_relayed=UNSET,
     )
     if seen.aspect is None:
-        return now
+        return _absent(known, now)
     present = references(seen.aspect_name, seen.aspect)
-    known = known or replace(now, aspect=None, system_metadata={})
-    now = replace(now, attempts=known.attempts, rounds=known.rounds, shadowed=known.shadowed)
     landed = [] if seen.writer else _landed(writes, known, seen, present)
     attempt = _own_repair(known, seen, present)
     if attempt and not (landed and landed[-1].at < attempt.at * 1e6):  # of two that fit, GMS had the earlier
-        return replace(now, origins=Origins(attempt.origins).worth_keeping(present))
-    unchanged = now.version == known.version and known.aspect == seen.aspect
+        return replace(now, provenance=attempt.provenance)
+    unchanged = now.version == known.version and references(known.aspect_name, known.aspect or {}) == present
     same_write = mark_of(known.system_metadata) == mark_of(now.system_metadata)
     if unchanged and not landed and (same_write or not version_of(seen.system_metadata)):
-        return replace(now, origins=known.origins)  # restated: a producer's write would have its version
-    origins = (
-        _after_relay(known, landed, writes, present) if landed else _after_direct_write(known, seen, present)
-    )
-    now = replace(now, origins=origins.worth_keeping(present))
-    if seen.writer == "repair":  # GMS stored something else than was sent, which the tries must outlast
+        return now  # restated: a producer's write would have its version
+    if landed:
+        provenance, authors = _after_relay(known, landed, writes, seen, present)
+    else:
+        provenance, untouched = after_direct_write(known, seen, present)
+        provenance = _with_combined_writes(provenance, known, writes, seen, present)
+        authors = known.authors.after(written_by(now.system_metadata), untouched)
+    first_writes = authors.first if can_be_carried(seen.entity, seen.aspect_name) else {}
+    now = replace(now, provenance=provenance, earlier_writers=authors.earlier, first_writes=first_writes)
+    if seen.writer:  # GMS stored something else than was sent, which must still count as a try
         return now
     now = replace(now, relayed_until=landed[-1].at if landed else now.relayed_until)
     if unchanged and known.under_way:
         # GMS gave this write no new version, so it will still take a repair that was sent before.
-        return replace(
-            now, attempts=[_carried_over(each, known, origins, present) for each in known.under_way]
-        )
-    repaired = [
-        each for attempt in known.attempts[-1:] for each in attempt.origins if each.before != each.after
-    ]
-    fights = not seen.writer and any(source(each) in present for each in repaired)
+        return replace(now, attempts=[_rebased(each, known, now, present) for each in known.under_way])
+    repaired = [each for attempt in known.attempts[-1:] for each in attempt.provenance.rewrites]
+    fights = any(source(each) in present for each in repaired)
     return replace(
         now,
         attempts=[replace(attempt, version=None, tries=0) for attempt in known.attempts],
@@ -127,56 +110,78 @@ def observe(known: Stored | None, writes: Sequence[Write], seen: Observation) ->
     )
 
 
-def _metadata(known: Stored | None, seen: Observation) -> dict[str, Any]:
+def _absent(known: Stored, now: Stored) -> Stored:
+    if known.aspect is None and now.absence is None:  # a repair that creates it may be under way
+        return replace(now, system_metadata=known.system_metadata)
+    first_writes = known.authors.after(WrittenBy()).first if known.first_writes else {}
+    return replace(
+        now,
+        provenance=Provenance(),
+        earlier_writers={},
+        first_writes=first_writes,
+        attempts=[],
+        rounds=0,
+        shadowed=None,
+    )
+
+
+def _metadata(known: Stored, seen: Observation) -> dict[str, Any]:
     told = {name: value for name in _KEPT_METADATA if (value := seen.system_metadata.get(name))}
-    if known is None or known.aspect != seen.aspect or "version" in told:
+    if seen.offset is None and known.aspect is not None and mark_of(told) == mark_of(known.system_metadata):
+        # GMS stores the pipelineName of an aspect's first writer, where an event has that of its own write.
+        told = {**told, "pipelineName": known.system_metadata.get("pipelineName")}
+        told = {name: value for name, value in told.items() if value}
+    if seen.aspect is None or known.aspect != seen.aspect or "version" in told:
         return told
     return {**(told or known.system_metadata), "version": known.version}  # the same aspect keeps its version
 
 
 def _own_repair(known: Stored, seen: Observation, present: Collection[Slot]) -> Attempt | None:
     """The repair that is seen. A read has no header to tell it by, and an event may lack it."""
-    if seen.writer == "repair":
+    if seen.writer:
         attempts = known.attempts
-    elif seen.writer or mark_of(seen.system_metadata)[1] > mark_of(known.system_metadata)[1]:
+    elif mark_of(seen.system_metadata)[1] > mark_of(known.system_metadata)[1]:
         return None
     else:
         attempts = known.under_way
     edges = digest(present) if attempts else None
-    found = next((attempt for attempt in attempts if attempt.digest == edges), None)
-    same_run = mark_of(seen.system_metadata) == mark_of(known.system_metadata)
-    if found is None and attempts and seen.offset is None and same_run:
-        return attempts[-1]  # with no service to follow the changelog, an undo has taken part of it back
-    return found
+    return next((attempt for attempt in attempts if attempt.digest == edges), None)
 
 
-def _carried_over(attempt: Attempt, known: Stored, origins: Origins, present: Collection[Slot]) -> Attempt:
-    """The repair as it stands if the same edges now have `origins`: each follows its edge when that moves."""
-    old, new = Origins(known.origins).complete(present), origins.complete(present)
-    if {(source(each), each.after) for each in old} == {(source(each), each.after) for each in new}:
-        return replace(attempt, tries=0)
-    planned = Origins(attempt.origins)
-    moved = Origins(
-        replace(each, after=place, merged=None)
-        for was in old
-        if was.before
-        for place in [each.after for each in planned.targets(source(was))] or [was.before]
-        for each in new.sources(target(was))
+def _rebased(attempt: Attempt, known: Stored, now: Stored, present: Collection[Slot]) -> Attempt:
+    """A repair under way, once the same stored edges have other spellings. Each follows its edge."""
+    old, new = (
+        Origins(each.provenance).complete(set(present) - each.provenance.unowned) for each in (known, now)
     )
-    return replace(attempt, origins=list(moved), tries=0)
+    if all(old.written_as(slot).keys() == new.written_as(slot).keys() for slot in present):
+        return replace(attempt, tries=0)
+    planned, moved = Origins(attempt.provenance), Origins()
+    for slot in present:
+        field, scope, _ = slot
+        places = [
+            to for urn in old.written_as(slot) for to in planned.stored_as((field, scope, urn)) or [urn]
+        ]
+        for place, (urn, rewrite) in product(places, new.written_as(slot).items()):
+            rule = rewrite or Rewrite(field, scope, urn, place, "")
+            moved.add(
+                (field, scope, urn), place, replace(rule, after=place, merged=None) if urn != place else None
+            )
+    spellings = moved.provenance()
+    provenance = replace(attempt.provenance, rewrites=spellings.rewrites, as_written=spellings.as_written)
+    return replace(attempt, provenance=provenance, tries=0)
 
 
-def _fits(write: Write, seen: Observation, present: Collection[Slot]) -> bool:
+def _fits(write: RelayedWrite, seen: Observation, present: Collection[Slot]) -> bool:
     """A producer may give every write one mark, or no time, so the edges must be there too."""
     run, observed = mark_of(seen.system_metadata)
     in_time = write.mark[1] == observed if write.mark[1] else write.at // 1000 <= seen.time + MAX_SKEW_MS
     marked = (write.mark[0] == run and in_time) or not observed
-    return marked and all(target(each) in present for each in write.edit.added)
+    return marked and all(slot in present for slot in _added_by([write]))
 
 
 def _landed(
-    writes: Sequence[Write], known: Stored, seen: Observation, present: Collection[Slot]
-) -> list[Write]:
+    writes: Sequence[RelayedWrite], known: Stored, seen: Observation, present: Collection[Slot]
+) -> list[RelayedWrite]:
     """The relay's writes up to the one that was seen. GMS keeps their order, so the others came before."""
     pending = [write for write in writes if write.at > known.relayed_until]
     fitting = [index for index, write in enumerate(pending) if _fits(write, seen, present)]
@@ -188,46 +193,104 @@ def _landed(
     return pending[: last + 1]
 
 
+def _added_by(writes: Iterable[RelayedWrite]) -> Iterator[Slot]:
+    for write in writes:
+        yield from map(target, write.edit.added.rewrites)
+        yield from write.edit.added.as_written
+
+
 def _after_relay(
-    known: Stored, landed: list[Write], writes: Sequence[Write], present: Collection[Slot]
-) -> Origins:
-    origins = Origins(known.origins)
-    if known.aspect is not None:
-        before = references(known.aspect_name, known.aspect)
-        origins.complete(before)
-        for attempt in known.under_way:  # an edge that only a repair explains: its event was lost
-            for each in attempt.origins:
-                if target(each) in present and target(each) not in before:
-                    origins.add(each)
-    for write in landed[:-1]:
-        origins = write.edit.apply(origins)
-    edit = landed[-1].edit
-    claimed = [slot for slot in present if origins.sources(slot) and not edit.replaces(slot)]
-    origins = edit.apply(origins)
-    # A later write may have been in the same batch, and have put the edge back.
-    coming = {target(each) for write in writes if write.at > landed[-1].at for each in write.edit.added}
-    for slot in claimed:
-        if (
-            not origins.sources(slot) and slot not in coming
-        ):  # a remove missed it, since a repair moved it meanwhile
-            origins.add(orphan(slot))
-    return origins
+    known: Stored,
+    landed: list[RelayedWrite],
+    writes: Sequence[RelayedWrite],
+    seen: Observation,
+    present: dict[Slot, Any],
+) -> tuple[Provenance, Authors]:
+    """The relay has said what each of its writes does, so nothing has to be guessed."""
+    was = known.provenance
+    before = references(known.aspect_name, known.aspect or {})
+    origins = Origins(was).complete(before.keys() - was.unowned)
+    carried, replaced, abandoned = list(was.carried), was.replaced, set(was.abandoned)
+    for attempt in known.under_way:  # an edge that only a repair explains: its event was lost
+        unexplained = [each for each in attempt.provenance.rewrites if target(each) not in before]
+        origins.extend(Provenance([each for each in unexplained if target(each) in present]))
+        carried += attempt.provenance.carried
+    for write in landed:
+        edit = write.edit
+        # A remove misses an edge that a repair has moved meanwhile, and that edge is then nobody's.
+        abandoned = {slot for slot in abandoned | _named_by(edit.removed, origins) if not edit.replaces(slot)}
+        origins = edit.apply(origins)
+        carried = [each for each in carried if not edit.replaces(each.slot)] + edit.added.carried
+        replaced = [
+            each for each in replaced if not (edit.replaces(source(each)) or source(each) in edit.removed)
+        ]
+        replaced += [replace(each, after=known.entity) for each in edit.added.replaced]
+    # A later write may have been in the same batch, and have put such an edge back.
+    coming = set(_added_by(write for write in writes if write.at > landed[-1].at))
+    unowned = {slot for slot in present if not origins.written_as(slot)}
+    provenance = replace(
+        origins.provenance(present),
+        carried=still_carried((each for each in carried if each.slot in unowned), before, present),
+        replaced=[each for each in replaced if source(each) not in present],
+        abandoned=sorted((abandoned & unowned) - coming),
+    )
+    return provenance, _authors_after(known.authors, landed, seen, provenance, present)
 
 
-def _after_direct_write(known: Stored, seen: Observation, present: dict[Slot, Any]) -> Origins:
-    """An entry that the write left as it was keeps its origin, as after a patch or an edit in the UI."""
-    if known.aspect is None:
-        return Origins()
-    before = references(known.aspect_name, known.aspect)
-    if known.aspect == seen.aspect and not any(map(_is_stamped, before.values())):
-        # The producer has written the healed spelling itself. A carried edge also outlasts an idle patch.
-        carried = [each for each in known.origins if stub_of(each)]
-        shared = {target(each) for each in known.origins if not stub_of(each)}.intersection(
-            map(target, carried)
+def _named_by(spellings: Iterable[Slot], origins: Origins) -> set[Slot]:
+    """The stored references that stand for these spellings."""
+    return {(slot[0], slot[1], urn) for slot in spellings for urn in origins.stored_as(slot)}
+
+
+def _authors_after(
+    authors: Authors,
+    landed: list[RelayedWrite],
+    seen: Observation,
+    provenance: Provenance,
+    present: Iterable[Slot],
+) -> Authors:
+    last = written_by(seen.system_metadata)
+    is_one_writer = all(each.pipeline == last.pipeline and not each.other_pipelines for each in landed)
+    if is_one_writer and (
+        landed[-1].edit.whole or (authors.last.pipeline == last.pipeline and not authors.earlier)
+    ):
+        return authors.after(last)
+    tables = {
+        table_of(urn) for urn in (*(slot[2] for slot in present), *(r.before for r in provenance.rewrites))
+    }
+    writers = {table: authors.of(table) for table in tables}
+    for write in landed:
+        writers.update(
+            (table, write.writer_of(table)) for table in (tables if write.edit.whole else write.edit.tables())
         )
-        return Origins([*carried, *map(as_written, sorted(shared))])
-    return Origins(each for each in known.origins if before.get(target(each)) == present.get(target(each)))
+        authors = authors.after(last if write is landed[-1] else write.writer_of(""))
+    earlier = {table: writers[table] for table in tables if writers[table].pipeline != last.pipeline}
+    return replace(authors, earlier=earlier)
 
 
-def _is_stamped(entry: Any) -> bool:
-    return isinstance(entry, dict) and entry.get(MATCH_TYPE) == Verdict.NORMALIZED
+def _with_combined_writes(
+    provenance: Provenance,
+    known: Stored,
+    writes: Sequence[RelayedWrite],
+    seen: Observation,
+    present: Collection[Slot],
+) -> Provenance:
+    """An event may be that of a write which the ledger has combined with later ones, and so no longer names.
+
+    What it stores for the first time is then taken to be the relay's.
+    """
+    combined = [
+        rewrite
+        for write in writes
+        if write.at > known.relayed_until and write.since is not None and write.since // 1000 <= seen.time
+        for rewrite in write.edit.added.rewrites
+    ]
+    if not combined:
+        return provenance
+    before, healed = (
+        references(known.aspect_name, known.aspect or {}),
+        set(map(target, known.provenance.rewrites)),
+    )
+    stated, origins = before.keys() - healed, Origins(provenance)
+    origins.extend(Provenance([each for each in combined if target(each) not in stated]))
+    return replace(provenance, rewrites=origins.provenance(present).rewrites)

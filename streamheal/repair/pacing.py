@@ -7,25 +7,26 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from streamheal.ledger.records import Stored, Write
+from streamheal.ledger.records import RelayedWrite, Stored
 
 MAX_TRIES = 5
 """For one repair, until someone else writes the aspect."""
 MAX_UNDER_WAY = 8
 """Different repairs of one version. Any of them may land, so the origins of each are kept."""
 _RETRY_SECONDS = 10
+_FEW_STUBS, _SECONDS_PER_STUB = 10, 0.05
 _PATCH_SECONDS = 1800
 """After which a patch that the changelog has not told of counts as refused."""
 
 
 def not_before(stored: Stored, edges: str, cap: float) -> float:
-    """When the repair with the digest `edges` may be sent."""
+    """When the repair with the digest `edges` may be sent. `cap` is the longest pause, and 0 means none."""
     if not stored.attempts:
         return 0
     if sum(attempt.digest != edges for attempt in stored.under_way) >= MAX_UNDER_WAY:
         return math.inf
     last = stored.attempts[-1]
-    if last.digest == edges and last.tries >= MAX_TRIES:
+    if last.digest == edges and last.tries >= MAX_TRIES and cap:
         return math.inf
     if last.digest == edges and last.version == stored.version:  # sent, and not seen again
         return last.at + min(cap, _RETRY_SECONDS * 2.0 ** (last.tries - 1))
@@ -34,13 +35,18 @@ def not_before(stored: Stored, edges: str, cap: float) -> float:
     return 0
 
 
-def held_until(stored: Stored, writes: Iterable[Write]) -> float:
+def held_until(stored: Stored, writes: Iterable[RelayedWrite]) -> float:
     """Until when a repair waits for the relay's patches that DataHub has yet to apply.
 
     By REST it would overtake them, and could merge an edge into one that such a patch then removes.
     """
     pending = [write.at for write in writes if write.at > stored.relayed_until and write.edit.removed]
     return max(pending) / 1e6 + _PATCH_SECONDS if pending else 0
+
+
+def pause_between_looks(stubs: int) -> float:
+    """In seconds. A look at a dataset reads all its stubs, so a flood of new ones is taken in bulk."""
+    return stubs * _SECONDS_PER_STUB if stubs > _FEW_STUBS else 0
 
 
 def with_tries_left(stored: Stored) -> Stored:
@@ -56,6 +62,11 @@ class RateLimiter:
         self._rate = rate
         self._size = self._tokens = max(1.0, rate)
         self._filled = -math.inf
+
+    @property
+    def burst(self) -> int:
+        """How many writes it allows at once."""
+        return int(self._size)
 
     def allows(self, now: float) -> bool:
         self._tokens = min(self._size, self._tokens + max(0, now - self._filled) * self._rate)

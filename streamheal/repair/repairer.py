@@ -1,4 +1,4 @@
-"""Keeps stored lineage level with the catalog: takes in changelog events, and says what to write."""
+"""Repair in the service: takes in changelog events and changes of the catalog, and says what to write."""
 
 import logging
 import time
@@ -6,21 +6,23 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
+from cachetools import LRUCache
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from streamheal.catalog import Table
 from streamheal.errors import UnreadableError
-from streamheal.formats import Pair
-from streamheal.heal import Resolution
-from streamheal.heal.origins import source
+from streamheal.heal import Reason, Resolution
+from streamheal.heal.origins import Provenance
+from streamheal.heal.retiring import STATUS
 from streamheal.ledger.journal import standing_origins
-from streamheal.ledger.ledger import Ledger, pair
-from streamheal.ledger.records import Stored, Write
+from streamheal.ledger.ledger import pair
+from streamheal.ledger.records import RelayedWrite, Stored, split_subject, subject
 from streamheal.logs import Throttle
 from streamheal.repair.decisions import Decider, Decision, Repair
-from streamheal.repair.observations import Observation, is_stale, observe, unwritten
-from streamheal.repair.pacing import DueQueue, RateLimiter
+from streamheal.repair.events import Observation
+from streamheal.repair.merging import after_status, holds_after_ui_edit
+from streamheal.repair.observations import is_stale, observe, unseen
+from streamheal.repair.pacing import DueQueue, RateLimiter, pause_between_looks
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +38,8 @@ class RepairBatch:
     outcomes: Counter[str] = field(default_factory=Counter)
     resolutions: list[Resolution] = field(default_factory=list)
     """Of what others have just written."""
+    unknown: set[str] = field(default_factory=set)
+    """The subjects to read from GMS: the lineage of stubs that is older than the changelog."""
 
 
 class Repairer:
@@ -46,8 +50,6 @@ class Repairer:
 
     def __init__(
         self,
-        ledger: Ledger,
-        table: Table,
         decider: Decider,
         rate: float,
         clock: Callable[[], float] = time.time,
@@ -55,9 +57,9 @@ class Repairer:
     ) -> None:
         """`partition_of` says where in the changelog GMS puts an entity's events."""
         self._partition_of = partition_of
-        self._ledger = ledger
-        self._table = table
         self._decider = decider
+        self._ledger = ledger = decider.ledger
+        self._feeds = decider.healer.table.changes, ledger.merge_changes, ledger.due
         self._limiter = RateLimiter(rate)
         self._clock = clock
         self._throttle = Throttle(log)
@@ -67,7 +69,10 @@ class Repairer:
         """Starts afresh for the aspects of these changelog partitions, with a look at each of them."""
         self._partitions = frozenset(partitions)
         self._to_review, self._rate_limited = DueQueue(), DueQueue()
-        self._table_version, self._scans_version = self._table.changes.version, self._ledger.scans.version
+        self._resting = LRUCache[str, float](
+            10_000
+        )  # until when, by the subject of a dataset with many stubs
+        self._versions = [feed.version for feed in self._feeds]
         self._sweep: Iterator[str] | None = self._ledger.subjects() if partitions else None
 
     @property
@@ -77,8 +82,7 @@ class Repairer:
     def has_work(self) -> bool:
         now = self._clock()
         return bool(self._partitions) and (
-            (self._table.changes.version, self._ledger.scans.version)
-            != (self._table_version, self._scans_version)
+            self._versions != [feed.version for feed in self._feeds]
             or self._sweep is not None
             or self._to_review.is_due(now)
             or (self._rate_limited.is_due(now) and self._limiter.allows(now))
@@ -89,15 +93,16 @@ class Repairer:
         batch, states = RepairBatch(), dict[str, Stored]()
         if current:  # before anything is resolved: a later change is found in the next batch's index
             self._note_changes()
-        foreign = {
-            seen.subject for seen in observations if self._observe(seen, states, batch) and not seen.writer
-        }
+        foreign = set()
+        for seen in observations:
+            if seen.aspect_name == STATUS:
+                self._observe_status(seen, batch)
+            elif self._observe(seen, states, batch) and not seen.writer:
+                foreign.add(seen.subject)
         for about, stored in states.items():
-            if current:
+            if current and self._resting.get(about, 0) <= self._clock():
                 decision = self._review(stored, batch, changed=True)
-                batch.resolutions += (
-                    decision.desired.resolutions if decision.desired and about in foreign else ()
-                )
+                batch.resolutions += decision.resolutions if about in foreign else ()
             else:
                 self._store(stored, batch)
                 self._to_review.add([about])
@@ -106,52 +111,66 @@ class Repairer:
         return batch
 
     def _observe(self, seen: Observation, states: dict[str, Stored], batch: RepairBatch) -> bool:
-        about = seen.subject
-        known = states.get(about) or self._ledger.stored(about)
+        about, ledger = seen.subject, self._ledger
+        known = states.get(about) or ledger.stored(about)
         if known and is_stale(known, seen):
             # An event comes again after an aborted transaction, whose entry compaction will drop.
             if about not in states and known.offset == seen.offset:
                 batch.ledger.update([pair("stored", about, known)])
             return False
-        if not known and seen.aspect is None:
+        if not known and seen.aspect is None and not (ledger.has("carried", about) or ledger.stubs_of(about)):
             return False
         try:
-            writes = self._ledger.writes(about, known.relayed_until if known else 0)
+            writes = ledger.writes(about, known.relayed_until if known else 0)
             states[about] = _mark_as_relayed(known, writes, observe(known, writes, seen))
+            holds = known and holds_after_ui_edit(known, seen, ledger, self._decider.healer)
         except UnreadableError as error:
             self._throttle.warn("shape", "cannot repair %s of %s: %s", seen.aspect_name, seen.entity, error)
-            states[about] = observe(known, (), replace(seen, aspect=None))
+            states[about], holds = observe(known, (), replace(seen, aspect=None)), None
+        if holds:
+            ledger.cache(holds)  # the next event and this batch's decision must see them
+            batch.ledger.update([holds])
         if known and known.attempts and not seen.writer and known.attempts[-1].version == known.version:
             batch.outcomes["conflict"] += states[about].version != known.version
         return True
 
+    def _observe_status(self, seen: Observation, batch: RepairBatch) -> None:
+        merge = self._ledger.merge(seen.entity)
+        if merge and (changed := after_status(merge, seen)) != merge:
+            self._ledger.cache(record := pair("merge", seen.entity, changed))
+            batch.ledger.update([record])
+
     def _note_changes(self) -> None:
-        self._table_version, keys = self._table.changes.since(self._table_version)
-        self._scans_version, scanned = self._ledger.scans.since(self._scans_version)
-        if keys is None or scanned is None:
+        news = [feed.since(version) for feed, version in zip(self._feeds, self._versions, strict=True)]
+        self._versions = [version for version, _ in news]
+        datasets, stubs, subjects = (changed for _, changed in news)
+        if None in (datasets, stubs, subjects):
             self._sweep = self._ledger.subjects()
-        for key in set(keys or ()):
+        for key in {*(datasets or ()), *((stubs or ()) if self._decider.healer.merges_stubs else ())}:
             self._to_review.add(self._ledger.dependents(key))
-        self._to_review.add(scanned or ())
+        self._to_review.add(subjects or ())
 
     def _review_due(self, batch: RepairBatch, done: set[str]) -> None:
         """What the ledger says of a subject in `done` is out of date until the next batch."""
         deadline, postponed = time.monotonic() + _REVIEW_SECONDS, []
         while time.monotonic() < deadline and (about := self._next()):
-            if about in done:
+            if (until := self._resting.get(about, 0)) > self._clock():
+                self._to_review.add_at(about, until)
+            elif about in done:
                 postponed.append(about)
             elif (
-                stored := self._ledger.stored(about) or self._unwritten(about)
+                stored := self._ledger.stored(about) or self._unseen(about)
             ) and stored.partition in self._partitions:
                 done.add(about)
                 self._review(stored, batch, changed=False)
         self._to_review.add(postponed)
 
-    def _unwritten(self, about: str) -> Stored | None:
-        """An aspect that DataHub is not known to have, if a stub's lineage is to be carried over to it."""
-        for each in self._ledger.carried_to(about):
-            return unwritten(each.target, each.aspect_name, self._partition_of(each.target), self._clock())
-        return None
+    def _unseen(self, about: str) -> Stored | None:
+        """An aspect that no event has told of, if lineage is carried from it or to it."""
+        if not (self._ledger.has("carried", about) or self._ledger.stubs_of(about)):
+            return None
+        entity, name = split_subject(about)
+        return unseen(entity, name, self._partition_of(entity), self._clock())
 
     def _next(self) -> str | None:
         now = self._clock()
@@ -166,8 +185,16 @@ class Repairer:
 
     def _review(self, stored: Stored, batch: RepairBatch, *, changed: bool) -> Decision:
         about, now = stored.subject, self._clock()
-        decision = self._decider.decide(stored, self._ledger, now, may_write=self._limiter.allows(now))
-        batch.ledger.update([decision.carried] if decision.carried else [])
+        decision = self._decider.decide(stored, now, may_write=self._limiter.allows(now))
+        batch.ledger.update(decision.records)
+        batch.unknown.update(
+            subject(stub, "upstreamLineage")
+            for each in decision.resolutions
+            if each.reason is Reason.STUB_HAS_UPSTREAMS
+            for stub in each.left
+        )
+        if pause := pause_between_looks(decision.stubs):
+            self._resting[about] = now + pause
         if (changed or decision.stored != stored) and not self._store(decision.stored, batch):
             return decision
         self._to_review.add_at(about, decision.again)
@@ -183,27 +210,24 @@ class Repairer:
 
     def _store(self, stored: Stored, batch: RepairBatch) -> bool:
         """False for an aspect that the ledger cannot hold, and that is therefore left alone."""
-        record: Pair = pair("stored", stored.subject, stored)
+        record = pair("stored", stored.subject, stored)
         kept = self._ledger.fits(record)
         if not kept:
             self._throttle.warn("size", "%s of %s is too large to repair", stored.aspect_name, stored.entity)
             batch.outcomes["too_large"] += 1
-            blank = replace(stored, aspect=None, origins=[], attempts=[], keys=[], waiting=False)
-            blank = replace(blank, as_relayed=UNSET)
-            record = pair("stored", stored.subject, blank)
+            blank = replace(stored, aspect=None, provenance=Provenance(), attempts=[], keys=[], waiting=False)
+            record = pair("stored", stored.subject, replace(blank, as_relayed=UNSET, absence="unseen"))
         batch.ledger[record[0]] = record[1]
         return kept
 
 
-def _mark_as_relayed(known: Stored | None, writes: Iterable[Write], now: Stored) -> Stored:
-    """Says so if the relay's patches explain all that has changed. It then need not read `now`."""
+def _mark_as_relayed(known: Stored | None, writes: Iterable[RelayedWrite], now: Stored) -> Stored:
+    """Says so if the relay's patches explain all that has changed. The relay then need not read `now`."""
     landed = [each.edit for each in writes if each.at <= now.relayed_until]
     if known is None or not landed or any(edit.whole for edit in landed):
         return now
     expected = standing_origins(known)
     for edit in landed:
         edit.apply(expected)
-    foreseen, found = (
-        {(source(each), each.after) for each in side} for side in (expected, standing_origins(now))
-    )
-    return replace(now, as_relayed=known.as_relayed or now.relayed_until) if foreseen == found else now
+    is_foreseen = expected.pairs() == standing_origins(now).pairs()
+    return replace(now, as_relayed=known.as_relayed or now.relayed_until) if is_foreseen else now

@@ -3,128 +3,190 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
-from concurrent.futures import Future, wait
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import count
-from typing import Literal, TypeVar
+from typing import Literal, NamedTuple
 
 from streamheal.errors import TryAgainError
-from streamheal.gms.client import ConditionError, Entity, ForbiddenError, Gms, RefusedError
+from streamheal.gms.client import ConditionError, Entity, ForbiddenError, Gms, RefusedError, ThrottledError
 from streamheal.kafka.health import backoff_seconds
+from streamheal.lineage.locations import LOCATIONS, SIBLINGS
 from streamheal.lineage.proposal import Proposal
 from streamheal.lineage.references import references
 from streamheal.logs import Throttle
-from streamheal.settings.service import DataHubSettings
 
 log = logging.getLogger(__name__)
 
-Result = TypeVar("Result")
-Answer = Literal["written", "conflict", "forbidden", "refused", "failed"]
-"""GMS has `refused` what it will never take. What has `failed`, as with a 429 or a 500, it may take later."""
+WriteResult = Literal["written", "conflict", "gone", "forbidden", "refused", "throttled", "unanswered"]
+"""GMS has `refused` what it will never take. What is `unanswered`, as with a 500, it may yet have taken."""
 
+CONNECTIONS = 8
+"""Each waits for its answer before it sends again, so the writes slow down when GMS does."""
 _TRIES = 3
 _STEP_SECONDS = 0.1
 
 
-class RestWriter:
-    """Sends one proposal to a request, and says what GMS made of it. For one thread.
+class RestWrite(NamedTuple):
+    """A conditional write, and whether its entity has to be looked up first."""
 
-    It calls `waiting` ten times a second while GMS is slow or away, which is how a loop stays alive and in
-    its group. If `patient`, it waits out an outage. If not, it raises TryAgainError after a few tries.
+    proposal: Proposal
+    needs_entity: bool
+    """GMS has no condition for that, and the first aspect of a deleted entity creates it again."""
+
+
+class RestWriter:
+    """Sends one proposal to a request, several requests at a time, and says what GMS made of each.
+
+    For one thread. It calls `waiting` ten times a second while GMS is slow or away, which is how a loop stays
+    alive and in its group. If `patient`, it waits out an outage. If not, it gives up after a few tries.
     """
 
-    def __init__(self, settings: DataHubSettings, *, patient: bool) -> None:
-        self.waiting: Callable[[], None] = lambda: None
-        self._gms = Gms(settings, retries=0)
+    def __init__(self, connect: Callable[[], Gms], waiting: Callable[[], None], *, patient: bool) -> None:
+        """`connect` makes a client that does not retry by itself."""
+        self._clients = [connect() for _ in range(CONNECTIONS)]
+        self._waiting = waiting
         self._patient = patient
-        self._away = False
+        self._not_before = 0.0  # by time.monotonic(), as GMS has asked in Retry-After
         self._interruption: TryAgainError | None = None
         self._throttle = Throttle(log, seconds=30)
 
-    def wait_for_gms(self, proposal: Proposal) -> None:
-        """Returns once an outage that was seen is over. Call it before an attempt goes on record."""
-        if self._away:
-            self._is_stored(proposal)
-        self.raise_interruption()
-
     def raise_interruption(self) -> None:
-        """Raises what `waiting` raised during a request. That was put off, so that a write gets its audit."""
+        """Raises what `waiting` raised during the writes. That was put off until their answers were in."""
         error, self._interruption = self._interruption, None
         if error:
             raise error
 
-    def write(self, proposal: Proposal) -> Answer:
+    def write_all(self, writes: Sequence[RestWrite]) -> list[WriteResult]:
+        """The writes must be of different aspects."""
+        results: dict[int, WriteResult] = dict.fromkeys(
+            range(len(writes)), "throttled"
+        )  # which means not sent
         for tries in range(1, _TRIES + 1):
-            try:
-                self._call(partial(self._gms.write_one, proposal))
-            except ForbiddenError:
-                return "forbidden"
-            except ConditionError:  # after a try with no answer, the newer write may be that very one
-                return "written" if tries > 1 and self._is_stored(proposal) else "conflict"
-            except TryAgainError as error:
-                self._throttle.warn("write", "could not write %s: %s", proposal.entity, error)
-                if isinstance(error, RefusedError):
-                    return "refused"
-                self._pause(backoff_seconds(tries))
-                if self._is_stored(proposal):
-                    return "written"
-            else:
-                return "written"
-        return "failed"  # GMS can read, so the fault may lie with this write, which must not stop the others
+            to_send = [index for index, result in results.items() if result in ("throttled", "unanswered")]
+            if not to_send or self._interruption:
+                break
+            self._pause_until(self._not_before)
+            self._run(partial(self._write, writes, results), to_send)
+            if unanswered := [index for index in to_send if results[index] == "unanswered"]:
+                self._pause_until(time.monotonic() + backoff_seconds(tries))
+                self._find_out(writes, results, unanswered)
+        return list(results.values())
 
-    def _is_stored(self, proposal: Proposal) -> bool:
-        """Whether GMS holds this very write. It asks until GMS's database answers."""
-        urn, name = proposal.entity, proposal.aspect_name
-        for failures in count():
+    def _write(
+        self, writes: Sequence[RestWrite], results: dict[int, WriteResult], gms: Gms, index: int
+    ) -> None:
+        if time.monotonic() < self._not_before:
+            return
+        result = self._attempt(gms, writes[index])
+        # After a try with no answer, the newer write that a conflict tells of may be that very one.
+        if result == "written" or results[index] != "unanswered":
+            results[index] = result
+
+    def _attempt(self, gms: Gms, write: RestWrite) -> WriteResult:
+        proposal = write.proposal
+        try:
+            if write.needs_entity and not gms.read([proposal.entity], [f"{proposal.entity_type}Key"]):
+                return "gone"
+            gms.write_one(proposal)
+        except ForbiddenError:
+            return "forbidden"
+        except ConditionError:
+            return "conflict"
+        except TryAgainError as error:
+            self._throttle.warn("write", "could not write %s: %s", proposal.entity, error)
+            if isinstance(error, ThrottledError):
+                self._not_before = max(self._not_before, time.monotonic() + error.seconds)
+                return "throttled"
+            return "refused" if isinstance(error, RefusedError) else "unanswered"
+        if proposal.aspect_name == SIBLINGS and not proposal.aspect[SIBLINGS]:
+            self._delete_empty_siblings(gms, proposal.entity)
+        return "written"
+
+    def _delete_empty_siblings(self, gms: Gms, entity: str) -> None:
+        """DataHub pairs no dataset that has the aspect. A delete has no condition, so a write came first."""
+        try:
+            gms.delete_aspect(entity, SIBLINGS)
+        except TryAgainError as error:
+            self._throttle.warn("delete", "could not delete the empty siblings of %s: %s", entity, error)
+
+    def _find_out(
+        self, writes: Sequence[RestWrite], results: dict[int, WriteResult], unanswered: list[int]
+    ) -> None:
+        """Reads whether GMS has taken these writes. It asks until GMS's database answers."""
+        unread = set(unanswered)
+
+        def read(gms: Gms, index: int) -> None:
+            proposal = writes[index].proposal
             try:
-                found = self._call(partial(self._gms.read, [urn], [name]))
-                break
-            except RefusedError:
-                found = {}
-                break
+                with suppress(RefusedError):
+                    found = gms.read([proposal.entity], [proposal.aspect_name]).get(proposal.entity)
+                    results[index] = "written" if found and _holds(found, proposal) else "unanswered"
+                unread.discard(index)
             except TryAgainError as error:
-                self._away = True
-                if not self._patient and failures >= _TRIES:
-                    raise
                 self._throttle.warn("away", "repairs wait: %s", error)
-                self._pause(backoff_seconds(failures))
-                self.raise_interruption()
-        self._away = False
-        return urn in found and _holds(found[urn], proposal)
 
-    def _call(self, request: Callable[[], Result]) -> Result:
-        answer = Future[Result]()
+        for failures in count():
+            self._pause_until(self._not_before)
+            self._run(read, sorted(unread))
+            if not unread or self._interruption:
+                return
+            if not self._patient and failures >= _TRIES:
+                self._interruption = TryAgainError(f"{self._clients[0].name} has stopped answering")
+                return
+            self._pause_until(time.monotonic() + backoff_seconds(failures))
 
-        def run() -> None:
+    def _run(self, task: Callable[[Gms, int], None], indexes: Sequence[int]) -> None:
+        """The threads are daemons, since a stop must not wait for GMS."""
+        queue, errors = deque(indexes), list[Exception]()
+
+        def work(gms: Gms) -> None:
             try:
-                answer.set_result(request())
+                while not errors and (index := _next(queue)) is not None:
+                    task(gms, index)
             except Exception as error:
-                answer.set_exception(error)
+                errors.append(error)
 
-        threading.Thread(target=run, name="gms-write", daemon=True).start()  # a stop must not wait for it
-        while True:
-            self._keep_alive()
-            if wait([answer], _STEP_SECONDS).done:
-                return answer.result()
+        threads = [
+            threading.Thread(target=work, args=[gms], daemon=True) for gms in self._clients[: len(queue)]
+        ]
+        try:
+            for thread in threads:
+                thread.start()
+            for thread in threads:
+                while thread.is_alive():
+                    self._keep_alive()
+                    thread.join(_STEP_SECONDS)
+        finally:
+            queue.clear()
+        if errors:
+            raise errors[0]
 
-    def _pause(self, seconds: float) -> None:
-        until = time.monotonic() + seconds
-        while time.monotonic() < until:
+    def _pause_until(self, moment: float) -> None:
+        while time.monotonic() < moment and not self._interruption:
             self._keep_alive()
             time.sleep(_STEP_SECONDS)
 
     def _keep_alive(self) -> None:
         try:
-            self.waiting()
+            self._waiting()
         except TryAgainError as error:
             self._interruption = error
+
+
+def _next(queue: deque[int]) -> int | None:
+    with suppress(IndexError):
+        return queue.popleft()
+    return None
 
 
 def _holds(entity: Entity, proposal: Proposal) -> bool:
     """A producer may have written the same edges, but not with the same lastObserved."""
     name, observed = proposal.aspect_name, proposal.system_metadata.get("lastObserved")
-    return (
-        observed in (None, entity.system_metadata[name].get("lastObserved"))
-        and references(name, entity.aspects[name]).keys() == references(name, proposal.aspect).keys()
+    stored = entity.aspects[name]
+    is_same = stored == proposal.aspect or (
+        name in LOCATIONS and references(name, stored).keys() == references(name, proposal.aspect).keys()
     )
+    return is_same and observed in (None, entity.system_metadata[name].get("lastObserved"))

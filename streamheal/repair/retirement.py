@@ -1,180 +1,212 @@
-"""`heal.stubs: retire` on a live DataHub: soft-deletes merged stubs, and brings back those still needed."""
+"""`heal.stubs: retire` on a live DataHub: soft-deletes merged stubs, and brings back those needed again."""
 
-import logging
-import time
-from collections.abc import Collection, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from more_itertools import chunked
+from msgspec.structs import replace
 
-from streamheal.errors import TryAgainError, UnreadableError
-from streamheal.gms.client import Entity, Gms
+from streamheal.catalog import Dataset
+from streamheal.catalog.events import DESCRIBING, entity_facets
+from streamheal.errors import UnreadableError
+from streamheal.formats import Pair
+from streamheal.gms.client import Entity
+from streamheal.gms.datasets import SKEW_MS
 from streamheal.heal import Healer, Resolution, Rewrite
-from streamheal.heal.carrying import CARRIED_ASPECTS, RUN, carried_edges, real_dataset, stub_lineage
-from streamheal.heal.retiring import CURATED, curated_in
-from streamheal.kafka.loop import Loop
-from streamheal.kafka.sender import Sender
-from streamheal.ledger.ledger import Ledger
-from streamheal.ledger.records import Attempt, Stored, subject
-from streamheal.lineage.edges_by_slot import edges_of
-from streamheal.lineage.proposal import Proposal
-from streamheal.names.rules import RETIRED, STUB, label
+from streamheal.heal.carrying import CARRIED_ASPECTS, OWN_RUN, edges_given, ends_of, stub_resolutions
+from streamheal.heal.retiring import CURATED, STATUS, curated_in
+from streamheal.heal.written import written_by
+from streamheal.ledger.ledger import pair
+from streamheal.ledger.records import Merge, Stored, subject
+from streamheal.lineage.edges import edges_of
+from streamheal.lineage.locations import SCHEMA
+from streamheal.names.rules import RETIRED, label
 from streamheal.repair.decisions import Repair
-from streamheal.repair.pacing import RateLimiter
-from streamheal.repair.session import RepairSession
-from streamheal.repair.writer import RepairWriter, repair_config
+from streamheal.repair.session import BATCH, RepairedBatch, RepairSession
 from streamheal.resolve.results import RESTORED
-from streamheal.runtime.replica import Replica
-from streamheal.runtime.runtime import Runtime
 
-log = logging.getLogger(__name__)
-
-STATUS = "status"
-_BATCH = 200
+_ASPECTS = ("datasetKey", STATUS, SCHEMA, *sorted(DESCRIBING), *CARRIED_ASPECTS, *CURATED)
 
 
 @dataclass
-class StubReview:
-    """What is to be done about one batch of stubs."""
+class ReviewedStubs(RepairedBatch):
+    """What was done about some stubs. Its repairs are writes of `status`."""
 
-    repairs: list[Repair] = field(default_factory=list)
-    """Writes of `status`."""
     curated: dict[str, str] = field(default_factory=dict)
     """The real dataset of each stub that stays because people have worked on it."""
 
 
-def review_stubs(healer: Healer, gms: Gms, ledger: Ledger) -> Iterator[StubReview]:
-    """The healer's table must list every dataset."""
-    stubs = [each for each in healer.table.datasets() if not each.described]
-    found = {each.urn: healer.merged_into(each.urn, None) for each in stubs}
-    merged = {urn: each for urn, each in found.items() if real_dataset(each, healer)}
-    due = [
-        each.urn for each in stubs if each.urn in merged or (each.removed and not found[each.urn].unanswered)
-    ]
-    for urns in chunked(due, _BATCH):
-        review = StubReview()
-        real = gms.read({merged[urn].urn for urn in urns if urn in merged}, CARRIED_ASPECTS)
-        for urn, stub in gms.read(urns, ["datasetKey", STATUS, *CARRIED_ASPECTS, *CURATED]).items():
-            into = merged.get(urn)
-            if _is_removed(stub):
-                if (back := bring_back(stub)) and (into is None or _is_used(urn, gms, merged)):
-                    review.repairs.append(back)
-            elif into and curated_in(stub.aspects):
-                review.curated[urn] = into.urn
-            elif (
-                into
-                and (urn, into.urn) not in ledger.undone(subject(urn, STATUS))
-                and _is_carried(stub, into.urn, real.get(into.urn), healer)
-                and not _is_used(urn, gms, merged)
-            ):
-                review.repairs.append(_soft_delete(stub, into))
-        yield review
+class Retirement:
+    """Decides on stubs from what GMS says of them now. The healer's table must list every dataset."""
 
+    def __init__(self, session: RepairSession, healer: Healer, passed_over: Container[str] = ()) -> None:
+        """The status of the stubs in `passed_over` is not written."""
+        self._passed_over = passed_over
+        self._session = session
+        self._ledger = session.ledger
+        self._gms = session.reader.gms
+        self._healer = healer
 
-def bring_back(stub: Entity) -> Repair | None:
-    """Takes back a soft delete, if it is streamheal's own."""
-    if not (_is_removed(stub) and stub.system_metadata[STATUS].get("runId") == RUN["runId"]):
-        return None
-    return _status_write(stub, False, Rewrite("removed", "", "", stub.urn, RESTORED))
+    def bring_back(self) -> Iterator[ReviewedStubs]:
+        """The retired stubs that are pointed at again, are no longer merged, or have become tables."""
+        removed = {
+            each.urn for each in self._healer.table.datasets() if each.removed and not each.is_detailed
+        }
+        retired = {
+            urn for urn in self._ledger.names("merge") if (merge := self._ledger.merge(urn)) and merge.retired
+        }
+        for urns in chunked(sorted(removed | retired), BATCH):
+            yield self._bring_back(urns)
 
+    def retire(self) -> Iterator[ReviewedStubs]:
+        """The merged stubs whose edges are all on their real dataset, and that nothing else points at."""
+        live = (each.urn for each in self._healer.table.datasets() if each.live and not each.is_detailed)
+        merged = {urn: found for urn in live if (found := self._merged(urn)).merged_into}
+        for urns in chunked(sorted(merged), BATCH):
+            result, records, repairs = ReviewedStubs(), [], []
+            asked_at, stubs = self._now(), self._gms.read(urns, _ASPECTS)
+            reals = self._gms.read({merged[urn].urn for urn in urns}, CARRIED_ASPECTS)
+            for urn, stub in stubs.items():
+                into = merged[urn]
+                if _is_removed(stub) or _is_detailed(stub):
+                    continue
+                if curated_in(stub.aspects):
+                    result.curated[urn] = into.urn
+                elif self._may_go(stub, reals.get(into.urn) or Entity(into.urn, {}, {}), asked_at):
+                    records += self._noted(urn, into, retired=True, since=asked_at)
+                    repairs.append(_soft_delete(stub, into, asked_at))
+            # In shadow no stub is retired, so none may be recorded as such.
+            self._deliver(records if self._session.changes_datahub else [], repairs, result)
+            if repairs and self._session.writer and self._session.writer.gets_answers:
+                # A connector may have described one meanwhile, and a write that failed has retired nothing.
+                back = self._bring_back([each.stored.entity for each in repairs])
+                result.repairs += back.repairs
+                result.undone |= back.undone
+            yield result
 
-def start_retirement(runtime: Runtime, replica: Replica, materializer: Loop) -> None:
-    if runtime.settings.datahub.server:
-        runtime.workers.spawn("retirement", lambda: _keep_retiring(runtime, replica, materializer))
-    else:
-        log.warning(
-            "stubs are merged but not retired: only GMS can say what points at one, so set datahub.server"
-        )
+    def _bring_back(self, urns: list[str]) -> ReviewedStubs:
+        result, records, repairs = ReviewedStubs(), [], []
+        asked_at, found = self._now(), self._gms.read(urns, _ASPECTS)
+        for urn in urns:
+            stub, merge, into = found.get(urn), self._ledger.merge(urn), self._merged(urn)
+            was_retired = bool(merge and merge.retired)
+            is_retired = is_own_soft_delete(stub) if stub else was_retired  # the garbage collector has been
+            if is_retired != was_retired:
+                is_alive = stub is not None and not _is_removed(stub)
+                records += self._noted(urn, into, retired=is_retired, since=asked_at if is_alive else 0)
+            if is_retired and not into.is_unsettled and self._is_needed(urn, stub, into):
+                repairs.append(bringing_back(stub or Entity(urn, {}, {}), asked_at))
+        self._deliver(records, repairs, result)
+        note_brought_back(self._session, result.repairs, asked_at)
+        return result
 
+    def _is_needed(self, urn: str, stub: Entity | None, into: Resolution) -> bool:
+        is_held = (urn, into.urn) in self._ledger.undone(subject(urn, STATUS))
+        if is_held or not into.merged_into or self._healer.settings.stubs != "retire":
+            return True
+        return (stub is not None and _is_detailed(stub)) or self._is_used(urn)
 
-def _keep_retiring(runtime: Runtime, replica: Replica, materializer: Loop) -> None:
-    """It is the turn of whichever replica materializes the changelog's first partition."""
-    settings, health = runtime.settings, runtime.health
-    gms, healer = Gms(settings.datahub, sleep=health.sleep), replica.healer(in_flight=False)
-    shadowed: set[str] = set()  # each is audited once
-    while True:
-        health.sleep(settings.repair.retire_interval_seconds)
-        if 0 not in materializer.partitions:
-            continue
+    def _merged(self, urn: str) -> Resolution:
+        """A stub that a limited rule merges is resolved as the writer of that rule means it."""
+        merge = self._ledger.merge(urn)
+        found = self._healer.merged_into(urn, None)
+        if found.merged_into or merge is None:
+            return found
+        return self._healer.resolve(urn, pipeline=merge.pipeline, entity=merge.entity, waits=False)
+
+    def _may_go(self, stub: Entity, real: Entity, asked_at: int) -> bool:
+        if (stub.urn, real.urn) in self._ledger.undone(subject(stub.urn, STATUS)):
+            return False
         try:
-            replica.catch_up()
-            with _session(runtime, replica) as session:
-                curated = 0
-                for review in review_stubs(healer, gms, replica.ledger):
-                    curated += len(review.curated)
-                    session.deliver(
-                        (), [each for each in review.repairs if each.stored.entity not in shadowed]
-                    )
-                    shadowed.update(each.stored.entity for each in review.repairs if settings.shadow)
-                    health.sleep(0)
-            runtime.metrics.curated_stubs.set(curated)
-        except TryAgainError as error:
-            log.warning("could not retire stubs: %s; trying again later", error)
+            names = [name for name in CARRIED_ASPECTS if name in stub.aspects]
+            return all(self._is_carried(stub, real, name, asked_at) for name in names) and not self._is_used(
+                stub.urn
+            )
+        except UnreadableError:
+            return False
 
-
-@contextmanager
-def _session(runtime: Runtime, replica: Replica) -> Iterator[RepairSession]:
-    settings, clients = runtime.settings, runtime.clients
-    writer = RepairWriter(settings, clients, runtime.codec, "repair", shadow=settings.shadow)
-    limiter = RateLimiter(settings.repair.writes_per_second)
-    with closing(Sender(clients, config=repair_config(settings, clients))) as sender:
-        yield RepairSession(
-            clients,
-            replica.ledger,
-            None,
-            runtime.health,
-            1,
-            settings.topics.catalog,
-            limiter,
-            (writer, sender),
+    def _is_carried(self, stub: Entity, real: Entity, name: str, asked_at: int) -> bool:
+        """Whether DataHub stores each edge of the stub on the real dataset, and the ledger has a copy."""
+        lineage, own = (
+            self._session.reader.observe(each, name, asked_at)[2].written() for each in (stub, real)
         )
+        targets = {each.merged_into for each in stub_resolutions(lineage, self._healer).values()}
+        present = set(map(ends_of, edges_of(name, real.aspects.get(name, {}))))
+        is_stored = all(ends_of(each.edge) in present for each in edges_given(lineage, own, self._healer))
+        return targets == {real.urn} and is_stored and self._ledger.has("carried", subject(stub.urn, name))
+
+    def _is_used(self, urn: str) -> bool:
+        """What another merged stub says of it has been carried over."""
+        return any(each != urn and not self._is_merged_stub(each) for each in self._gms.referrers(urn))
+
+    def _is_merged_stub(self, urn: str) -> bool:
+        return self._healer.resolver.is_stub(urn) and self._merged(urn).merged_into is not None
+
+    def _noted(self, urn: str, into: Resolution, *, retired: bool, since: int) -> list[Pair]:
+        merge = self._ledger.merge(urn) or Merge(into.urn, into.rule or "", into.source, None, urn)
+        if into.merged_into:
+            merge = replace(merge, target=into.urn, rule=into.rule or "", source=into.source)
+        return [pair("merge", urn, replace(merge, retired=retired, since=since))]
+
+    def _deliver(self, records: list[Pair], repairs: list[Repair], result: ReviewedStubs) -> None:
+        """A stub whose status was written meanwhile is left for the next look."""
+        repairs = [each for each in repairs if each.stored.entity not in self._passed_over]
+        for repair, outcome in self._session.deliver(records, repairs):
+            if outcome == "written":
+                result.repairs.append(repair)
+            elif outcome not in ("conflict", "gone"):
+                result.undone[repair.stored.subject] = outcome
+
+    def _now(self) -> int:
+        return int(self._session.reader.clock() * 1000)
+
+
+def is_own_soft_delete(stub: Entity) -> bool:
+    return _is_removed(stub) and stub.system_metadata[STATUS].get("runId") == OWN_RUN
+
+
+def bringing_back(stub: Entity, now: int) -> Repair:
+    """The write that takes a retirement back. It creates the stub again if that has been hard-deleted."""
+    repair = _status_write(stub, False, Rewrite("removed", "", "", stub.urn, RESTORED), now)
+    return replace(repair, recreates=True)
+
+
+def note_brought_back(session: RepairSession, repairs: Iterable[Repair], asked_at: int) -> None:
+    """Tells the ledger that these stubs are alive. Repair then restores any lineage that they have lost."""
+    merges = [(urn, session.ledger.merge(urn)) for urn in (each.stored.entity for each in repairs)]
+    alive = [
+        pair("merge", urn, replace(each, retired=False, since=asked_at - SKEW_MS))
+        for urn, each in merges
+        if each
+    ]
+    session.record(alive if session.changes_datahub else [])
 
 
 def _is_removed(stub: Entity) -> bool:
     return stub.aspects.get(STATUS, {}).get("removed") is True
 
 
-def _is_used(urn: str, gms: Gms, merged: Collection[str]) -> bool:
-    """What another merged stub says of it has been carried over."""
-    return any(each != urn and each not in merged for each in gms.referrers(urn))
+def _is_detailed(stub: Entity) -> bool:
+    return Dataset(stub.urn, **entity_facets(stub.aspects)).is_detailed  # type: ignore[arg-type]
 
 
-def _is_carried(stub: Entity, urn: str, real: Entity | None, healer: Healer) -> bool:
-    """Whether DataHub already stores, on the real dataset, each table edge and sibling of the stub."""
-    for name in filter(stub.aspects.__contains__, CARRIED_ASPECTS):
-        write = Proposal(stub.urn, name, stub.aspects[name], "UPSERT", stub.system_metadata[name])
-        try:
-            wanted = carried_edges([stub_lineage(write, urn, edges_of(name, write.aspect))], healer).edges
-            present = edges_of(name, real.aspects.get(name, {}) if real else {})
-        except UnreadableError:
-            return False
-        if any(not scope and (member, scope, other) not in present for member, scope, other in wanted):
-            return False
-    return True
+def _soft_delete(stub: Entity, merged: Resolution, now: int) -> Repair:
+    writer = written_by(stub.system_metadata.get("upstreamLineage") or stub.system_metadata.get(STATUS) or {})
+    rule, by = label((*merged.rules, RETIRED)), (writer.pipeline, writer.run)
+    change = Rewrite("removed", "", stub.urn, merged.urn, rule, source=merged.source, written_by=by)
+    return _status_write(stub, True, change, now)
 
 
-def _soft_delete(stub: Entity, merged: Resolution) -> Repair:
-    rule = label((*(merged.rule or "").split("+"), STUB, RETIRED))
-    written = stub.system_metadata.get("upstreamLineage") or stub.system_metadata.get(STATUS) or {}
-    by = written.get("pipelineName"), written.get("runId")
-    return _status_write(
-        stub, True, Rewrite("removed", "", stub.urn, merged.urn, rule, source=merged.source, written_by=by)
-    )
-
-
-def _status_write(stub: Entity, removed: bool, change: Rewrite) -> Repair:
-    status, now = stub.aspects.get(STATUS), time.time()
-    version = stub.system_metadata[STATUS].get("version") if status is not None else "-1"
+def _status_write(stub: Entity, removed: bool, change: Rewrite, now: int) -> Repair:
+    status = stub.aspects.get(STATUS)
     stored = Stored(
         entity=stub.urn,
         aspect_name=STATUS,
         aspect=status,
-        system_metadata={**RUN, "version": version},
-        time=int(now * 1000),
-        unmodified_since=int(now * 1000),
+        system_metadata={"runId": OWN_RUN, "version": stub.system_metadata.get(STATUS, {}).get("version")},
+        time=now,
+        unmodified_since=now + SKEW_MS,
         partition=0,
         offset=None,
-        attempts=[Attempt("", [], version, now, 1)],
     )
     return Repair(stored, {**(status or {}), "removed": removed}, [change])

@@ -1,188 +1,131 @@
 """`streamheal repair scan`: repair for all the lineage that GMS already holds."""
 
 import logging
-import time
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 
 from more_itertools import chunked
-from msgspec.structs import replace
 
-from streamheal.errors import UnreadableError
-from streamheal.formats import Pair
-from streamheal.gms.client import PROBE_DATASET, Entity, Gms, RefusedError
-from streamheal.gms.datasets import asked_at
+from streamheal.catalog.events import Facets, facts
+from streamheal.gms.client import PROBE_DATASET, RefusedError
 from streamheal.gms.lineage import holders_of, scan_lineage
 from streamheal.heal import Healer
-from streamheal.heal.carrying import CARRIED_ASPECTS
-from streamheal.ledger.ledger import pair
-from streamheal.ledger.records import Stored, mark_of, subject
+from streamheal.ledger.ledger import Ledger
+from streamheal.ledger.records import split_subject, subject
+from streamheal.lineage.locations import locations_in_scope
 from streamheal.repair.bookmark import ScanBookmark
-from streamheal.repair.decisions import Decider, Repair
-from streamheal.repair.desired import desired_aspect
-from streamheal.repair.observations import MAX_SKEW_MS
-from streamheal.repair.retirement import review_stubs
-from streamheal.repair.session import RepairSession, open_session
-from streamheal.settings import Settings
+from streamheal.repair.decisions import Decider
+from streamheal.repair.retirement import Retirement, ReviewedStubs
+from streamheal.repair.session import BATCH, RepairedBatch, RepairSession
+from streamheal.settings import HealSettings
 
 log = logging.getLogger(__name__)
 
-_BATCH = 200
+MakeHealer = Callable[[Ledger], Healer]
+"""Reads the whole catalog afresh, and gives a healer on it that knows the ledger's merges."""
+_CATALOG_READS = 3
 
 
 @dataclass
 class ScannedPage:
     """The result of a scan for one page of one type of entity."""
 
-    kind: str
-    total: int
-    entities: int
-    aspects: int = 0
-    waiting: int = 0
-    left_alone: int = 0
-    """Unreadable, too large, refused, repaired a moment ago, or written since the scan began."""
-    repairs: list[Repair] = field(default_factory=list)
-    curated: dict[str, str] = field(default_factory=dict)
-    """The real dataset of each stub that is not retired, because people have worked on it."""
+    batch: RepairedBatch
+    kind: str = ""
+    total: int = 0
+    """How many entities of that type there are."""
+    entities: int = 0
 
 
-def scan(
-    settings: Settings, make_healer: Callable[[], Healer], bookmark: ScanBookmark | None
-) -> Iterator[ScannedPage]:
-    """With a `bookmark` it writes, and moves the bookmark after each page. Without, it is a dry run."""
-    gms = Gms(settings.datahub)
-    gms.read([PROBE_DATASET], ["datasetKey"])  # a bad token must not pass for an unknown type of entity
-    catalog_time = time.time()
-    healer = make_healer()
-    decider = Decider(healer, healer, settings, has_gms=True)
-    holders = holders_of(healer.locations)
-    reached = {kind: bookmark.reached(kind) if bookmark else "" for kind in holders}
-    unfinished = {kind: aspects for kind, aspects in holders.items() if reached[kind] is not None}
-    with open_session(settings, "scan", apply=bookmark is not None, shadow=settings.shadow) as session:
+@dataclass
+class Scan:
+    """One scan. With a `bookmark`, it goes on where the last one stopped, and notes how far it has come."""
+
+    session: RepairSession
+    make_healer: MakeHealer
+    bookmark: ScanBookmark | None = None
+    shadow: bool = False
+    undone: dict[str, str] = field(default_factory=dict)
+    """Once it has ended: by subject, why a repair that is due was not made."""
+
+    def __iter__(self) -> Iterator[ScannedPage]:
+        session = self.session
+        session.reader.gms.read(
+            [PROBE_DATASET], ["datasetKey"]
+        )  # a bad token must not pass for an unknown type
+        self._read_catalog()
+        healer = self._decider.healer
+        has_stubs = healer.merges_stubs or session.ledger.has_merges
         done: set[str] = set()
-        if settings.heal.merges_stubs:
-            note_writers(session, healer, gms)
-            for targets in carry_stubs(session, decider, gms, sorted(healer.mergeable())):
-                done.update(each.subject for each in targets)
-                yield repair_aspects(session, decider, targets, catalog_time, ScannedPage("stub", 0, 0))
-        for read in scan_lineage(gms, unfinished, _warn_skipped):
-            kind = read.entity_type
-            entities = [each for each in read.entities if each.urn > (reached[kind] or "")]
-            page = ScannedPage(kind, read.total, len(entities))
-            aspects = [
-                each
-                for each in observe_aspects(session, entities, read.date, page)
-                if each.subject not in done
-            ]
-            yield repair_aspects(session, decider, aspects, catalog_time, page)
-            if bookmark and (read.is_last or entities):
-                bookmark.move(kind, None if read.is_last else entities[-1].urn)
-        for review in review_stubs(healer, gms, session.ledger) if settings.heal.stubs == "retire" else ():
-            written = [
-                repair for repair, outcome in session.deliver((), review.repairs) if outcome == "written"
-            ]
-            yield ScannedPage(
-                "stub",
-                0,
-                0,
-                left_alone=len(review.repairs) - len(written),
-                repairs=written,
-                curated=review.curated,
+        if has_stubs:
+            yield from self._changing_status(Retirement(session, healer).bring_back())
+            carried = {split_subject(about)[0] for about in session.ledger.names("carried")}
+            done.update(
+                session.carry(carried | healer.mergeable() if healer.merges_stubs else carried, self._decider)
             )
+            yield from self._repair(sorted(done))
+        yield from self._pages(aspects_to_repair(healer.settings, session.ledger), done)
+        for _ in range(_CATALOG_READS - 1):
+            if newer := [about for about, why in self.undone.items() if why in ("deferred", "conflict")]:
+                self._read_catalog()
+                yield from (
+                    ScannedPage(replace(page.batch, aspects=0, waiting=0)) for page in self._repair(newer)
+                )
+        if healer.settings.stubs == "retire":
+            yield from self._changing_status(Retirement(session, self._decider.healer).retire())
+
+    def _read_catalog(self) -> None:
+        self._catalog_time = self.session.reader.clock()
+        self._decider = Decider(
+            self.session.ledger, self.make_healer(self.session.ledger), shadow=self.shadow
+        )
+
+    def _pages(self, aspects: Collection[str], done: set[str]) -> Iterator[ScannedPage]:
+        session, bookmark, holders = self.session, self.bookmark, holders_of(aspects)
+        reached = {kind: bookmark.reached(kind) if bookmark else "" for kind in holders}
+        unfinished = {kind: names for kind, names in holders.items() if reached[kind] is not None}
+        for page in scan_lineage(session.reader.gms, unfinished, _warn_skipped):
+            kind = page.entity_type
+            entities = [each for each in page.entities if each.urn > (reached[kind] or "")]
+            wanted = [
+                (each, name)
+                for each in entities
+                for name in each.aspects
+                if subject(each.urn, name) not in done
+            ]
+            stored = session.take_in(session.reader.observe_all(wanted, page.date), self._decider)
+            batch = self._noted(session.repair(stored, self._decider, self._catalog_time))
+            yield ScannedPage(batch, kind, page.total, len(entities))
+            # A scan that is resumed must come back to whatever this one has left undone.
+            if bookmark and not self.undone and (page.is_last or entities):
+                bookmark.move(kind, None if page.is_last else entities[-1].urn)
+
+    def _repair(self, subjects: list[str]) -> Iterator[ScannedPage]:
+        for some in chunked(subjects, BATCH):
+            for about in some:
+                self.undone.pop(about, None)
+            stored = self.session.read(some, self._decider)
+            yield ScannedPage(self._noted(self.session.repair(stored, self._decider, self._catalog_time)))
+
+    def _changing_status(self, reviews: Iterable[ReviewedStubs]) -> Iterator[ScannedPage]:
+        """The scan's own copy of the catalog learns which stubs are back."""
+        for review in reviews:
+            now = int(self.session.reader.clock() * 1000)
+            for each in review.repairs if not self.shadow else ():
+                status: Facets = {"exists": True, "removed": each.aspect["removed"]}
+                self._decider.healer.table.apply(facts(each.stored.entity, status, "snapshot", now))
+            yield ScannedPage(self._noted(review))
+
+    def _noted(self, batch: RepairedBatch) -> RepairedBatch:
+        self.undone |= batch.undone
+        return batch
 
 
-def note_writers(session: RepairSession, healer: Healer, gms: Gms) -> None:
-    """A stub that one writer's rule merges is left by every writer, so those are all found first."""
-    if not (healer.settings.merges_stubs and healer.resolver.overrides.has_limits):
-        return
-    for page in scan_lineage(gms, holders_of(healer.locations), lambda kind, error: None):
-        for stored in observe_aspects(session, page.entities, page.date, ScannedPage("", 0, 0)):
-            desired_aspect(healer, stored, ())
-
-
-def carry_stubs(
-    session: RepairSession, decider: Decider, gms: Gms, urns: list[str]
-) -> Iterator[list[Stored]]:
-    """Puts the lineage of those that are merged stubs in the ledger. Gives the aspects it is carried to.
-
-    Those are repaired first, so that a scan which is cut short has cut no path.
-    """
-    targets: set[tuple[str, str]] = set()
-    for stubs in chunked(urns, _BATCH):
-        date, records = asked_at(), []
-        for stored in observe_aspects(
-            session, gms.read(stubs, CARRIED_ASPECTS).values(), date, ScannedPage("", 0, 0)
-        ):
-            if record := decider.carry(stored, session.ledger)[0]:
-                session.ledger.hold(record)
-                records.append(record)
-            if lineage := session.ledger.carried_from(stored.subject):
-                targets.add((lineage.target, lineage.aspect_name))
-        session.deliver(records, ())
-    for batch in chunked(sorted(targets), _BATCH):
-        date, found = asked_at(), gms.read({urn for urn, _ in batch}, CARRIED_ASPECTS)
-        seen = {
-            each.subject: each
-            for each in observe_aspects(session, found.values(), date, ScannedPage("", 0, 0))
-        }
-        yield [
-            seen.get(subject(urn, name)) or session.unwritten(urn, name)
-            for urn, name in batch
-            if subject(urn, name) in seen or urn not in found or name not in found[urn].aspects
-        ]
+def aspects_to_repair(settings: HealSettings, ledger: Ledger) -> Collection[str]:
+    """Those that the settings heal. Once stubs have been merged, also those that have to go back to them."""
+    merging = settings.model_copy(update={"stubs": "merge"}) if ledger.has_merges else settings
+    return locations_in_scope(merging).keys()
 
 
 def _warn_skipped(kind: str, error: RefusedError) -> None:
     log.warning("skipping the entity type %s, which this DataHub may not have: %s", kind, error)
-
-
-def _written_since(stored: Stored, since: float, now: float) -> bool:
-    """Then it may name a dataset that the scan's copy of the catalog lacks."""
-    observed = mark_of(stored.system_metadata)[1] if stored.aspect is not None else 0
-    times = [stored.relayed_until / 1e6, observed / 1e3]
-    return any(since <= each <= now + MAX_SKEW_MS / 1e3 for each in times + [a.at for a in stored.attempts])
-
-
-def observe_aspects(
-    session: RepairSession, entities: Iterable[Entity], date: int, page: ScannedPage
-) -> list[Stored]:
-    session.catch_up()
-    aspects = []
-    for entity, name in [(each, name) for each in entities for name in each.aspects]:
-        try:
-            aspects.append(session.observe(entity, name, date))
-        except UnreadableError as error:
-            log.warning("cannot repair %s of %s: %s", name, entity.urn, error)
-            page.aspects += 1
-            page.left_alone += 1
-    return aspects
-
-
-def repair_aspects(
-    session: RepairSession, decider: Decider, aspects: list[Stored], catalog_time: float, page: ScannedPage
-) -> ScannedPage:
-    ledger: list[Pair] = []
-    for stored in aspects:
-        page.aspects += 1
-        now = time.time()
-        decision = decider.decide(  # a scan lists it even if shadow has audited it before
-            replace(stored, shadowed=None),
-            session.ledger,
-            now,
-            may_write=not _written_since(stored, catalog_time, now),
-        )
-        record = pair("scanned", stored.subject, decision.stored)
-        page.waiting += decision.stored.waiting
-        if not session.ledger.fits(record):
-            log.warning("%s of %s is too large to repair", stored.aspect_name, stored.entity)
-            page.left_alone += 1
-            continue
-        if decision.repair:
-            page.repairs.append(decision.repair)
-        elif decision.desired and decision.desired.needed:
-            page.left_alone += 1
-        ledger += filter(None, [record if decision.stored.keys else None, decision.carried])
-    outcomes = session.deliver(ledger, page.repairs, decider.take_notes())
-    page.repairs = [repair for repair, outcome in outcomes if outcome == "written"]
-    page.left_alone += len(outcomes) - len(page.repairs)
-    return page

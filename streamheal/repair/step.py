@@ -4,56 +4,67 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Sequence
+from itertools import islice
 
 from confluent_kafka import Message, murmur2
 
-from streamheal.catalog.records import Fact
-from streamheal.errors import UnreadableError
-from streamheal.kafka.compacted import to_send
+from streamheal.errors import TryAgainError, UnreadableError
+from streamheal.gms.client import Gms
+from streamheal.heal.retiring import STATUS
 from streamheal.kafka.loop import Start, Step
 from streamheal.kafka.messages import event_time, place
 from streamheal.kafka.sender import Sender
 from streamheal.ledger.ledger import pair
-from streamheal.lineage.locations import locations_in_scope
 from streamheal.logs import Throttle
+from streamheal.names.rules import CARRIED, rules_in
 from streamheal.repair.decisions import Decider, Repair
-from streamheal.repair.events import read_observations
-from streamheal.repair.observations import Observation
+from streamheal.repair.events import Observation, read_observations
 from streamheal.repair.pacing import with_tries_left
+from streamheal.repair.reading import AspectReader
 from streamheal.repair.repairer import RepairBatch, Repairer
-from streamheal.repair.writer import Outcome, RepairWriter, repair_config
+from streamheal.repair.scan import aspects_to_repair
+from streamheal.repair.topics import repair_config
+from streamheal.repair.writer import RepairResult, topic_writer
 from streamheal.runtime.replica import Replica
 from streamheal.runtime.runtime import Runtime
 
 log = logging.getLogger(__name__)
 
 _QUIET_SECONDS = 3
+_READ_AT_ONCE = 200
+_READ_AGAIN_SECONDS = 30
 
 
 class RepairStep(Step):
     """The loop's step for repair: gives changelog events to the `Repairer`, and sends what it decides."""
 
-    def __init__(self, runtime: Runtime, catalog: Replica) -> None:
-        settings = runtime.settings
+    def __init__(self, runtime: Runtime, replica: Replica, sender: Sender) -> None:
+        settings, ledger = runtime.settings, replica.ledger
         self._runtime = runtime
-        self._catalog = catalog
-        self._aspects = locations_in_scope(settings.heal).keys()
-        self._writer = RepairWriter(
-            settings, runtime.clients, runtime.codec, "repair", shadow=settings.shadow
+        self._replica = replica
+        self._aspects = set(aspects_to_repair(settings.heal, ledger))
+        self._aspects.update([STATUS] if settings.heal.merges_stubs or ledger.has_merges else [])
+        self._writer = topic_writer(
+            settings, runtime.clients, lambda: runtime.codec, sender, "repair", shadow=settings.shadow
         )
-        self._decider = Decider(
-            catalog.healer(in_flight=False), catalog.healer(), settings, has_gms=catalog.table.has_gms
+        decider = Decider(
+            ledger,
+            replica.healer(in_flight=False),
+            scope="all" if settings.repair.enabled else "stubs",
+            shadow=settings.shadow,
+            max_backoff=settings.repair.max_backoff_seconds,
+            optimistic=replica.healer(),
         )
         self._partitions = 1
         self._owned: list[int] = []
-        self._repairer = Repairer(
-            catalog.ledger,
-            catalog.table,
-            self._decider,
-            settings.repair.writes_per_second,
-            partition_of=lambda urn: murmur2(urn.encode(), self._partitions),
-        )
-        self._notes: list[Fact] = []
+        self._repairer = Repairer(decider, settings.repair.writes_per_second, partition_of=self._partition_of)
+        self._reader = None
+        if settings.datahub.server:
+            self._reader = AspectReader(
+                ledger, Gms(settings.datahub, retries=0), self._catch_up, self._partition_of
+            )
+        self._to_read: set[str] = set()
+        self._read_at = 0.0
         self._ends: dict[int, int] = {}  # of the partitions that are still being replayed
         self._heard = 0.0
         self._work = RepairBatch()
@@ -72,34 +83,64 @@ class RepairStep(Step):
             log.warning("repair has missed changelog events: run `streamheal repair scan --apply`")
 
     def process(self, batch: Sequence[Message], sender: Sender) -> None:
+        ledger = self._replica.ledger
         seen = [each for message in batch for each in self._read(message)]
+        seen = [each for each in seen if each.aspect_name != STATUS or ledger.has("merge", each.entity)]
         current = self._is_current(batch)
-        if not (seen or self._notes) and not (current and self._repairer.has_work()):
-            return
-        self._catalog.ledger_follower.catch_up(self._runtime.health)
-        work = self._work = self._repairer.process(seen, current=current)
-        outcomes = self._writer.deliver(work.ledger.items(), work.repairs, sender)
-        self._notes += self._decider.take_notes()  # kept until delivered, since the table notes each once
-        sender.send_all(to_send(self._runtime.settings.topics.catalog, fact) for fact in self._notes)
-        work.repairs = [repair for repair, outcome in outcomes if outcome == "written"]
-        for repair, outcome in outcomes:
-            if outcome != "written":
-                self._note_unwritten(repair, outcome, work, sender)
+        if seen or (current and self._repairer.has_work()):
+            self._catch_up()
+            self._deliver(self._repairer.process(seen, current=current))
+        if self._to_read and self._reader and time.monotonic() >= self._read_at:
+            self._read_from_gms(self._reader)
 
-    def _note_unwritten(self, repair: Repair, outcome: Outcome, work: RepairBatch, sender: Sender) -> None:
-        work.outcomes["shadowed" if self._runtime.settings.shadow else "written"] -= 1
-        if outcome != "conflict":  # that is counted when the changelog tells of the newer write
-            work.outcomes["too_large" if outcome == "too_large" else "refused"] += 1
-        if outcome in ("forbidden", "failed") and (stored := with_tries_left(repair.stored)) != repair.stored:
-            self._writer.deliver([pair("stored", stored.subject, stored)], (), sender)
+    def _deliver(self, work: RepairBatch) -> None:
+        self._work = work
+        results = self._writer.deliver(work.ledger.items(), work.repairs)
+        work.repairs = [repair for repair, result in results if result == "written"]
+        self._to_read |= work.unknown
+        for repair, result in results:
+            if result != "written":
+                self._note_unwritten(repair, result, work)
+
+    def _note_unwritten(self, repair: Repair, result: RepairResult, work: RepairBatch) -> None:
+        stored = repair.stored
+        work.outcomes["written"] -= 1
+        if result not in (
+            "conflict",
+            "gone",
+        ):  # a conflict is counted when the changelog tells of the newer write
+            work.outcomes["too_large" if result == "too_large" else "refused"] += 1
+        if result == "conflict" and (stored.aspect is None or stored.attempts[-1].tries > 1):
+            self._to_read.add(stored.subject)  # the changelog does not tell of that write
+        if result in ("forbidden", "throttled", "unanswered") and with_tries_left(stored) != stored:
+            self._writer.deliver([pair("stored", stored.subject, with_tries_left(stored))], ())
+
+    def _read_from_gms(self, reader: AspectReader) -> None:
+        """For aspects that are older than the changelog. Their own replica then finds them in the ledger."""
+        subjects = list(islice(self._to_read, _READ_AT_ONCE))
+        try:
+            records = [pair("scanned", stored.subject, stored) for _, _, stored in reader.read(subjects)]
+        except TryAgainError as error:
+            self._throttle.warn("read", "could not read stored lineage: %s; trying again later", error)
+            self._read_at = time.monotonic() + _READ_AGAIN_SECONDS
+            return
+        self._writer.deliver(filter(self._replica.ledger.fits, records), ())
+        self._to_read.difference_update(subjects)
+
+    def _catch_up(self) -> None:
+        self._replica.ledger_follower.catch_up(self._runtime.health)
+
+    def _partition_of(self, entity: str) -> int:
+        return murmur2(entity.encode(), self._partitions)
 
     def delivered(self) -> None:
-        work, self._work, self._notes = self._work, RepairBatch(), []
+        work, self._work = self._work, RepairBatch()
         metrics = self._runtime.metrics
         for outcome, n in work.outcomes.items():
             metrics.repairs.labels(outcome).inc(n)
         for rule, n in Counter(change.rule for repair in work.repairs for change in repair.changes).items():
             metrics.repair_rewrites.labels(rule).inc(n)
+            metrics.carried.inc(n if CARRIED in rules_in(rule) else 0)
         if not self._runtime.settings.relay.enabled:  # or they would be counted twice
             metrics.count_references(work.resolutions, relayed=False)
 
@@ -134,14 +175,17 @@ class RepairStep(Step):
             return []
 
 
-def start_repair(runtime: Runtime, catalog: Replica) -> None:
+def start_repair(runtime: Runtime, replica: Replica) -> None:
     settings = runtime.settings
     group = f"{settings.kafka.group}-repair"
+    sender = runtime.sender(group, repair_config(settings, runtime.clients))
+    step = RepairStep(runtime, replica, sender)
+    # With the tag, a new ledger is filled from the changelog's start.
     runtime.loop(
         "repair",
-        RepairStep(runtime, catalog),
+        step,
         settings.topics.changelog,
         group=group,
-        sender=runtime.sender(group, repair_config(settings, runtime.clients)),
-        tag=catalog.ledger_follower.origin,  # a new ledger is filled from the changelog's start
+        sender=sender,
+        tag=replica.ledger_follower.origin,
     )

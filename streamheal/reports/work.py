@@ -24,15 +24,16 @@ from streamheal.analysis.writers import connector_of, writer_of
 from streamheal.catalog import Table
 from streamheal.errors import UnreadableError
 from streamheal.heal import Healer, Resolution, Rewrite
-from streamheal.heal.carrying import can_be_carried, real_dataset
+from streamheal.heal.carrying import can_be_carried
 from streamheal.heal.flow import examine
-from streamheal.heal.origins import Origins, restore, stub_of, target
-from streamheal.heal.rewriter import Undone
+from streamheal.heal.origins import Provenance, target
+from streamheal.heal.restoring import restore
+from streamheal.heal.rewriter import HeldPairs
 from streamheal.lineage.locations import LOCATIONS, RELATED
 from streamheal.lineage.proposal import Proposal
 from streamheal.lineage.references import references
 from streamheal.names.display import short
-from streamheal.names.rules import CARRIED, RENAME, STUB
+from streamheal.names.rules import ALWAYS, CARRIED, RENAME, STUB, rules_in
 from streamheal.names.urns import DATASET_PREFIX, fold, parse_dataset, parse_field
 from streamheal.reports.model import HeldUp, ReportFilter, Work
 from streamheal.reports.owners import WriterEntities
@@ -47,10 +48,10 @@ _EVERY_SCOPE = {"same_platform": True, "downstream": True, "related": True}
 class Install(Protocol):
     """What the ledger of a live install knows of the aspects that DataHub has stored."""
 
-    def origins(self, stored: Proposal) -> list[Rewrite]:
-        """The spellings behind its references. Raises UnreadableError if it has the wrong shape."""
+    def provenance(self, stored: Proposal) -> Provenance:
+        """How it differs from what its producers wrote. Raises UnreadableError if it has the wrong shape."""
 
-    def undone(self, stored: Proposal) -> Undone:
+    def undone(self, stored: Proposal) -> HeldPairs:
         """The rewrites that an undo holds back in it."""
 
 
@@ -114,8 +115,8 @@ class WorkDone:
         )
 
     def _is_merged(self, stored: Proposal, healer: Healer) -> bool:
-        may_be = healer.settings.merges_stubs and can_be_carried(stored)
-        return may_be and real_dataset(healer.merged_into(stored.entity, stored.pipeline), healer) is not None
+        may_be = healer.settings.merges_stubs and can_be_carried(stored.entity, stored.aspect_name)
+        return may_be and healer.merged_into(stored.entity, stored.pipeline).merged_into is not None
 
     def _held_up(self, mistake: _Mistake, row: _Row) -> HeldUp:
         before, after = min(
@@ -151,7 +152,7 @@ class WorkDone:
 
         def note(resolutions: Iterable[Resolution]) -> None:
             for each in resolutions:
-                used.update((each.source, *(each.rule or "").split("+")))
+                used.update((each.source, *each.rules))
                 old_names = [each.old_name] if each.old_name else []
                 old_names += [old for key in each.keys for old in waiting.get(key, ())]
                 used.update(rename_name(name) for old in old_names for name in (old, *later_names[old]))
@@ -164,7 +165,9 @@ class WorkDone:
             with suppress(UnreadableError):  # the dry run says where
                 healed = examine(_restored(stored, origins), healer, learns=False).healed
                 note(healed.resolutions if healed else ())
-            writes = {stored.entity: stored} | {stub_of(each): _write_of(each, stored) for each in origins}
+            writes = {stored.entity: stored} | {
+                each.stub: _write_of(each.as_rewrite(), stored) for each in origins.carried
+            }
             if settings.merges_stubs:
                 note(
                     healer.merged_into(urn, w.pipeline)
@@ -179,30 +182,26 @@ class WorkDone:
         ]
         return [name for name in names if name not in used]
 
-    def _with_origins(self, aspects: Iterable[Proposal]) -> Iterator[tuple[Proposal, list[Rewrite]]]:
+    def _with_origins(self, aspects: Iterable[Proposal]) -> Iterator[tuple[Proposal, Provenance]]:
         for stored in aspects:
             try:
-                yield stored, self._install.origins(stored)
+                yield stored, self._install.provenance(stored)
             except UnreadableError:  # the dry run says where
                 continue
 
 
-def _restored(stored: Proposal, origins: list[Rewrite]) -> Proposal:
-    return (
-        replace(stored, aspect=restore(stored.aspect_name, stored.aspect, Origins(origins)))
-        if origins
-        else stored
-    )
+def _restored(stored: Proposal, origins: Provenance) -> Proposal:
+    return replace(stored, aspect=restore(stored.aspect_name, stored.aspect, origins))
 
 
-def _edges_held_up(stored: Proposal, origins: list[Rewrite]) -> Iterator[tuple[Rewrite, bool]]:
+def _edges_held_up(stored: Proposal, origins: Provenance) -> Iterator[tuple[Rewrite, bool]]:
     """One origin for each edge that no producer wrote as it stands, and whether the edge joins columns."""
     name = stored.aspect_name
     if name in RELATED:
         return
     locations = {each.path: each for each in LOCATIONS[name]}
-    as_written = {target(each) for each in origins if each.before == each.after}
-    moved = {target(each): each for each in origins if each.before and target(each) not in as_written}
+    as_written = set(origins.as_written)
+    moved = {target(each): each for each in origins.changes() if target(each) not in as_written}
     by_scope = {each.scope: each for each in moved.values() if each.field == _COLUMN_DOWNSTREAMS}
     edges: dict[object, list[Rewrite | None]] = defaultdict(list)
     for slot in references(name, stored.aspect):
@@ -217,22 +216,24 @@ def _edges_held_up(stored: Proposal, origins: list[Rewrite]) -> Iterator[tuple[R
 
 def _write_of(origin: Rewrite, stored: Proposal) -> Proposal:
     """A carried edge was written on its stub, and by the stub's writer."""
-    if not (stub := stub_of(origin)):
+    if CARRIED not in rules_in(origin.rule):
         return stored
     pipeline, run = origin.written_by or (None, None)
-    return Proposal(stub, stored.aspect_name, None, system_metadata={"pipelineName": pipeline, "runId": run})
+    return Proposal(
+        origin.before, stored.aspect_name, None, system_metadata={"pipelineName": pipeline, "runId": run}
+    )
 
 
 def _cause(origin: Rewrite) -> str:
     """What the producer got wrong. That its wrong name has become a stub is no mistake of its own."""
-    rules = [each for each in origin.rule.split("+") if each not in (STUB, CARRIED, "twins")]
+    rules = [each for each in rules_in(origin.rule) if each not in (ALWAYS, STUB, CARRIED, "twins")]
     return cause_of_rule("+".join(rules) or "case")
 
 
 def _names(origin: Rewrite, stored: Proposal) -> tuple[str, str]:
     """What was written and what it became: the tables alone, unless a column's rule is the cause."""
-    if stub := stub_of(origin):
-        return stub, stored.entity
+    if CARRIED in rules_in(origin.rule):
+        return origin.before, stored.entity
     old, new = parse_field(origin.before), parse_field(origin.after)
     is_of_tables = old and new and old[0] != new[0] and "column" not in _cause(origin)
     return (old[0], new[0]) if old and new and is_of_tables else (origin.before, origin.after)

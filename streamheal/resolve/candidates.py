@@ -23,29 +23,42 @@ class Candidate(NamedTuple):
 
 
 Line = list[Candidate]
-"""Ever further readings of one name. The first that finds anything speaks for the line."""
+"""The candidates that one rule leads to, the nearest first. The first candidate that matches wins."""
 
 
 def rounds(
     urn: DatasetUrn, rules: Collection[str], overrides: Overrides, context: Context | None
 ) -> Iterator[list[Line]]:
-    """The first round that finds anything decides, and its lines must agree.
+    """The lines of candidates, in rounds. The first round with a match decides, and its lines must agree.
 
     Other spellings of the name come first, then the user's own rules, then what the name is a part of.
     """
     spellings = _extend([_start(urn, ())], rules, widens=False)
     yield [spellings]
-    rewritten: dict[UserRule, Line] = {}
+    expressed = [[Candidate(dataset, ("expression",))] for dataset in overrides.expressed(urn, context)]
+    yield [*expressed, *_rewritten(spellings, rules, overrides, context)]
+    yield [_extend(spellings, rules, widens=True)[len(spellings) :]]
+
+
+def always_rewritten(
+    urn: DatasetUrn, rules: Collection[str], overrides: Overrides, context: Context | None
+) -> list[Line]:
+    """The lines of the rewrites that have `always: true`."""
+    lines = _rewritten(_extend([_start(urn, ())], rules, widens=False), rules, overrides, context)
+    return [line for line in lines if line[0].source and line[0].source.always]
+
+
+def _rewritten(
+    spellings: Line, rules: Collection[str], overrides: Overrides, context: Context | None
+) -> list[Line]:
+    """One line for each rewrite that selects any of the spellings."""
+    lines: dict[UserRule, Line] = {}
     for each in spellings:
         for source, proposed in overrides.rewritten(each.urn, context):
             if _is_valid(proposed):
                 start = _start(proposed, (*each.rules, "rewrite"), each.account)._replace(source=source)
-                rewritten.setdefault(source, []).extend(_extend([start], rules, widens=False))
-    yield [
-        *([Candidate(dataset, ("expression",))] for dataset in overrides.expressed(urn, context)),
-        *(_extend(line, rules, widens=True) for line in rewritten.values()),
-    ]
-    yield [_extend(spellings, rules, widens=True)[len(spellings) :]]
+                lines.setdefault(source, []).extend(_extend([start], rules, widens=False))
+    return [_extend(line, rules, widens=True) for line in lines.values()]
 
 
 def _start(urn: DatasetUrn, rules: tuple[str, ...], account: str = "") -> Candidate:

@@ -5,24 +5,27 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from streamheal.catalog import Dataset, Table
-from streamheal.names.rules import NAME_RULES, STUB, label
+from streamheal.names.rules import ALWAYS, NAME_RULES, STUB
 from streamheal.names.urns import DatasetUrn, entity_type, parse_dataset
-from streamheal.resolve.candidates import Candidate, Line, rounds
+from streamheal.resolve.candidates import Candidate, Line, always_rewritten, rounds
 from streamheal.resolve.memo import Memo
 from streamheal.resolve.overrides import Context, Overrides
 from streamheal.resolve.results import Reason, Resolution, Verdict
 from streamheal.resolve.search import Find, Hit, Search, Targets, pick
 from streamheal.settings import HealSettings
 
+Via = tuple[str, ...]
+"""The names that the rules have already led through on their way to a reference."""
+
 _EXACT = Verdict.EXACT
 _MAX_HOPS = 3
-"""From one stub to the next."""
+"""How often one reference may be sent on from a stub or a moved table to the next."""
 
 
 class Datasets:
-    """Resolves dataset references: exact, else pinned, else by case, else by the other rules.
+    """Resolves dataset references: by `always` rules, else exactly, by a pin, by case or by the other rules.
 
-    A stub, which exists though no connector has described it, is exact only if nothing leads away from it.
+    A stub, which exists though no connector has described it, is exact only if no rule leads away from it.
     """
 
     def __init__(
@@ -34,7 +37,7 @@ class Datasets:
         *,
         find: Find | None = None,
     ) -> None:
-        """`find` stands in for the memo's, to resolve against other datasets than the table's."""
+        """`find` stands in for the memo's, to resolve against other datasets than the catalog's."""
         self._table = table
         self._platforms = settings.platforms
         self._rules = frozenset(settings.rules)
@@ -45,8 +48,7 @@ class Datasets:
         self._leaves_stubs = settings.leaves_stubs
         self._has_name_rules = not self._rules.isdisjoint(NAME_RULES)
 
-    def resolve(self, reference: str, context: Context | None, waits: bool, hops: int = 0) -> Resolution:
-        """With `waits`, references stay on a stub until its notes say that its upstreams are carried."""
+    def resolve(self, reference: str, context: Context | None, via: Via = ()) -> Resolution:
         urn = parse_dataset(reference)
         if urn is None:
             is_other = entity_type(reference) not in (None, "dataset")
@@ -54,102 +56,142 @@ class Datasets:
                 reference, reference, reason=Reason.NOT_A_DATASET if is_other else Reason.MALFORMED
             )
         if self._platforms is not None and urn.platform.lower() not in self._platforms:
-            return Resolution(reference, reference, None, Reason.OUT_OF_SCOPE, None, urn.platform, reference)
-        key, stub = urn.key, None
-        entry = self._find(key)
-        for dataset in entry.datasets:
-            if dataset.urn == reference and (dataset.described or not self._leaves_stubs):
-                return _exact(reference, urn.platform, (key,))
-            stub = dataset if dataset.urn == reference else stub
+            return Resolution(reference, reference, None, Reason.OUT_OF_SCOPE, (), urn.platform, reference)
+        if not self._overrides.has_always:
+            return self._onward(self._by_rules(reference, urn, context, via), context, via)
+        found = self._by_always_rules(reference, urn, context)
+        if not (found.left or found.is_unsettled):
+            found = _with_keys(self._by_rules(reference, urn, context, via), found)
+        return self._onward(found, context, via)
+
+    def _by_always_rules(self, reference: str, urn: DatasetUrn, context: Context | None) -> Resolution:
+        """The result has `left` only if such a rule leads to another dataset that exists."""
+        unchanged = _unchanged(reference, urn)
+        if pinned := self._pinned(reference, context):
+            lines = [line for line in pinned if line[0].source and line[0].source.always]
+        else:
+            lines = always_rewritten(urn, self._rules, self._overrides, context)
+        if not lines:
+            return unchanged
         if self._table.behind:
-            return Resolution(
-                reference, reference, reason=Reason.INCOMPLETE_TABLE, platform=urn.platform, table=reference
-            )
-        if self._leaves_stubs and (known := stub or _named(reference, entry.deleted_stubs)):
-            return self._from_stub(known, urn, self._overrides.shared(context, known.notes), waits, hops)
-        unchanged = Resolution(reference, reference, platform=urn.platform, table=reference)
+            return replace(unchanged, reason=Reason.INCOMPLETE_TABLE)
+        search = self._new_search(urn)
+        found = self._result(
+            unchanged, search, search.run([lines], Targets.ANY if pinned else Targets.DESCRIBED)
+        )
+        if found.verdict is not Verdict.NORMALIZED:
+            return found
+        casings = [
+            each.urn for each in self._find(urn.key).datasets if each.urn not in (reference, found.urn)
+        ]
+        return replace(found, rules=(*found.rules, ALWAYS), left=(reference, *casings))
+
+    def _by_rules(self, reference: str, urn: DatasetUrn, context: Context | None, via: Via) -> Resolution:
+        key = urn.key
+        entry = self._find(key)
+        same = _named(reference, entry.datasets)
+        if same and (same.is_detailed or not self._leaves_stubs):
+            return _exact(reference, urn.platform, (key,))
+        unchanged = _unchanged(reference, urn)
+        if self._table.behind:
+            return replace(unchanged, reason=Reason.INCOMPLETE_TABLE)
+        if self._leaves_stubs and (stub := same or _named(reference, entry.deleted_stubs)):
+            return self._from_stub(stub, urn, context, via)
         # Most references end here, before any rule that proposes names has cost anything.
         if entry.complete and not (self._overrides.has_pins and self._overrides.pin(reference, context)):
             hit = pick(reference, key, entry.datasets, self._rules)
             is_settled = hit and hit.dataset and hit.dataset.described
-            may_lead_on = self._leaves_stubs and bool(entry.datasets)
+            may_lead_on = self._leaves_stubs and bool(entry.datasets or entry.deleted_stubs)
             if is_settled or not (may_lead_on or (not hit and self._proposes(urn, context))):
                 return self._verdict(unchanged, hit, (key,))
-        return self._search(unchanged, urn, context, None, waits, hops)
+        return self._search(unchanged, urn, context, via, Targets.DESCRIBED)
 
     def _proposes(self, urn: DatasetUrn, context: Context | None) -> bool:
-        """Whether any rule could give it another name."""
+        """Whether any rule could give the reference another name."""
         return self._has_name_rules or self._overrides.may_propose(urn, context)
 
-    def _from_stub(
-        self, stub: Dataset, urn: DatasetUrn, context: Context | None, waits: bool, hops: int
-    ) -> Resolution:
-        """A reference leaves a stub only for a dataset that has the stub's upstreams, or is given them."""
-        unchanged = Resolution(stub.urn, stub.urn, platform=urn.platform, table=stub.urn)
-        found = self._search(unchanged, urn, context, stub, waits, hops)
-        if found.verdict is Verdict.UNRESOLVED and stub.live:
-            return _exact(stub.urn, urn.platform, found.keys)
+    def _from_stub(self, stub: Dataset, urn: DatasetUrn, context: Context | None, via: Via) -> Resolution:
+        """A reference leaves a stub for a dataset that is given the stub's upstreams, or has them already."""
+        is_merged = self._merges or bool(self._pinned(stub.urn, context))
+        if stub.live and not (is_merged or "twins" in self._rules):
+            return _exact(stub.urn, urn.platform, (urn.key,))
+        targets = Targets.ONLY_DETAILED if stub.described else Targets.ONLY_DESCRIBED
+        found = self._search(_unchanged(stub.urn, urn), urn, context, via, targets)
+        stays = _exact(stub.urn, urn.platform, found.keys)
         if found.verdict is not Verdict.NORMALIZED:
-            return found
-        rules = tuple((found.rule or "").split("+"))
-        is_merged = self._merges or "pin" in rules
-        if not (is_merged or stub.live):
-            return found
+            return stays if found.verdict is Verdict.UNRESOLVED and stub.live else found
         real = self._memo.dataset(found.urn)
-        writer = found.writer if is_merged and found.writer not in stub.notes else None
-        is_carried = is_merged and (not waits or found.urn in stub.notes)
-        if not (is_carried or (real and set(stub.upstreams).issubset(real.upstreams))):
-            stays = _exact(stub.urn, urn.platform, found.keys) if stub.live else unchanged
-            return replace(stays, reason=Reason.STUB_HAS_UPSTREAMS, keys=found.keys, writer=writer)
-        rule = label((*rules, STUB)) if is_merged else found.rule
-        return replace(found, stub=True, rule=rule, writer=writer)
+        if stub.live and stub.described and not (real and real.is_detailed):
+            return stays
+        if is_merged:
+            return replace(found, rules=(*found.rules, STUB), left=(stub.urn, *found.left))
+        if not stub.live:
+            return found
+        if real and set(stub.upstreams).issubset(real.upstreams):
+            return replace(found, left=(stub.urn,))
+        return replace(stays, reason=Reason.STUB_HAS_UPSTREAMS)
 
     def _search(
-        self,
-        unchanged: Resolution,
-        urn: DatasetUrn,
-        context: Context | None,
-        stub: Dataset | None,
-        waits: bool,
-        hops: int,
+        self, unchanged: Resolution, urn: DatasetUrn, context: Context | None, via: Via, preferred: Targets
     ) -> Resolution:
-        pin = self._overrides.pin(unchanged.reference, context)
-        pinned = pin and parse_dataset(pin[0])
-        if stub and stub.live and not (pinned or self._merges or "twins" in self._rules):
-            return _exact(stub.urn, urn.platform, (urn.key,))
+        """Where stubs are merged, it looks among the `preferred` datasets before it settles for a stub."""
+        pinned, search = self._pinned(unchanged.reference, context), self._new_search(urn)
 
-        def names() -> Iterable[list[Line]]:
-            if pin and pinned:
-                return [[[Candidate(pinned, ("pin",), source=pin[1])]]]
-            return rounds(urn, self._rules, self._overrides, context)
+        def run(targets: Targets) -> Hit | None:
+            return search.run(
+                [pinned] if pinned else rounds(urn, self._rules, self._overrides, context), targets
+            )
 
-        search, hit = Search(self._table, self._memo, self._find, self._rules, urn.key), None
-        if self._merges:
-            hit = search.run(names(), Targets.ONLY_DESCRIBED if stub else Targets.DESCRIBED)
-        # Where a name finds nothing at all, as most do, a second search would find the same.
-        if not self._merges or (hit.dataset is None if hit else self._has_datasets(search.keys)):
-            hit = search.run(names(), Targets.ANY)
-        keys = tuple(search.keys)
-        if search.unanswered or search.partial:
-            can_ask = search.unanswered and self._table.has_gms
-            reason = Reason.LOOKUP_FAILED if can_ask else Reason.INCOMPLETE_TABLE
-            return replace(unchanged, reason=reason, keys=keys, unanswered=tuple(search.unanswered))
-        found = self._verdict(unchanged, hit, keys)
-        if found.verdict is not Verdict.NORMALIZED or not (hit and hit.dataset) or hit.dataset.described:
+        hit = run(preferred) if self._merges else None
+        if hit and hit.dataset:
+            return self._result(unchanged, search, hit)
+        entries = [self._find(key) for key in search.keys]
+        # Where a name finds nothing at all, as most do, a further search would find the same.
+        if not self._merges or any(entry.datasets for entry in entries):
+            hit = run(Targets.ANY)
+        found = self._result(unchanged, search, hit)
+        if hit or not self._leaves_stubs or not any(self._find(key).deleted_stubs for key in search.keys):
             return found
-        return self._onward(found, context, waits, hops) if self._leaves_stubs and hops < _MAX_HOPS else found
+        through = self._onward(self._result(unchanged, search, run(Targets.DELETED_STUBS_TOO)), context, via)
+        return through if through.left else _with_keys(found, through)
 
-    def _has_datasets(self, keys: Iterable[str]) -> bool:
-        return any(self._find(key).datasets for key in keys)
+    def _pinned(self, reference: str, context: Context | None) -> list[Line]:
+        pin = self._overrides.pin(reference, context)
+        target = pin and parse_dataset(pin[0])
+        return [[Candidate(target, ("pin",), source=pin[1])]] if pin and target else []
 
-    def _onward(self, found: Resolution, context: Context | None, waits: bool, hops: int) -> Resolution:
-        """The rules have led to a stub. If references leave that one, so does this."""
-        further = self.resolve(found.urn, context, waits, hops + 1)
-        keys = tuple(dict.fromkeys(found.keys + further.keys))
-        if not further.stub or further.urn == found.reference:
-            return replace(found, keys=keys)
-        rule = label(tuple(f"{found.rule}+{further.rule}".split("+")))
-        return replace(found, urn=further.urn, dataset=further.urn, rule=rule, keys=keys)
+    def _onward(self, found: Resolution, context: Context | None, via: Via) -> Resolution:
+        """The rules may have led to a stub or a moved table. If references leave that one, so does this."""
+        if not self._leaves_stubs or found.verdict is not Verdict.NORMALIZED or len(via) >= _MAX_HOPS:
+            return found
+        further = self.resolve(found.urn, context, (*via, found.reference))
+        found = _with_keys(found, further)
+        if further.is_unsettled:
+            return replace(
+                found.withheld(further.reason or Reason.INCOMPLETE_TABLE), unanswered=further.unanswered
+            )
+        if not further.left or further.urn in (found.reference, *via):
+            return found
+        onward = replace(
+            found,
+            urn=further.urn,
+            dataset=further.urn,
+            rules=found.rules + further.rules,
+            left=found.left + further.left,
+            source=found.source or further.source,
+        )
+        return self._overrides.unless_forbidden(onward)
+
+    def _new_search(self, urn: DatasetUrn) -> Search:
+        return Search(self._table, self._memo, self._find, self._rules, urn.key)
+
+    def _result(self, unchanged: Resolution, search: Search, hit: Hit | None) -> Resolution:
+        keys = tuple(search.keys)
+        if not (search.unanswered or search.partial):
+            return self._verdict(unchanged, hit, keys)
+        can_ask = search.unanswered and self._table.has_gms
+        reason = Reason.LOOKUP_FAILED if can_ask else Reason.INCOMPLETE_TABLE
+        return replace(unchanged, reason=reason, keys=keys, unanswered=tuple(search.unanswered))
 
     def _verdict(self, unchanged: Resolution, hit: Hit | None, keys: tuple[str, ...]) -> Resolution:
         if hit is None or hit.dataset is None:
@@ -158,16 +200,34 @@ class Datasets:
         urn = hit.dataset.urn
         if urn == unchanged.reference:
             return replace(unchanged, verdict=Verdict.EXACT, dataset=urn, keys=keys)
-        rule = label(hit.rules)
-        healed = replace(unchanged, urn=urn, verdict=Verdict.NORMALIZED, rule=rule, dataset=urn, keys=keys)
-        if hit.source:
-            healed = replace(healed, source=hit.source.name, writer=hit.source.writer)
+        source = hit.source.name if hit.source else None
+        healed = replace(
+            unchanged,
+            urn=urn,
+            verdict=Verdict.NORMALIZED,
+            rules=hit.rules,
+            dataset=urn,
+            keys=keys,
+            source=source,
+        )
         return self._overrides.unless_forbidden(healed)
 
 
+def _unchanged(reference: str, urn: DatasetUrn) -> Resolution:
+    return Resolution(reference, reference, None, None, (), urn.platform, reference)
+
+
 def _exact(urn: str, platform: str, keys: tuple[str, ...]) -> Resolution:
-    return Resolution(urn, urn, _EXACT, None, None, platform, urn, urn, False, keys)
+    return Resolution(urn, urn, _EXACT, None, (), platform, urn, urn, False, keys)
+
+
+def _with_keys(found: Resolution, other: Resolution) -> Resolution:
+    """`found`, which now also depends on all that `other` depends on."""
+    return replace(found, keys=tuple(dict.fromkeys(found.keys + other.keys)))
 
 
 def _named(urn: str, datasets: Iterable[Dataset]) -> Dataset | None:
-    return next((dataset for dataset in datasets if dataset.urn == urn), None)
+    for dataset in datasets:
+        if dataset.urn == urn:
+            return dataset
+    return None

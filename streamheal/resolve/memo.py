@@ -1,13 +1,16 @@
-"""Remembers results for exactly as long as the facts behind them stand."""
+"""Caches resolutions until the catalog changes under them."""
 
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from typing import Any
 
+from msgspec.structs import replace
+
 from streamheal.catalog import Dataset, Entry, Table
 from streamheal.names.urns import fold
 from streamheal.resolve.casing import Columns
+from streamheal.resolve.merges import Merges
 from streamheal.resolve.results import Resolution
 
 MAX_REMEMBERED = 100_000
@@ -18,10 +21,12 @@ class Memo:
     """The resolver's cache, which drops a result once a fact behind it changes. For one thread."""
 
     # Plain dicts: a look-up is the hottest line of the relay, and no cache library drops by dependency.
-    def __init__(self, table: Table, *, in_flight: bool) -> None:
+    def __init__(self, table: Table, merges: Merges, *, in_flight: bool) -> None:
         self._table = table
+        self._merges = merges
         self._in_flight = in_flight
-        self._version = table.changes.version
+        self._feeds = table.changes, merges.merge_changes
+        self._versions = [feed.version for feed in self._feeds]
         self._expires = math.inf
         self._weight = 0
         self.tables: dict[Hashable, dict[str, Resolution]] = defaultdict(dict)
@@ -33,21 +38,19 @@ class Memo:
 
     def refresh(self) -> None:
         """Drops whatever a change to the table, or the passing of time, has made doubtful. Call it often."""
-        changed: Iterable[str] | None = ()
-        if self._table.changes.version != self._version:
-            self._version, changed = self._table.changes.since(self._version)
-        if changed is None or self._weight > MAX_REMEMBERED or self._table.clock() >= self._expires:
+        for index, feed in enumerate(self._feeds):
+            if feed.version != self._versions[index]:
+                self._versions[index], changed = feed.since(self._versions[index])
+                self._drop(changed)
+        if self._weight > MAX_REMEMBERED or self._table.clock() >= self._expires:
             self._clear()
-            return
-        for key in changed:
-            self._entries.pop(key, None)
-            for remembered, name in self._dependents.pop(key, ()):
-                remembered.pop(name, None)
 
     def find(self, key: str) -> Entry:
         entry = self._entries.get(key)
         if entry is None:
-            entry = self._entries[key] = self._table.find(key, in_flight=self._in_flight)
+            entry = self._entries[key] = self._with_merged_stubs(
+                key, self._table.find(key, in_flight=self._in_flight)
+            )
             if entry.expires < self._expires:
                 self._expires = entry.expires
             self._weight += 1 + len(key) // 256
@@ -67,6 +70,23 @@ class Memo:
         self._weight += 1 + len(name) // 256
         for key in keys:
             self._dependents.setdefault(key, []).append((remembered, name))
+
+    def _with_merged_stubs(self, key: str, entry: Entry) -> Entry:
+        """A merge outlives its stub, so a merged stub that was hard-deleted counts as soft-deleted."""
+        for urn in self._merges.merged_stubs(key):
+            if all(each.urn != urn for each in (*entry.datasets, *entry.deleted_stubs)):
+                gone = Dataset(urn, False, False, (), False, False)
+                entry = replace(entry, deleted_stubs=(*entry.deleted_stubs, gone))
+        return entry
+
+    def _drop(self, keys: Iterable[str] | None) -> None:
+        """None stands for every key."""
+        if keys is None:
+            self._clear()
+        for key in keys or ():
+            self._entries.pop(key, None)
+            for remembered, name in self._dependents.pop(key, ()):
+                remembered.pop(name, None)
 
     def _clear(self) -> None:
         for remembered in (self.tables, self.columns, self.schemas, self._entries, self._dependents):

@@ -1,6 +1,6 @@
 """The user's own rules, ready to run: `paths`, `rewrites`, `pins` and `never`."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -24,8 +24,6 @@ class Context(NamedTuple):
     writers: frozenset[str] = frozenset()
     """The limits that the reference's writer meets, by their ids."""
     url: str | None = None
-    borrowed: frozenset[str] = frozenset()
-    """Those of `writers` that it has only from a stub's notes."""
 
 
 _NO_CONTEXT = Context()
@@ -37,6 +35,8 @@ class UserRule(NamedTuple):
     name: str
     writer: str | None
     """The id of its limits, if it has any."""
+    always: bool
+    """Whether it holds even where the name as written is a real table."""
 
 
 def rewrite_name(index: int, rule: RewriteRule) -> str:
@@ -59,11 +59,15 @@ class Overrides:
         self._never = any_glob(glob.lower() for glob in settings.never) if settings.never else None
         self._writers = Writers()
         self._rewrites = [
-            (rule, _substitution(rule), UserRule(rewrite_name(index, rule), self._writers.add(rule)))
+            (
+                rule,
+                _substitution(rule),
+                UserRule(rewrite_name(index, rule), self._writers.add(rule), rule.always),
+            )
             for index, rule in enumerate(settings.rewrites)
         ]
         self._pins = {
-            urn: [(pin.to, UserRule(pin_name(urn), self._writers.add(pin))) for pin in pins]
+            urn: [(pin.to, UserRule(pin_name(urn), self._writers.add(pin), pin.always)) for pin in pins]
             for urn, pins in settings.pinned().items()
         }
         self._rewrites_for = lru_cache(maxsize=1024)(self._select_rewrites)
@@ -77,6 +81,7 @@ class Overrides:
             for platform in platforms_of(expression)
             if platform in PATH_PLATFORMS
         )
+        self.has_always = settings.has_always
         self.has_pins = bool(self._pins)
         self.has_limits = bool(self._writers.ids)
 
@@ -84,14 +89,6 @@ class Overrides:
         """None where neither the writer nor the URL makes a difference."""
         writers = self._writers.of(pipeline, entity)
         return Context(writers, url) if writers or (url and self._has_paths) else None
-
-    def shared(self, context: Context | None, notes: Iterable[str]) -> Context | None:
-        """`context`, with the rules of the writers that a stub's notes name."""
-        writers = self._writers.ids.intersection(notes)
-        if not writers:
-            return context
-        own = context or Context()
-        return Context(own.writers | writers, own.url, own.borrowed | (writers - own.writers))
 
     def pin(self, reference: str, context: Context | None) -> tuple[str, UserRule] | None:
         """The first pin of the reference whose limits are met."""
@@ -106,6 +103,11 @@ class Overrides:
         """A context that meets the limits of every rule."""
         return Context(frozenset(self._writers.ids))
 
+    def may_move(self, dataset: str) -> bool:
+        """Whether a rewrite with `always` selects this dataset, for any writer."""
+        urn = parse_dataset(dataset) if self.has_always else None
+        return urn is not None and any(rule.always for rule, _ in self.rewritten(urn, self.of_any_writer()))
+
     def unless_forbidden(self, found: Resolution) -> Resolution:
         """Withholds a rewrite if `never` names either end of it, or the table of either, in any case."""
         if self._never is None or found.verdict is not Verdict.NORMALIZED:
@@ -115,8 +117,8 @@ class Overrides:
 
     def may_propose(self, urn: DatasetUrn, context: Context | None) -> bool:
         """False if neither `expressed` nor `rewritten` can find anything for this platform and writer."""
-        writers, _, borrowed = context or _NO_CONTEXT
-        return self._has_paths or bool(self._rewrites and self._rewrites_for(urn.platform, writers, borrowed))
+        writers = (context or _NO_CONTEXT).writers
+        return self._has_paths or bool(self._rewrites and self._rewrites_for(urn.platform, writers))
 
     def at_url(self, url: str) -> list[DatasetUrn]:
         """The datasets of the most specific expressions that cover `url`."""
@@ -134,24 +136,21 @@ class Overrides:
         return [each for each in found if each.env == urn.env] or found
 
     def rewritten(self, urn: DatasetUrn, context: Context | None) -> Iterator[tuple[UserRule, DatasetUrn]]:
-        """What each rewrite that selects `urn` makes of it. The writer's own come first."""
-        writers, _, borrowed = context or _NO_CONTEXT
-        selected = self._rewrites_for(urn.platform, writers, borrowed)
+        """What each rewrite that selects `urn` makes of it, in the order of the settings."""
+        selected = self._rewrites_for(urn.platform, (context or _NO_CONTEXT).writers)
         if len(selected) > _FEW:
-            selected = {index: selected[index] for index in self._matching(urn.name) if index in selected}
-        for index in sorted(selected, key=selected.__getitem__):
+            selected = selected.intersection(self._matching(urn.name))
+        for index in sorted(selected):
             rule, substitute, source = self._rewrites[index]
             if rule.env in (None, urn.env) and (name := substitute(urn.name)):
                 platforms = [each for given in rule.to_platforms for each in reversed(spellings(given))]
                 for platform in platforms or [urn.platform]:
                     yield source, DatasetUrn(platform, name, rule.to_env or urn.env)
 
-    def _select_rewrites(
-        self, platform: str, writers: Collection[str], borrowed: Collection[str]
-    ) -> dict[int, tuple[bool, int]]:
-        """The places of the rewrites for a platform and a writer, each with its turn."""
+    def _select_rewrites(self, platform: str, writers: Collection[str]) -> set[int]:
+        """The positions of the rewrites that apply to a platform and a writer."""
         return {
-            index: (source.writer in borrowed, index)
+            index
             for index, (rule, _, source) in enumerate(self._rewrites)
             if (rule.platform or platform).lower() == platform.lower()
             and (source.writer is None or source.writer in writers)

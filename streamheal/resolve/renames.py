@@ -6,16 +6,13 @@ from functools import partial
 from msgspec.structs import replace
 
 from streamheal.catalog import Dataset, Entry, Table
-from streamheal.catalog.events import upstream_digest
-from streamheal.names.rules import RENAME, label
+from streamheal.names.rules import RENAME
 from streamheal.names.urns import fold
 from streamheal.resolve.datasets import Datasets
 from streamheal.resolve.memo import Memo
 from streamheal.resolve.overrides import Context, Overrides, rename_name
 from streamheal.resolve.results import Reason, Resolution, Verdict
 from streamheal.settings import HealSettings
-
-_UNSETTLED = (Reason.INCOMPLETE_TABLE, Reason.LOOKUP_FAILED)
 
 
 class Renames:
@@ -40,16 +37,16 @@ class Renames:
         self._on_any_platform = resolver({"resolve_all_platforms": True})().resolve
         self._with_old_names = resolver({"stubs": "merge"})(find=self._find_with_old_names).resolve
 
-    def resolve(self, reference: str, context: Context | None, waits: bool) -> Resolution:
+    def resolve(self, reference: str, context: Context | None) -> Resolution:
         """As `Datasets.resolve`."""
-        plain = self._as_named(reference, context, waits)
+        plain = self._as_named(reference, context)
         if reference not in self._later_names and self._is_real(plain):
             return plain
-        meant = self._with_old_names(reference, context, False)
+        meant = self._with_old_names(reference, context)
         keys = _union(plain.keys, meant.keys)
         new = {old: self.new_name(old) for key in keys for old in self._old_names.get(key, ())}
         keys = _union(keys, *(each.keys for each in new.values()))
-        if new and (unsettled := [each for each in (meant, *new.values()) if each.reason in _UNSETTLED]):
+        if new and (unsettled := [each for each in (meant, *new.values()) if each.is_unsettled]):
             unanswered = _union(plain.unanswered, *(each.unanswered for each in unsettled))
             reason = unsettled[0].reason or Reason.INCOMPLETE_TABLE
             return replace(plain.withheld(reason), keys=keys, unanswered=unanswered)
@@ -63,17 +60,14 @@ class Renames:
             urn=target,
             verdict=Verdict.NORMALIZED,
             reason=None,
-            rule=label((*(meant.rule or "").split("+"), RENAME)),
+            rules=(*meant.rules, RENAME),
             dataset=target,
             keys=keys,
-            stub=True,
+            left=(*meant.left, old),
             source=meant.source or rename_name(old),
             old_name=old,
         )
-        renamed = self._overrides.unless_forbidden(renamed)
-        if waits and renamed.stub and not all(self._may_leave(urn, target) for urn in (reference, old)):
-            return replace(plain, reason=Reason.STUB_HAS_UPSTREAMS, keys=keys, writer=meant.writer)
-        return renamed
+        return self._overrides.unless_forbidden(renamed)
 
     def new_name(self, old: str) -> Resolution:
         """Its `dataset` is the last of the later names that exists, if any does."""
@@ -81,9 +75,9 @@ class Renames:
         unsettled: list[Resolution] = []
         dataset = None
         for name in reversed(self._later_names[old]):
-            found = self._on_any_platform(name, None, False)
+            found = self._on_any_platform(name, None)
             keys = _union(keys, found.keys)
-            if found.reason in _UNSETTLED:
+            if found.is_unsettled:
                 unsettled.append(found)
             elif found.dataset and (found.dataset == name or found.dataset not in self._later_names):
                 dataset = found.dataset
@@ -95,14 +89,7 @@ class Renames:
 
     def _is_real(self, found: Resolution) -> bool:
         dataset = self._memo.dataset(found.reference) if found.verdict is Verdict.EXACT else None
-        return dataset is not None and dataset.described
-
-    def _may_leave(self, urn: str, target: str) -> bool:
-        """Whether `target` has the upstreams of `urn`, or is being given them."""
-        left, new = self._memo.dataset(urn), self._memo.dataset(target)
-        if left is None or new is None or target in left.notes:
-            return True
-        return set(left.upstreams) <= {*new.upstreams, upstream_digest(target)}
+        return dataset is not None and dataset.is_detailed
 
     def _find_with_old_names(self, key: str) -> Entry:
         """What the table has under `key`, as if each old name were still live and described."""
@@ -113,7 +100,7 @@ class Renames:
         for old in self._old_names[key]:
             known = datasets.get(old) or self._memo.dataset(self._later_names[old][-1])
             is_shard_set = known is not None and known.shard_set
-            datasets[old] = Dataset(old, True, False, (), True, is_shard_set)
+            datasets[old] = Dataset(old, True, False, (), True, is_shard_set, detailed=True)
         return replace(entry, datasets=tuple(datasets[urn] for urn in sorted(datasets)))
 
 

@@ -5,6 +5,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from streamheal.names.rules import MERGING, label
+
 RESTORED, REMOVED = "original", "removed"
 """What stands for the rule, where a spelling is put back or an edge is taken away."""
 
@@ -39,6 +41,9 @@ class Reason(StrEnum):
     SCHEMA_LOOKUP_FAILED = "schema_lookup_failed"
 
 
+_UNSETTLED = (Reason.INCOMPLETE_TABLE, Reason.LOOKUP_FAILED, Reason.SCHEMA_LOOKUP_FAILED)
+
+
 class Resolution(Struct, frozen=True, gc=False):
     """The verdict on one reference, and what it should be written as."""
 
@@ -48,8 +53,8 @@ class Resolution(Struct, frozen=True, gc=False):
     verdict: Verdict | None = None
     reason: Reason | None = None
     """Also set where the table was healed but its column could not be."""
-    rule: str | None = None
-    """What healed it: one rule, or several joined by `+` in a fixed order."""
+    rules: tuple[str, ...] = ()
+    """The rules that healed it."""
     platform: str | None = None
     table: str | None = None
     """The dataset URN as the reference spells it."""
@@ -57,32 +62,40 @@ class Resolution(Struct, frozen=True, gc=False):
     """The dataset that it means, if there is one."""
     column: bool = False
     keys: tuple[str, ...] = ()
-    """The keys of the table that the result depends on."""
+    """The case-folded URNs whose datasets the result depends on."""
     unanswered: tuple[str, ...] = ()
-    """Those of them that only GMS can settle."""
-    stub: bool = False
-    """Whether it leaves a stub. Then all references do, whatever the scope, or a path would be cut."""
+    """Those of `keys` that only GMS can settle."""
+    left: tuple[str, ...] = ()
+    """The stubs and old names that the reference leaves.
+
+    Such a reference moves whatever the scope of healing is, since one that stayed would cut a path.
+    """
     source: str | None = None
     """The rewrite or the pin that decided it, or else the rename."""
-    writer: str | None = None
-    """The id of that rule's limits, if it has any that the stub's notes lack."""
     old_name: str | None = None
     """The entry of `heal.renames` that it went through."""
+
+    @property
+    def rule(self) -> str | None:
+        """What healed it: one rule, or several joined by `+` in a fixed order."""
+        return label(self.rules) if self.rules else None
+
+    @property
+    def is_unsettled(self) -> bool:
+        """Whether the catalog cannot say yet what the reference means."""
+        return self.reason in _UNSETTLED
+
+    @property
+    def merged_into(self) -> str | None:
+        """The dataset that takes over the lineage of the dataset `reference`, if that one is merged."""
+        return self.urn if self.reference in self.left and not MERGING.isdisjoint(self.rules) else None
 
     def withheld(self, reason: Reason) -> "Resolution":
         """The reference left as it came, with no verdict."""
         keys = () if reason is Reason.SAME_PLATFORM else self.keys
+        reference = self.reference
         return Resolution(
-            self.reference,
-            self.reference,
-            None,
-            reason,
-            None,
-            self.platform,
-            self.table,
-            None,
-            self.column,
-            keys,
+            reference, reference, None, reason, (), self.platform, self.table, None, self.column, keys
         )
 
 
@@ -103,6 +116,6 @@ class Rewrite(Struct, frozen=True, gc=False, omit_defaults=True):
     source: str | None = None
     """The rewrite or the pin that decided it."""
     written_by: tuple[str | None, str | None] | None = None
-    """For a carried edge: the pipelineName and the runId that wrote it on the stub."""
+    """The pipelineName and the runId that wrote `before`, if not those of the aspect's last write."""
     entries: tuple[str, ...] = ()
     """Where several entries now point at `after`: the contents of those that were spelled `before`."""

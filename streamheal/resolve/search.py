@@ -1,4 +1,4 @@
-"""Looks candidates up in the table, and keeps note of all that the outcome rests on."""
+"""Looks candidates up in the catalog, and records the keys that the result depends on."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from enum import Enum, auto
@@ -28,9 +28,23 @@ class Targets(Enum):
     """Which datasets a search may find."""
 
     ANY = auto()
+    """Every live dataset."""
+    DELETED_STUBS_TOO = auto()
+    """Also the stubs that are deleted, through which a name may still lead to a real dataset."""
     DESCRIBED = auto()
     ONLY_DESCRIBED = auto()
     """As DESCRIBED, but of several casings none is preferred: to merge a stub, the rules must lead to one."""
+    ONLY_DETAILED = auto()
+    """As ONLY_DESCRIBED, for a dataset that has only a name. It is merged only into one that has more."""
+
+    def among(self, entry: Entry) -> list[Dataset]:
+        if self is Targets.ANY:
+            return list(entry.datasets)
+        if self is Targets.DELETED_STUBS_TOO:
+            return [*entry.datasets, *entry.deleted_stubs]
+        if self is Targets.ONLY_DETAILED:
+            return [each for each in entry.datasets if each.is_detailed]
+        return [each for each in entry.datasets if each.described]
 
 
 TIE = Hit(None)
@@ -84,7 +98,8 @@ class Search:
         key = candidate.urn.key
         datasets = self._datasets(key)
         hit = pick(str(candidate.urn), key, datasets, self._rules)
-        if hit and hit.rules and len(datasets) > 1 and self._targets is Targets.ONLY_DESCRIBED:
+        must_be_one = self._targets in (Targets.ONLY_DESCRIBED, Targets.ONLY_DETAILED)
+        if hit and hit.rules and len(datasets) > 1 and must_be_one:
             return TIE
         if hit is None and "paths" in self._rules:
             hit = self._among_odd_spellings(candidate, key)
@@ -122,6 +137,6 @@ class Search:
         entry = self._find(key)
         self.keys[key] = None
         if entry.complete:
-            return [each for each in entry.datasets if each.described or self._targets is Targets.ANY]
+            return self._targets.among(entry)
         self.unanswered[key] = None
         return ()

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from contextlib import closing
 
 from confluent_kafka import KafkaException, TopicPartition
+from msgspec import UNSET
+from msgspec.structs import replace
 
-from streamheal.formats import Decoder
+from streamheal.formats import Decoder, encode
 from streamheal.kafka.clients import TIMEOUT_SECONDS, Clients, asking_broker
 from streamheal.kafka.reader import records_from
 from streamheal.ledger.audit import Audit
@@ -17,14 +19,28 @@ _MARGIN_MS = 3_600_000
 def read_audit(
     clients: Clients, topic: str, since: int | None = None, until: int | None = None
 ) -> Iterator[Audit]:
-    """One partition after another. It also gives some records on either side of the span."""
+    """One partition after another. It also gives some records on either side of the span.
+
+    A repair that was audited and then refused is left out, together with the records that say so.
+    """
     decode = Decoder[Audit](Audit, topic)
     for partition, offset in _starts(clients, topic, since).items():
-        for message in records_from(clients, topic, {partition: offset}):
-            if until is not None and message.timestamp()[1] > until + _MARGIN_MS:
-                break
-            if record := decode(message.value() or b""):
+        marked = (
+            decode(value)
+            for value in _values(clients, topic, partition, offset, until)
+            if b'"withdrawn"' in value
+        )
+        withdrawn = {encode(replace(each, withdrawn=UNSET)) for each in marked if each and each.withdrawn}
+        for value in _values(clients, topic, partition, offset, until):
+            if value not in withdrawn and (record := decode(value)) and not record.withdrawn:
                 yield record
+
+
+def _values(clients: Clients, topic: str, partition: int, offset: int, until: int | None) -> Iterator[bytes]:
+    for message in records_from(clients, topic, {partition: offset}):
+        if until is not None and message.timestamp()[1] > until + _MARGIN_MS:
+            return
+        yield message.value() or b""
 
 
 def _starts(clients: Clients, topic: str, since: int | None) -> dict[int, int]:

@@ -29,6 +29,8 @@ class Replica:
     follower: Follower
     ledger: Ledger
     ledger_follower: Follower
+    repairs: bool = False
+    """Whether repair runs: as the settings ask, or to take back the merges of earlier settings."""
     _has_match_type: bool = False
     _healers: list[Healer] = field(default_factory=list)
     _throttle: Throttle = field(default_factory=lambda: Throttle(log))
@@ -62,9 +64,10 @@ class Replica:
             settings.heal,
             ask=ask,
             in_flight=in_flight,
-            waits_for_carrying=not settings.shadow,
+            merges=self.ledger,
         )
         healer.stamp |= self._has_match_type
+        healer.marks = True
         self._healers.append(healer)
         return healer
 
@@ -93,9 +96,9 @@ def open_replica(runtime: Runtime) -> Replica:
     table, follower = health.keep_trying(
         lambda: follow_catalog(settings, clients, table_store, health, workers)
     )
-    # A relay that believed an aborted entry would not redirect a remove, or carry an edge, a second time.
-    # Repair mends both, and needs each entry as early as DataHub can apply its write.
-    committed_only = not settings.repair.enabled
+    # A relay that read an aborted entry would not redirect a remove a second time. Repair mends that, and
+    # needs each entry as early as DataHub can apply its write.
+    committed_only = not settings.runs_repair
     ledger, ledger_follower = health.keep_trying(
         lambda: follow_ledger(settings, clients, ledger_store, health, workers, committed_only=committed_only)
     )
@@ -111,5 +114,6 @@ def open_replica(runtime: Runtime) -> Replica:
     metrics.repair_waiting.set_function(lambda: ledger.waiting)
     replica = Replica(runtime, table, follower, ledger, ledger_follower)
     replica.wait_until_current()
+    replica.repairs = settings.runs_repair or (ledger.has_merges and settings.can_repair)
     replica.check_match_type()
     return replica

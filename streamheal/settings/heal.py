@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection
+from itertools import chain
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
@@ -259,9 +260,14 @@ class HealSettings(Section):
         return frozenset(entry.platform.lower() for entry in self.upstream_platforms)
 
     @property
+    def has_always(self) -> bool:
+        """Whether a rewrite or a pin holds even where the name as written is a real table."""
+        return any(rule.always for rule in chain(self.rewrites, *self.pinned().values()))
+
+    @property
     def merges_stubs(self) -> bool:
-        """Whether a stub's lineage may be carried over to a real dataset. Pins and renames always do so."""
-        return self.stubs != "keep" or bool(self.pins or self.renames)
+        """Whether one dataset's lineage may be carried over to another. Pins, renames and `always` do it."""
+        return self.stubs != "keep" or bool(self.pins or self.renames) or self.has_always
 
     @property
     def leaves_stubs(self) -> bool:

@@ -44,9 +44,18 @@ class Settings(Section):
     csv: CsvSettings = Field(default_factory=CsvSettings)
 
     @property
+    def runs_repair(self) -> bool:
+        """Only repair carries lineage, so it also runs where the settings merge stubs or rename tables."""
+        return self.repair.enabled or self.heal.merges_stubs
+
+    @property
     def repairs_by_rest(self) -> bool:
-        """Whether writes to stored lineage are first offered to GMS's API."""
-        return self.repair.via != "kafka" and self.datahub.server is not None
+        """Whether writes to stored lineage go to GMS's API. They go by Kafka only if `repair.via` says so."""
+        return self.repair.via != "kafka"
+
+    @property
+    def can_repair(self) -> bool:
+        return self.datahub.server is not None or not self.repairs_by_rest
 
     @model_validator(mode="after")
     def _rest_has_a_server(self) -> Self:

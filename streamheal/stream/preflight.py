@@ -13,6 +13,7 @@ from streamheal.openlineage.start import check_topics
 from streamheal.ops.cutover import replay_danger
 from streamheal.ops.http import Route
 from streamheal.ops.passthrough import PREFIX, PassThrough
+from streamheal.repair.writer import require_a_way_to_write
 from streamheal.runtime.runtime import Runtime
 from streamheal.settings import Settings
 
@@ -23,6 +24,15 @@ def relax_collector() -> None:
     """A batch makes many objects and no cycles, so frequent collections would find nothing."""
     gc.freeze()
     gc.set_threshold(100_000)
+
+
+def refuse_unsafe_writes(settings: Settings) -> None:
+    """Raises SettingsError if repair has to run and has no safe way to write. In shadow it writes nothing."""
+    if settings.runs_repair and not settings.shadow:
+        why = (
+            "" if settings.repair.enabled else ", which runs because the settings merge stubs or move tables,"
+        )
+        require_a_way_to_write(settings, f"repair{why}")
 
 
 def routes(runtime: Runtime) -> dict[str, Route]:
@@ -88,7 +98,7 @@ def create_topics(runtime: Runtime) -> None:
     settings, clients, topics = runtime.settings, runtime.clients, runtime.settings.topics
     if settings.relay.enabled:
         ensure_topic(clients, topics, topics.output, partitions=len(clients.partitions(topics.input)))
-    if settings.relay.enabled or settings.repair.enabled:
+    if settings.relay.enabled or settings.runs_repair:
         ensure_topic(clients, topics, topics.audit, audit_config(topics))
     if topics.dead_letter:
         ensure_topic(clients, topics, topics.dead_letter, KEPT_FOREVER)

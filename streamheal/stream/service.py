@@ -8,12 +8,18 @@ from streamheal.openlineage.start import start_openlineage
 from streamheal.ops.failed_proposals import follow_failed_proposals
 from streamheal.ops.http import probes, serve_http
 from streamheal.relay.relay import start_relay
-from streamheal.repair.retirement import start_retirement
+from streamheal.repair.retiring_loop import start_retirement
 from streamheal.repair.step import start_repair
 from streamheal.runtime.replica import Replica, open_replica
 from streamheal.runtime.runtime import Runtime, open_runtime
 from streamheal.settings import Settings
-from streamheal.stream.preflight import create_topics, preflight, relax_collector, routes
+from streamheal.stream.preflight import (
+    create_topics,
+    preflight,
+    refuse_unsafe_writes,
+    relax_collector,
+    routes,
+)
 from streamheal.stream.topic_watch import watch_topics
 from streamheal.stream.watch import watch
 from streamheal.sync.deletes import Deletes
@@ -35,6 +41,7 @@ def run_service(settings: Settings, stop: threading.Event) -> None:
 def serve(runtime: Runtime, relay: Callable[[Runtime, Replica], None] = start_relay) -> None:
     """Runs the service in an open runtime. `relay` starts the relay, and Faust passes its own."""
     settings, health = runtime.settings, runtime.health
+    refuse_unsafe_writes(settings)
     relax_collector()
     http = serve_http(settings.http, probes(health, runtime.metrics), routes(runtime))
     runtime.resources.enter_context(http)
@@ -48,11 +55,10 @@ def serve(runtime: Runtime, relay: Callable[[Runtime, Replica], None] = start_re
     health.keep_trying(lambda: create_topics(runtime))
     if settings.datahub.server:
         start_snapshots(runtime, replica, lead)
-    if settings.heal.stubs == "retire":
-        start_retirement(runtime, replica, materializer)
+    start_retirement(runtime, replica, materializer)
     if settings.relay.enabled:
         health.keep_trying(lambda: relay(runtime, replica))
-    if settings.repair.enabled:
+    if replica.repairs:
         health.keep_trying(lambda: start_repair(runtime, replica))
     if settings.openlineage.topic:
         start_openlineage(runtime, replica, settings.openlineage.topic)

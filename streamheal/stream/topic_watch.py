@@ -72,7 +72,7 @@ def watch_topics(runtime: Runtime) -> TopicWatch:
     settings, topics, lineage = runtime.settings, runtime.settings.topics, runtime.settings.openlineage
     used = [topics.changelog, topics.catalog, topics.ledger, topics.dead_letter]
     used += [topics.input] if settings.relay.enabled else []
-    used += [topics.output, topics.audit] if settings.relay.enabled or settings.repair.enabled else []
+    used += [topics.output, topics.audit] if settings.relay.enabled or settings.runs_repair else []
     used += [lineage.topic, lineage.runs_topic, topics.output] if lineage.topic else []
     watch = TopicWatch(runtime.clients, sorted({topic for topic in used if topic}))
     runtime.workers.spawn("topics", lambda: watch.run(runtime.health))

@@ -36,10 +36,16 @@ class AuditSearch:
 def in_span(settings: Settings, selection: Selection) -> Iterator[tuple[str, Audit]]:
     """Every record of the selection's span of time, after its entity."""
     span = Selection(since=selection.since, until=selection.until)
+    for record in whole_audit(settings, span.since, span.until):
+        if span.matches(record.entity, record):
+            yield record.entity, record
+
+
+def whole_audit(settings: Settings, since: int | None = None, until: int | None = None) -> Iterator[Audit]:
+    """The audit's records, or those from about `since` to about `until`. None if nothing was ever audited."""
     with closing(Clients(settings.kafka)) as clients:
-        for record in read_audit(clients, settings.topics.audit, span.since, span.until):
-            if span.matches(record.entity, record):
-                yield record.entity, record
+        if settings.topics.audit in clients.cluster().topics:
+            yield from read_audit(clients, settings.topics.audit, since, until)
 
 
 def newest(records: Iterable[Audit], top: int) -> list[Audit]:

@@ -1,145 +1,103 @@
-"""`streamheal undo`: takes audited rewrites back."""
+"""`streamheal undo`: holds rewrites back, and has repair write what DataHub should store without them."""
 
-import logging
-from collections.abc import Collection, Iterator
-from contextlib import closing
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
 
-from streamheal.errors import UnreadableError
-from streamheal.formats import Pair
-from streamheal.gms.client import Gms
-from streamheal.gms.datasets import asked_at
-from streamheal.heal import Rewrite
-from streamheal.heal.origins import Origins, as_written, restore, stub_of, target
-from streamheal.kafka.clients import Clients
+from more_itertools import chunked
+from msgspec.structs import replace
+
+from streamheal.catalog import Table
+from streamheal.gms.client import Entity
+from streamheal.heal import Healer, Rewrite
+from streamheal.heal.carrying import CARRIED_ASPECTS
+from streamheal.heal.origins import Origins, Provenance, target
+from streamheal.heal.retiring import STATUS
 from streamheal.ledger.audit import Audit
-from streamheal.ledger.records import Stored, subject
-from streamheal.ledger.selection import Selection
-from streamheal.names.rules import RENAME, STUB
-from streamheal.repair.decisions import Repair
-from streamheal.repair.retirement import STATUS, bring_back
-from streamheal.repair.session import RepairSession, open_session
-from streamheal.repair.writer import Outcome
-from streamheal.resolve.results import REMOVED, RESTORED
-from streamheal.runtime.audit_trail import read_audit
-from streamheal.runtime.holds import Holds, read_holds
-from streamheal.settings import Settings
-from streamheal.undo.holds import About, holding
-from streamheal.undo.linked import with_linked
-
-log = logging.getLogger(__name__)
-
-_BATCH = 200
-_CONFLICT_RETRIES = 3
-
-Chosen = dict[About, dict[tuple[str, str, str, str], Audit]]
-"""By entity and aspect, the last selected audit record of each (before, after, field, scope)."""
+from streamheal.ledger.holds import holding
+from streamheal.ledger.records import Stored, split_subject, subject
+from streamheal.lineage.references import references
+from streamheal.names.rules import CARRIED, rules_in
+from streamheal.repair.decisions import Decider
+from streamheal.repair.retirement import bringing_back, is_own_soft_delete, note_brought_back
+from streamheal.repair.session import BATCH, RepairedBatch, RepairSession
+from streamheal.settings import HealSettings
+from streamheal.undo.choosing import ChosenRewrites
 
 
-@dataclass
-class UndoneBatch:
-    """The result of an undo for one batch of aspects."""
+def undo(session: RepairSession, chosen: ChosenRewrites, *, stamps: bool = False) -> Iterator[RepairedBatch]:
+    """Stubs come back first and carried edges go last, so that an undo which is cut short cuts no path.
 
-    repairs: list[Repair] = field(default_factory=list)
-    failures: list[tuple[Repair, Outcome]] = field(default_factory=list)
-    """The writes that were not made, whose rewrites still stand."""
-
-
-def choose(settings: Settings, selection: Selection) -> tuple[Chosen, int]:
-    """The selected rewrites that can be undone, and how many more were made only in shadow."""
-    chosen, in_shadow = Chosen(), 0
-    with closing(Clients(settings.kafka)) as clients:
-        # To the end, whatever `until` says: a replica whose clock is wrong must not hide a rewrite.
-        for each in read_audit(clients, settings.topics.audit, selection.since):
-            if (
-                each.by == "undo"
-                or each.rule in (RESTORED, REMOVED)
-                or not selection.matches(each.entity, each)
-            ):
-                continue
-            if each.shadow:
-                in_shadow += 1
-            else:
-                chosen.setdefault((each.entity, each.aspect), {})[
-                    each.before, each.after, each.field, each.scope
-                ] = each
-    return chosen, in_shadow
-
-
-def has_merges(chosen: Chosen) -> bool:
-    """Whether any of them moved an edge off a stub or a renamed table, as other writers' were too."""
-    return any({STUB, RENAME} & {*each.rule.split("+")} for held in chosen.values() for each in held.values())
-
-
-def undo(settings: Settings, gms: Gms, chosen: Chosen, *, apply: bool) -> Iterator[UndoneBatch]:
-    with open_session(settings, "undo", apply=apply) as session:
-        holds, items = read_holds(settings), sorted(chosen.items())
-        for start in range(0, len(items), _BATCH):
-            yield _undo_with_retries(session, gms, holds, dict(items[start : start + _BATCH]))
-
-
-def _undo_with_retries(session: RepairSession, gms: Gms, holds: Holds, chosen: Chosen) -> UndoneBatch:
-    """An aspect that someone wrote between the read and the undo is read again."""
-    result = _undo_batch(session, gms, holds, chosen)
-    for _ in range(_CONFLICT_RETRIES):
-        late = [
-            (each.stored.entity, each.stored.aspect_name)
-            for each, why in result.failures
-            if why == "conflict"
+    With `stamps`, the rewrites that stay keep their matchType.
+    """
+    decider = Decider(session.ledger, _healer_without_a_catalog(stamps), scope="none")
+    statuses = sorted(about for about in chosen.by_subject if split_subject(about)[1] == STATUS)
+    others = sorted(
+        chosen.by_subject.keys() - set(statuses), key=lambda about: (_has_carried(chosen, about), about)
+    )
+    for some in chunked(statuses, BATCH):
+        _hold(session, chosen, some)
+        result = _bring_back(session, [split_subject(about)[0] for about in some])
+        # The garbage collector may have deleted their lineage, which repair now restores.
+        lineage = [subject(each.stored.entity, name) for each in result.repairs for name in CARRIED_ASPECTS]
+        result.undone |= session.repair(session.read(lineage, decider), decider).undone
+        yield result
+    for some in chunked(others, BATCH):
+        _hold(session, chosen, some)
+        stored = [
+            _with_links(each, chosen.links.get(each.subject, ())) for each in session.read(some, decider)
         ]
-        if late:
-            again = _undo_batch(session, gms, holds, {about: chosen[about] for about in late})
-            result.repairs += again.repairs
-            result.failures = [each for each in result.failures if each[1] != "conflict"] + again.failures
-    return result
+        yield session.repair(stored, decider)
 
 
-def _undo_batch(session: RepairSession, gms: Gms, holds: Holds, chosen: Chosen) -> UndoneBatch:
-    date, result = asked_at(), UndoneBatch()
-    found = {
-        name: gms.read([entity for entity, each in chosen if each == name], [name])
-        for name in {name for _, name in chosen}
+def _healer_without_a_catalog(stamps: bool) -> Healer:
+    """It can settle no reference, so everything stays as it is stored unless it is held back."""
+    table = Table()
+    table.set_behind(True)
+    healer = Healer(table, HealSettings(stamp_match_type=stamps))
+    healer.marks = True
+    return healer
+
+
+def _has_carried(chosen: ChosenRewrites, about: str) -> bool:
+    return any(CARRIED in rules_in(each.rule) for each in chosen.by_subject[about].values())
+
+
+def _hold(session: RepairSession, chosen: ChosenRewrites, subjects: list[str]) -> None:
+    """Also where a rewrite no longer stands: the next write of that spelling must not bring it back."""
+    now = int(session.reader.clock() * 1000)
+    held = {
+        about: [replace(each, undone_at=now) for each in chosen.by_subject[about].values()]
+        for about in subjects
     }
-    session.catch_up()
-    ledger: list[Pair] = []
-    for (entity, name), pairs in chosen.items():
-        about = subject(entity, name)
-        # Also where the rewrite no longer stands: the next write of that spelling must not bring it back.
-        ledger.append(holding(about, session.ledger, holds.get((entity, name)), pairs.values(), date))
-        try:
-            if held := found[name].get(entity):
-                repair = (
-                    bring_back(held)
-                    if name == STATUS
-                    else take_back(
-                        with_linked(session.observe(held, name, date), pairs.values()),
-                        {key[:2] for key in pairs},
-                    )
-                )
-                result.repairs += [repair] if repair else []
-        except UnreadableError as error:
-            log.warning("cannot undo %s of %s: %s", name, entity, error)
-    outcomes = session.deliver(ledger, result.repairs)
-    result.repairs = [repair for repair, outcome in outcomes if outcome == "written"]
-    result.failures = [(repair, outcome) for repair, outcome in outcomes if outcome != "written"]
+    session.record([holding(session.ledger, about, rewrites) for about, rewrites in held.items()])
+
+
+def _bring_back(session: RepairSession, stubs: list[str]) -> RepairedBatch:
+    now, result, repairs = int(session.reader.clock() * 1000), RepairedBatch(len(stubs)), []
+    found = session.reader.gms.read(stubs, ["datasetKey", STATUS])
+    for urn in stubs:
+        merge = session.ledger.merge(urn)
+        if is_own_soft_delete(found[urn]) if urn in found else merge and merge.retired:
+            repairs.append(bringing_back(found.get(urn) or Entity(urn, {}, {}), now))
+    for repair, outcome in session.deliver((), repairs):
+        if outcome == "written":
+            result.repairs.append(repair)
+        else:
+            result.undone[repair.stored.subject] = outcome
+    note_brought_back(session, result.repairs, now)
     return result
 
 
-def take_back(stored: Stored, pairs: Collection[tuple[str, str]]) -> Repair | None:
-    """None if none of the rewrites still stands, as when the producer has mended its spelling since."""
-    chosen = [each for each in stored.origins if (stub_of(each) or each.before, each.after) in pairs]
-    if not chosen:
-        return None
-    origins = Origins(chosen)
-    for other in stored.origins:
-        if (
-            other.before and (stub_of(other) or other.before, other.after) not in pairs
-        ):  # it still needs the edge
-            origins.add(as_written(target(other)))
-    changes = [
-        Rewrite(
-            each.field, each.scope, each.after, *(("", REMOVED) if stub_of(each) else (each.before, RESTORED))
-        )
-        for each in chosen
-    ]
-    return Repair(stored, restore(stored.aspect_name, stored.aspect, origins), changes)
+def _with_links(stored: Stored, links: Iterable[Audit]) -> Stored:
+    """`stored` with an origin for each of the audited links that still stands."""
+    if not links or stored.aspect is None:
+        return stored
+    present, origins = references(stored.aspect_name, stored.aspect), Origins(stored.provenance)
+    for each in links:
+        link = Rewrite(each.field, each.scope, each.before, each.after, each.rule, merged=each.merged)
+        # With `merged`, the writer also named the dataset itself, so that edge stays.
+        origins.extend(Provenance([link], [] if each.merged is None else [target(link)]))
+    spellings = origins.provenance(present)
+    return replace(
+        stored,
+        provenance=replace(stored.provenance, rewrites=spellings.rewrites, as_written=spellings.as_written),
+    )

@@ -16,14 +16,14 @@ from streamheal.names.urns import parse_dataset, parse_field
 MAX_SIMILAR = 3
 _SIMILARITY = 0.7
 
-Rewrite = Audit | HeldRewrite
+MadeRewrite = Audit | HeldRewrite
 
 
-def _tables(each: Rewrite) -> Iterator[str]:
+def _tables(each: MadeRewrite) -> Iterator[str]:
     return ((parse_field(urn) or (urn,))[0] for urn in (each.before, each.after) if urn)
 
 
-_VALUES: dict[str, Callable[[str, Rewrite], Iterable[str | None]]] = {
+_VALUES: dict[str, Callable[[str, MadeRewrite], Iterable[str | None]]] = {
     "datasets": lambda _, each: map(short, _tables(each)),
     "entities": lambda entity, _: [short(entity)],
     "pipelines": lambda _, each: [writer_name(each.pipeline, each.run)],
@@ -57,7 +57,7 @@ def has_names(selection: Selection) -> bool:
     return any(getattr(selection, member) for member in _VALUES)
 
 
-def unmatched(selection: Selection, rewrites: Iterable[tuple[str, Rewrite]]) -> list[Unmatched]:
+def unmatched(selection: Selection, rewrites: Iterable[tuple[str, MadeRewrite]]) -> list[Unmatched]:
     """Each value is tried alone. `rewrites`, each with its entity, are read until all have matched."""
     left = [
         (Selection(**{member: (value,)}), Unmatched(member, value))  # type: ignore[arg-type]

@@ -11,9 +11,9 @@ from streamheal.catalog.events import Facets, event_facets, upstream_digest
 from streamheal.catalog.loaded import LoadedTable
 from streamheal.catalog.records import FacetValue
 from streamheal.errors import UnreadableError
-from streamheal.heal.carrying import can_be_carried
+from streamheal.heal.carrying import CARRIED_ASPECTS
 from streamheal.heal.offline import StoredMetadata
-from streamheal.heal.retiring import Usage, UsageIndex
+from streamheal.heal.retiring import STATUS, Usage, UsageIndex
 from streamheal.lineage.edges import apply_write
 from streamheal.lineage.proposal import Proposal
 from streamheal.names.urns import DATASET_PREFIX
@@ -37,8 +37,11 @@ class FileMetadata(StoredMetadata):
     paths: Sequence[Path]
 
     def lineage(self, datasets: Collection[str]) -> Iterator[Proposal]:
+        names = (*CARRIED_ASPECTS, STATUS)
         return (
-            each for each in read_proposals(self.paths) if each.entity in datasets and can_be_carried(each)
+            each
+            for each in read_proposals(self.paths)
+            if each.entity in datasets and each.aspect_name in names
         )
 
     def usage(self, stubs: Collection[str]) -> Mapping[str, Usage]:

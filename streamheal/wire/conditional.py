@@ -15,6 +15,11 @@ BATCH_WARNING = (
 )
 """The batch consumer saves only an aspect's last write, and checks its condition against the database."""
 
+NO_WAY_TO_WRITE = (
+    "Set datahub.server, and a datahub.token that may edit entities. "
+    f"Or set repair.via: kafka, for which {BATCH_WARNING}."
+)
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LAST_MS = 253_402_300_799_999  # the end of 9999, which a time in the wrong unit is past
 

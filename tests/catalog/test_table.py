@@ -120,6 +120,7 @@ def test_the_facets_come_from_their_aspects():
         "columns": ("a",),
         "described": True,
         "shard_set": True,
+        "detailed": True,
         "upstreams": (),
     }
     assert {**entity_facets({"datasetKey": {}}), "notes": ()} == {**BLANK, "exists": True}
@@ -211,3 +212,17 @@ def test_a_rebuild_removes_nothing_but_the_stores_own_files(tmp_path):
     with pytest.raises(StreamhealError, match=r"mine.json \(state_dir\)"):
         DiskStore(tmp_path / "mine.json")
     assert (tmp_path / "mine.json").read_text() == "kept"
+
+
+@pytest.mark.parametrize(
+    ("change_type", "properties", "detailed"),
+    [
+        ("UPSERT", {"name": "t", "customProperties": {}, "tags": []}, False),
+        ("PATCH", [{"op": "add", "path": "/name", "value": "t"}], False),
+        ("PATCH", {"patch": [{"op": "add", "path": "/description", "value": "d"}]}, True),
+        ("UPSERT", {"name": "t", "qualifiedName": "d.t"}, True),
+    ],
+)
+def test_a_name_alone_describes_a_dataset_but_not_in_detail(change_type, properties, detailed):
+    facets = event_facets(change_type, "datasetProperties", properties)
+    assert (facets["described"], facets.get("detailed", False)) == (True, detailed)

@@ -45,7 +45,9 @@ class TwoHubs:
         return True
 
     def heal(self, patch, adds=True):
-        return heal_patch(self.healer, Proposal(*self.about, patch), self.origins, adds=adds).healed
+        return heal_patch(
+            self.healer, Proposal(*self.about, patch), self.origins, "all" if adds else "none"
+        ).healed
 
     def edges(self, hub, *, healed=False):
         aspect = hub.aspect(*self.about) or {}

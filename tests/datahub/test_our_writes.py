@@ -10,7 +10,6 @@ from streamheal.ledger.records import subject
 from streamheal.lineage.locations import LOCATIONS
 from streamheal.lineage.references import references
 from streamheal.names.urns import DATASET_PREFIX
-from streamheal.undo.undo import take_back
 from streamheal.wire.aspects import dump_aspect
 from tests.repair.rig import Rig
 from tests.support import metadata, patch_cases
@@ -89,8 +88,8 @@ def test_repairs_and_their_undoing_are_accepted(java, name):
         rig.settle()
         assert not rig.gms.invalid
         stored = rig.ledger.stored(subject(entity, name))
-        if stored and (undo := take_back(stored, [(each.before, each.after) for each in rig.audited])):
-            undone += rig.gms.write(entity, name, json.loads(dump_aspect(undo.aspect)))
+        if stored and stored.provenance:
+            undone += rig.gms.write(entity, name, json.loads(dump_aspect(stored.written().aspect)))
     assert undone > 5
 
 

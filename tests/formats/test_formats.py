@@ -4,6 +4,7 @@ Those named `added` hold what version 1 has gained since the first release, whic
 """
 
 import json
+import re
 from pathlib import Path
 
 import jsonschema
@@ -13,13 +14,13 @@ from streamheal.catalog import Table
 from streamheal.catalog.records import CatalogRecord
 from streamheal.errors import StreamhealError
 from streamheal.formats import Decoder, encode
-from streamheal.heal import Rewrite
-from streamheal.heal.edits import Edit
-from streamheal.heal.origins import Origins, restore
+from streamheal.heal.edits import combine
 from streamheal.ledger.audit import Audit
-from streamheal.ledger.ledger import Ledger, pair
-from streamheal.ledger.records import LedgerRecord, Relayed, Write, subject
-from tests.support.metadata import VIEW, ds, upstreams_of
+from streamheal.ledger.ledger import Ledger
+from streamheal.ledger.migrations import LedgerDecoder
+from streamheal.ledger.records import LedgerRecord, subject
+from tests.support.datahub import DataHubModel
+from tests.support.metadata import VIEW, col, ds, upstreams_of
 from tests.support.patching import REAL as ORDERS
 from tests.support.patching import STUB, broken, real
 
@@ -38,7 +39,7 @@ def test_version_1_fits_its_schema_and_is_read_whole(name):
     schema = json.loads((HERE.parent.parent / f"schemas/{name}.v1.json").read_text())
     for key, value in topic(name):
         jsonschema.validate(json.loads(value), schema)
-        if not key.startswith(b"origin|"):
+        if not key.startswith(b"origin|") and name != "ledger":  # its older records are migrated
             assert json.loads(encode(Decoder(KINDS[name], name)(value))) == json.loads(value)
 
 
@@ -56,16 +57,16 @@ def test_a_ledger_of_version_1_gives_the_original_spelling():
     ledger, about = Ledger(), subject(VIEW, "upstreamLineage")
     ledger.apply(topic("ledger"))
     stored = ledger.stored(about)
-    assert upstreams_of(restore(stored.aspect_name, stored.aspect, Origins(stored.origins)))[0] == BROKEN
+    assert upstreams_of(stored.written().aspect)[0] == BROKEN
     assert (list(ledger.dependents(REAL)), ledger.undone(about)) == ([about], {(ds("s3:A"), ds("s3:a"))})
-    assert ledger.writes(about)[0].edit.added[0].before == BROKEN
+    assert ledger.writes(about)[0].edit.added.rewrites[0].before == BROKEN
 
 
 def test_a_newer_format_stops_the_reader_and_a_foreign_record_does_not():
     decode = Decoder(CatalogRecord, "catalog")
     assert [decode(value) for value in (b"junk", b"{}", b'{"kind":"fact","v":1}')] == [None] * 3
-    with pytest.raises(StreamhealError, match="format version 3"):
-        decode(b'{"kind":"fact","v":3}')
+    with pytest.raises(StreamhealError, match="format version 4"):
+        decode(b'{"kind":"fact","v":4}')
 
 
 @pytest.mark.parametrize(
@@ -76,29 +77,57 @@ def test_later_records_fit_their_schemas_and_are_read_whole(name, version, schem
     schema = json.loads((HERE.parent.parent / f"schemas/{name}.{schema}.json").read_text())
     for key, value in topic(name, version):
         jsonschema.validate(json.loads(value), schema)
-        if not key.startswith(b"origin|"):
+        if not key.startswith(b"origin|") and name != "ledger":  # its older records are migrated
             assert json.loads(encode(Decoder(KINDS[name], name)(value))) == json.loads(value)
 
 
 def test_a_ledger_of_version_2_adds_up_its_series():
-    ledger, about, origins = Ledger(), subject(ORDERS, "upstreamLineage"), Origins()
+    ledger, about = Ledger(), subject(ORDERS, "upstreamLineage")
     ledger.apply(topic("ledger", "v2"))
-    for write in ledger.writes(about):
-        origins = write.edit.apply(origins)
-    assert [(each.before, each.after) for each in origins] == [(f"stub:{STUB}", real(n)) for n in (1, 2)]
+    carried = combine(write.edit for write in ledger.writes(about)).added.carried
+    assert {(each.stub, each.slot[2]) for each in carried} >= {(STUB, real(n)) for n in (1, 2)}
     assert [upstreams_of(each.aspect) for each in ledger.carried_to(about)] == [[broken(1), broken(2)]]
     assert (ledger.deleted(VIEW).time, ledger.retention_since) == (1_800_000_001_000, 1_800_000_000_000)
+    stored = ledger.stored(subject(ds("looker:other"), "upstreamLineage"))
+    assert upstreams_of(stored.written().aspect) == [broken(0)]
 
 
-@pytest.mark.parametrize(
-    ("rewrite", "version"),
-    [
-        (Rewrite("upstreams", "", BROKEN, REAL, "case"), 1),
-        (Rewrite("upstreams", "", BROKEN, REAL, "pin", source="pins[0]"), 1),
-        (Rewrite("upstreams", "", f"stub:{STUB}", REAL, "carried"), 2),
-        (Rewrite("upstreams", "", BROKEN, REAL, "case", entries=("0a1b",)), 2),
-    ],
-)
-def test_a_record_has_version_2_only_if_a_reader_of_version_1_would_misread_it(rewrite, version):
-    _, value = pair("relayed", "a|b", Relayed([Write(1, ("run", 0), Edit(added=[rewrite]))]))
-    assert json.loads(value)["v"] == version
+@pytest.mark.parametrize("version", ["v1", "v1.added", "v2"])
+def test_each_older_ledger_record_is_migrated_with_every_urn_that_it_names(version):
+    schema = json.loads((HERE.parent.parent / "schemas/ledger.v3.json").read_text())
+    records = dict(topic("ledger", version))
+    for key, value in records.items():
+        if not key.startswith(b"origin|"):
+            migrated = encode(LedgerDecoder(LedgerRecord, "ledger")(value))
+            jsonschema.validate(json.loads(migrated), schema)
+            kept = {**json.loads(value), "removed": None}
+            for write in kept.get("writes", ()):
+                write["edit"].pop("dropped", None)  # DataHub no longer has these edges
+            assert urns_in(json.dumps(kept)) <= urns_in(migrated.decode()), key
+
+
+def urns_in(text):
+    return set(re.findall(r'urn:li:[^"]+', text))
+
+
+def test_what_the_relay_of_0_2_kept_of_a_patched_column_edge_becomes_an_entry_that_gms_accepts():
+    entry = {
+        "transformOperation": "NONE",
+        "query": "NONE",
+        "downstreams": [col(STUB, "a")],
+        "upstreams": [col(REAL, "a")],
+    }
+    lineage = {
+        "stub": STUB,
+        "aspect_name": "upstreamLineage",
+        "target": ORDERS,
+        "pipeline": None,
+        "run": None,
+    }
+    lineage["aspect"] = {"upstreams": [], "fineGrainedLineages": [entry]}
+    record = LedgerDecoder(LedgerRecord, "ledger")(
+        json.dumps({"kind": "carried", "v": 2, "lineage": lineage}).encode()
+    )
+    aspect = json.loads(encode(record.lineage.aspect))
+    assert aspect["fineGrainedLineages"][0]["upstreams"] == entry["upstreams"]
+    assert DataHubModel().write(STUB, "upstreamLineage", aspect)

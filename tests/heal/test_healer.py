@@ -2,7 +2,8 @@ import pytest
 from datahub.metadata.schema_classes import ASPECT_NAME_MAP
 
 from streamheal.errors import UnreadableError
-from streamheal.heal.origins import Origins, origins_of, restore
+from streamheal.heal.origins import provenance_of
+from streamheal.heal.restoring import restore
 from streamheal.lineage.locations import LOCATIONS, RELATED
 from tests.support.metadata import (
     CHART,
@@ -103,7 +104,7 @@ def test_entries_that_share_a_urn_and_differ_all_stay_and_all_go_back(name, loca
     assert healed.aspect[location.name] == [
         {**entry, location.member: real} for entry in given[location.name]
     ]
-    assert restore(name, healed.aspect, Origins(origins_of(name, given, healed))) == given
+    assert restore(name, healed.aspect, provenance_of(name, given, healed)) == given
 
 
 def test_two_columns_of_a_chart_from_one_field_both_stay_and_only_a_repeat_goes():
@@ -113,7 +114,7 @@ def test_two_columns_of_a_chart_from_one_field_both_stay_and_only_a_repeat_goes(
     given = fields(col(MISCASED, "a"), "Gross", "Net", "Gross")
     healed = healer_of(CATALOG).heal(CHART, "inputFields", given)
     assert healed.aspect == fields(col(REAL, "A"), "Gross", "Net")
-    restored = restore("inputFields", healed.aspect, Origins(origins_of("inputFields", given, healed)))
+    restored = restore("inputFields", healed.aspect, provenance_of("inputFields", given, healed))
     assert restored == fields(col(MISCASED, "a"), "Gross", "Net")
 
 

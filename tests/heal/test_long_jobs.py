@@ -1,7 +1,6 @@
 """A patch of a job costs the same however many inputs and outputs the job has."""
 
-from streamheal.heal import Rewrite
-from streamheal.heal.origins import Origins
+from streamheal.heal.origins import Origins, Provenance
 from streamheal.heal.patches import heal_patch
 from streamheal.lineage.proposal import Proposal
 from tests.support.metadata import JOB, healer_of
@@ -9,13 +8,15 @@ from tests.support.patching import PATCHES, adds_input, real, tables
 
 
 class NotToBeWalked(Origins):
-    def __iter__(self):
+    def provenance(self, present=None):
         raise AssertionError("it walked over all origins")
+
+    pairs = provenance
 
 
 def test_a_self_loop_is_found_without_a_walk_over_the_stored_edges():
     healer = healer_of(tables(2), **PATCHES)
-    origins = NotToBeWalked([Rewrite("outputDatasetEdges", "", real(0), real(0), "")])
+    origins = NotToBeWalked(Provenance(as_written=[("outputDatasetEdges", "", real(0))]))
     patches = [Proposal(JOB, "dataJobInputOutput", adds_input(n), "PATCH") for n in (0, 1)]
-    healed = [heal_patch(healer, each, origins, adds=True).healed for each in patches]
+    healed = [heal_patch(healer, each, origins, "all").healed for each in patches]
     assert [[each.after for each in patch.rewrites] for patch in healed] == [[], [real(1)]]

@@ -2,7 +2,8 @@ import pytest
 
 from streamheal.errors import UnreadableError
 from streamheal.heal.flow import examine
-from streamheal.heal.origins import Origins, origins_of, restore
+from streamheal.heal.origins import provenance_of
+from streamheal.heal.restoring import restore
 from streamheal.lineage.locations import RELATED
 from streamheal.lineage.proposal import Proposal
 from tests.support.aspect_schema import check_aspect
@@ -15,7 +16,7 @@ CATALOG = {REAL: ["Id"], OWNER: ["Ref", "Id"]}
 
 def heal(name, aspect, **settings):
     healed = healer_of(CATALOG, **{"related": True, **settings}).heal(ENTITIES[name], name, aspect)
-    assert restore(name, healed.aspect, Origins(origins_of(name, aspect, healed))) == aspect
+    assert restore(name, healed.aspect, provenance_of(name, aspect, healed)) == aspect
     return healed.aspect
 
 

@@ -9,6 +9,7 @@ from streamheal.catalog import Table
 from streamheal.catalog.events import entity_facets, facts
 from streamheal.heal import Healer, Reason
 from streamheal.names.urns import fold
+from streamheal.resolve.merges import Merges
 from streamheal.settings import HealSettings
 from tests.heal import test_stubs
 from tests.heal.test_stubs import items_of, stored
@@ -120,10 +121,12 @@ def test_bad_renames_are_refused(renames, message):
 def test_references_wait_for_the_old_tables_upstreams_to_be_carried():
     table, spelled = table_of([OLD, NEW]), ds("snowflake:DB.S.ORDERS")
     happen(table, OLD, LINEAGE, lineage(SOURCE))
-    healer = Healer(table, HealSettings.model_validate(RENAMES), waits_for_carrying=True)
-    assert (healer.resolve(spelled).urn, healer.resolve(spelled).reason) == (OLD, Reason.STUB_HAS_UPSTREAMS)
-    healer.note_carried(healer.merged_into(OLD, None), LINEAGE)
-    assert healer.resolve(spelled).urn == NEW
+    settings = HealSettings.model_validate(RENAMES)
+    waiting = Healer(table, settings, merges=Merges(reads_lineage=False))
+    assert [(each.urn, each.reason) for each in map(waiting.resolve, (OLD, spelled))] == [
+        (urn, Reason.STUB_HAS_UPSTREAMS) for urn in (OLD, spelled)
+    ]
+    assert Healer(table, settings).resolve(spelled).urn == NEW
 
 
 BOTH = described(OLD) + described(NEW)

@@ -173,12 +173,54 @@ def test_an_edge_that_the_real_dataset_has_is_not_written_over(heal):
 @pytest.mark.parametrize(
     "limit", [{"pipeline": "bi"}, {"entity": "urn:li:chart:*"}, {"entity": ["*:x:*", CHART]}]
 )
-def test_a_stub_that_one_writers_rule_merges_is_left_by_every_writer(heal, limit):
-    other = ds("oracle:PDB1.CRM.OTHER")
-    writes = described(REAL) + described(ds("oracle:crm.other")) + feeds(STUB, SOURCE) + stub(other)
-    writes += [*runs("load", [other], [STUB]), (*shows("c", STUB)[0], {"pipelineName": "bi"})]
-    edges = graph(stored(heal(writes, stubs="merge", rewrites=[{**NO_PDB, **limit}])))
-    assert {(SOURCE, REAL), (job("load"), REAL), (REAL, CHART), (other, job("load"))} <= edges
+def test_a_rule_that_is_limited_to_one_writer_changes_no_other_writers_edges(heal, limit):
+    writes = described(REAL) + feeds(STUB, SOURCE) + runs("load", [SOURCE], [STUB])
+    writes.append((*shows("c", STUB)[0], {"pipelineName": "bi"}))
+    before, after = (
+        graph(stored(each))
+        for each in (items_of(writes), heal(writes, stubs="merge", rewrites=[{**NO_PDB, **limit}]))
+    )
+    assert (before - after, after - before) == ({(STUB, CHART)}, {(REAL, CHART)})
+
+
+def test_of_a_stubs_lineage_a_limited_rule_carries_only_what_its_writer_wrote(heal):
+    other = ds("kafka:other")
+    writes = described(REAL) + [
+        (*patch_feeds(STUB, urn)[0], {"pipelineName": name})
+        for urn, name in ((SOURCE, "dbt"), (other, "sandbox"))
+    ]
+    healed = stored(heal(writes, stubs="merge", rewrites=[{**NO_PDB, "pipeline": "dbt"}]))
+    assert upstreams_of(healed.aspect(REAL, LINEAGE)) == [SOURCE]
+
+
+@pytest.mark.parametrize(
+    "rule", [{"rewrites": [{**NO_PDB, "always": True}]}, {"pins": {STUB: {"to": REAL, "always": True}}}]
+)
+def test_always_moves_a_real_table_with_its_upstreams_once_the_target_exists(heal, rule):
+    writes = described(STUB) + feeds(STUB, SOURCE) + runs("load", [SOURCE], [STUB]) + shows("c", STUB)
+    assert heal(writes, **rule) == items_of(writes)
+    edges = graph(stored(heal(writes + described(REAL), **rule)))
+    assert {(SOURCE, REAL), (job("load"), REAL), (REAL, CHART), (col(SOURCE, "id"), col(REAL, "id"))} <= edges
+
+
+def test_the_column_edges_are_carried_though_the_real_dataset_has_the_table_edge(heal):
+    writes = described(REAL) + patch_feeds(REAL, SOURCE) + feeds(STUB, SOURCE)
+    assert (col(SOURCE, "id"), col(REAL, "id")) in graph(stored(heal(writes, **MERGE)))
+
+
+def test_edges_are_carried_to_an_aspect_that_gms_cannot_patch(heal):
+    two = {**fine(col(ds("kafka:own"), "a")), "downstreams": [col(REAL, "a"), col(REAL, "b")]}
+    own = [(REAL, LINEAGE, {**lineage(ds("kafka:own")), "fineGrainedLineages": [two]})]
+    held = stored(heal(described(REAL) + own + feeds(STUB, SOURCE), **MERGE)).aspect(REAL, LINEAGE)
+    assert (upstreams_of(held), held["fineGrainedLineages"][0]) == ([ds("kafka:own"), SOURCE], two)
+
+
+def test_a_dataset_with_only_a_name_is_a_stub_where_a_rule_leads_to_a_fuller_one(heal):
+    named = [(STUB, "datasetProperties", [{"op": "add", "path": "/name", "value": "leads"}])]
+    writes = named + feeds(STUB, SOURCE) + shows("c", STUB)
+    assert {(SOURCE, REAL), (REAL, CHART)} <= graph(stored(heal(writes + described(REAL), **MERGE)))
+    as_bare = [*writes, (REAL, "datasetProperties", {"name": "leads"})]
+    assert heal(as_bare, **MERGE) == items_of(as_bare)
 
 
 def test_a_pin_can_be_limited_to_the_entities_that_hold_the_reference():
@@ -287,10 +329,11 @@ def test_the_stubs_that_people_have_worked_on_are_listed_and_offered_for_migrati
     assert json.loads((tmp_path / "map.json").read_text()) == {STUB: REAL}
 
 
-def test_a_retired_stub_is_still_left_and_carried_from(heal):
-    catalog = described(REAL) + feeds(STUB, SOURCE) + [(STUB, "status", {"removed": True})]
+@pytest.mark.parametrize(("run", "owns"), [("streamheal-stubs", True), ("its-writer", False)])
+def test_a_soft_deleted_stub_is_still_left_and_owns_edges_only_if_it_was_retired(heal, run, owns):
+    catalog = described(REAL) + feeds(STUB, SOURCE) + [(STUB, "status", {"removed": True}, {"runId": run})]
     edges = graph(stored(heal(runs("load", [SOURCE], [STUB]), catalog, **RETIRE)))
-    assert {(job("load"), REAL), (SOURCE, REAL)} <= edges
+    assert ((job("load"), REAL) in edges, (SOURCE, REAL) in edges) == (True, owns)
 
 
 @pytest.mark.parametrize("seed", [*range(40), 77])
@@ -316,6 +359,7 @@ def test_no_setting_cuts_a_path_or_invents_an_edge(heal, seed):
         return {(meant.get(start, start), meant.get(end, end)) for start, end in edges}
 
     assert real(after) == real(before)
-    assert {pair for pair in paths(before) if meant.keys().isdisjoint(pair)} <= paths(after)
+    if not limit:  # a limit says that the other writers mean another table
+        assert {pair for pair in paths(before) if meant.keys().isdisjoint(pair)} <= paths(after)
     if settings["stubs"] == "merge" and not limit:
         assert real(before) <= after

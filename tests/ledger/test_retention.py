@@ -4,10 +4,21 @@ import pytest
 
 from streamheal.catalog.disk import DiskStore
 from streamheal.formats import encode
-from streamheal.heal.carrying import StubLineage
 from streamheal.heal.edits import Edit
-from streamheal.ledger.ledger import RETENTION_KEY, Ledger, carried_pair, pair
-from streamheal.ledger.records import Deleted, Relayed, Retention, Stored, Undone, Write, subject
+from streamheal.heal.written import Written
+from streamheal.ledger.ledger import RETENTION_KEY, Ledger, pair
+from streamheal.ledger.records import (
+    Carried,
+    Deleted,
+    HeldRewrite,
+    Merge,
+    Relayed,
+    RelayedWrite,
+    Retention,
+    Stored,
+    Undone,
+    subject,
+)
 from streamheal.ledger.retention import Expiry
 from tests.support.metadata import VIEW, ds, lineage
 from tests.support.patching import LINEAGE, PATCHES, PatchedRelay, adds_upstream, broken, real, tables
@@ -29,11 +40,11 @@ def entries(entity, time=DAY):
     }
     stored = Stored(entity=entity, aspect_name=LINEAGE, aspect=lineage(), system_metadata={}, **seen)
     return [
-        pair("relayed", about, Relayed([Write(time * 1000, ("run", 0), Edit(whole=True))])),
+        pair("relayed", about, Relayed([RelayedWrite(time * 1000, ("run", 0), Edit(whole=True))])),
         pair("stored", about, stored),
         pair("scanned", about, stored),
-        pair("undone", about, Undone([(broken(0), real(0))])),
-        carried_pair(about, StubLineage(entity, LINEAGE, ds("hive:real"), lineage(), None, None)),
+        pair("undone", about, Undone([HeldRewrite(broken(0), real(0))])),
+        pair("carried", about, Carried(Written(entity, LINEAGE, lineage()), [ds("hive:real")])),
     ]
 
 
@@ -79,6 +90,13 @@ def test_a_deleted_entity_leaves_nothing_behind(tmp_path):
 )
 def test_an_entity_that_may_live_again_keeps_its_entries(deleted, gap):
     assert kinds_left([*entries(VIEW), pair("deleted", VIEW, deleted)], 3 * DAY, gap=gap) == ALL
+
+
+@pytest.mark.parametrize(("retired", "left"), [(True, ALL - {"relayed"}), (False, set())])
+def test_the_lineage_of_a_stub_outlives_a_hard_delete_only_if_it_was_retired(retired, left):
+    merge = pair("merge", VIEW, Merge(ds("hive:real"), "case+stub", None, None, VIEW, retired))
+    records = [*entries(VIEW), merge, pair("deleted", VIEW, Deleted(2 * DAY))]
+    assert kinds_left(records, 99 * DAY) == {"merge", *left}
 
 
 def test_only_series_that_were_replaced_are_deleted(registry):

@@ -5,10 +5,12 @@ import random
 
 import pytest
 
-from streamheal.heal.origins import source
+from streamheal.heal.written import Written
 from streamheal.ledger import journal
+from streamheal.ledger.ledger import pair
+from streamheal.ledger.records import Carried, subject
 from streamheal.lineage.proposal import Proposal
-from streamheal.relay import carrier
+from streamheal.wire.aspects import parse_aspect
 from tests.repair.rig import Rig
 from tests.support import avro
 from tests.support.datahub import DataHubModel
@@ -61,14 +63,13 @@ def outcomes(relay, batches, entity):
     gms, seen = DataHubModel(), []
     for number, writes in enumerate(batches):
         batch = relay.take([relay.record(urn, LINEAGE, aspect) for urn, aspect in writes])
-        added = [each.value for each in batch.additions if each.topic == relay.settings.topics.output]
-        for value in [*(batch.healed.get(n, value) for n, value in enumerate(batch.values)), *added]:
-            gms.consume(value)
+        for n, value in enumerate(batch.values):
+            gms.consume(batch.healed.get(n, value))
         if number % 25 == 24:
             relay.restart()
-        origins = relay.journal.origins(Proposal(entity, LINEAGE, None)) or ()
+        origins = relay.journal.origins(Proposal(entity, LINEAGE, None))
         stored = upstreams_of(gms.aspect(entity, LINEAGE) or lineage())
-        seen.append((sorted(stored), {(source(each), each.after) for each in origins}))
+        seen.append((sorted(stored), origins.pairs() if origins else set()))
     return seen
 
 
@@ -88,7 +89,6 @@ def test_patches_taken_one_by_one_give_what_whole_records_give(
     results = []
     for long_bytes in (0, 1 << 30):
         monkeypatch.setattr(journal, "LONG_BYTES", long_bytes)
-        monkeypatch.setattr(carrier, "LONG_BYTES", long_bytes)
         relay = PatchedRelay(registry.url, tables(12), **settings)
         results.append(outcomes(relay, story(seed, entities), entities[0]))
         assert bool(relay.ledger.entries["earlier"]) == (long_bytes == 0)
@@ -104,14 +104,8 @@ def test_no_record_builds_on_one_that_compaction_drops_as_aborted(registry, case
             relay.take([record], aborted=True)
         relay.take([record])
     relay.restart()
-    if case.entity == STUB:
-        assert upstreams_of(relay.ledger.carried_from(f"{LINEAGE}|{STUB}").aspect) == [
-            *map(broken, range(100))
-        ]
-    else:
-        assert {each.before for each in relay.journal.origins(Proposal(VIEW, LINEAGE, None))} == {
-            *map(broken, range(100))
-        }
+    origins = relay.journal.origins(Proposal(case.entity, LINEAGE, None))
+    assert {each.before for each in origins.provenance().rewrites} == {*map(broken, range(100))}
 
 
 def test_the_relay_reads_a_long_stored_aspect_again_only_if_another_has_changed_it(monkeypatch):
@@ -127,7 +121,7 @@ def test_the_relay_reads_a_long_stored_aspect_again_only_if_another_has_changed_
     rig.write(lineage(real(7)))  # past the relay, which ends the origin of that edge
     rig.settle()
     origins = rig.journal.origins(Proposal(VIEW, LINEAGE, None))
-    assert [each.before for each in origins if each.after != real(7)] == []
+    assert origins.provenance().rewrites == []
 
 
 def test_carried_edges_keep_their_numbers_as_written(registry):
@@ -136,8 +130,8 @@ def test_carried_edges_keep_their_numbers_as_written(registry):
     aspect = json.dumps(lineage(broken(0))).replace(
         '"type"', '"odd":[0.10,1E400,123456789012345678901234567890.5],"type"'
     )
-    (added, *_) = relay.take([relay.record(STUB, LINEAGE, aspect.encode())]).additions
+    written = Written(STUB, LINEAGE, parse_aspect(aspect.encode()))
+    relay.topic.update([pair("carried", subject(STUB, LINEAGE), Carried(written, [REAL]))])
     relay.restart()
-    (put_back,) = relay.take([relay.record(REAL, LINEAGE, lineage())]).healed.values()
-    for value in (added.value, put_back):
-        assert b",".join(numbers) in avro.unframe(value)["aspect"]["value"]
+    (kept,) = relay.take([relay.record(REAL, LINEAGE, lineage())]).healed.values()
+    assert b",".join(numbers) in avro.unframe(kept)["aspect"]["value"]

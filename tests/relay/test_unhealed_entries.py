@@ -18,7 +18,7 @@ def healed_spellings(pairs, entity=VIEW):
     origins = Journal(ledger, healer_of([]), repair=False, shadow=False).origins(
         Proposal(entity, LINEAGE, None)
     )
-    return [each.before for each in origins or () if each.before != each.after]
+    return [each.before for each in origins.provenance().rewrites] if origins else []
 
 
 @pytest.mark.parametrize("delivery", DELIVERIES)

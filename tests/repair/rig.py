@@ -57,18 +57,19 @@ class Rig:
         self.ledger = Ledger()
         self.ledger.apply(self.ledger_topic.items())
         confirmed, hopeful = (
-            Healer(
-                self.table, self.settings.heal, in_flight=each, waits_for_carrying=not self.settings.shadow
-            )
+            Healer(self.table, self.settings.heal, in_flight=each, merges=self.ledger)
             for each in (False, True)
         )
+        confirmed.marks = hopeful.marks = True
         self.healer = hopeful
         self.journal = Journal(
             self.ledger, hopeful, repair=True, shadow=self.settings.shadow, clock=self.tick
         )
-        self.decider = decider = Decider(confirmed, hopeful, self.settings, has_gms=False)
-        rate = self.settings.repair.writes_per_second
-        self.repairer = Repairer(self.ledger, self.table, decider, rate, clock=lambda: self.now)
+        repair = self.settings.repair
+        self.decider = Decider(
+            self.ledger, confirmed, "all", self.settings.shadow, repair.max_backoff_seconds, hopeful
+        )
+        self.repairer = Repairer(self.decider, repair.writes_per_second, clock=lambda: self.now)
         self.repairer.own([0])
         self.repaired = max(0, self.repaired - replay)
 
@@ -83,7 +84,6 @@ class Rig:
         proposal = Proposal(entity, name, aspect, change, metadata)
         outcome = examine(proposal, self.healer, self.journal)
         self._to_ledger(self.journal.note(proposal, outcome.edit))
-        self.table.apply(self.healer.notes)
         healed = outcome.healed.aspect if outcome.healed and not self.settings.shadow else aspect
         self.output.append(lambda: self._land(entity, name, aspect, healed, change, metadata))
 
@@ -117,7 +117,6 @@ class Rig:
         ]
         batch = self.repairer.process(seen)
         self._to_ledger(list(batch.ledger.items()))
-        self.table.apply(self.decider.take_notes())
         if crash:
             return self.restart()
         self.repaired += len(events)
@@ -166,7 +165,8 @@ class Rig:
 
     def _send(self, repair):
         stored = repair.stored
-        write = Proposal(stored.entity, stored.aspect_name, repair.aspect, "UPSERT", stored.system_metadata)
+        metadata = {**stored.system_metadata, "version": stored.version}
+        write = Proposal(stored.entity, stored.aspect_name, repair.aspect, "UPSERT", metadata)
         record = CODEC.encode(conditional(write, stored.unmodified_since, "repair"))
 
         def land():

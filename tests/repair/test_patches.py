@@ -42,7 +42,9 @@ class Stored:
         self.entity, self.name, self.origins, self.aspect = entity, name, Origins(), None
 
     def patch(self, payload, adds=True):
-        result = heal_patch(self.healer, Proposal(self.entity, self.name, payload), self.origins, adds=adds)
+        result = heal_patch(
+            self.healer, Proposal(self.entity, self.name, payload), self.origins, "all" if adds else "none"
+        )
         self.aspect = apply_patch(self.name, self.aspect, result.healed.aspect)
         return result
 
@@ -102,7 +104,7 @@ def test_a_remove_by_the_healed_name_works():
     stored = Stored()
     stored.patch(add(BROKEN))
     stored.patch(remove(REAL))
-    assert (stored.edges, list(stored.origins)) == (set(), [])
+    assert (stored.edges, stored.origins.pairs()) == (set(), set())
 
 
 def test_under_skip_only_the_remove_of_a_healed_edge_changes():
@@ -172,7 +174,7 @@ def test_other_operations_and_an_add_that_disagrees_with_itself_pass():
     ]
     assert (
         heal_patch(
-            healer_of([REAL]), Proposal(VIEW, "upstreamLineage", payload), Origins(), adds=True
+            healer_of([REAL]), Proposal(VIEW, "upstreamLineage", payload), Origins(), "all"
         ).healed.aspect
         is payload
     )

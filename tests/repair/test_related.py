@@ -7,7 +7,6 @@ from streamheal.ledger.records import subject
 from streamheal.lineage.locations import RELATED
 from streamheal.lineage.proposal import Proposal
 from streamheal.lineage.references import references
-from streamheal.undo.undo import take_back
 from tests.repair.rig import Rig
 from tests.support.datahub import DataHubModel
 from tests.support.metadata import ds, healer_of
@@ -33,7 +32,7 @@ def test_a_related_reference_follows_its_dataset_is_audited_and_can_be_undone(na
     assert relayed != ((MISCASED, REAL) in [(each.before, each.after) for each in rig.audited])
 
     stored = rig.ledger.stored(subject(entity, name))
-    assert take_back(stored, {(each.before, each.after) for each in stored.origins}).aspect == given
+    assert stored.written().aspect == given
 
     rig.gms.write(REAL, "status", {"removed": True})
     rig.settle(600)
@@ -98,7 +97,5 @@ def test_datahub_accepts_a_healed_patch_and_its_remove_finds_the_healed_referenc
     gms, origins, about = DataHubModel(), Origins(), (ENTITIES[name], name)
     healer = healer_of([REAL], related=True, patches="heal")
     for patch, expected in zip(PATCHES[name], ([REAL], []), strict=True):
-        gms.write(
-            *about, heal_patch(healer, Proposal(*about, patch), origins, adds=True).healed.aspect, "PATCH"
-        )
+        gms.write(*about, heal_patch(healer, Proposal(*about, patch), origins, "all").healed.aspect, "PATCH")
         assert [urn for _, _, urn in references(name, gms.aspect(*about))] == expected

@@ -2,9 +2,10 @@ import pytest
 from datahub.specific.dataset import DatasetPatchBuilder
 
 from streamheal.catalog.events import in_flight_facets
-from streamheal.heal.origins import Origins, origins_of, restore
+from streamheal.heal.origins import provenance_of
+from streamheal.heal.restoring import restore
 from streamheal.ledger.ledger import pair
-from streamheal.ledger.records import Undone, subject
+from streamheal.ledger.records import HeldRewrite, Undone, subject
 from streamheal.repair.events import read_observations
 from streamheal.repair.pacing import MAX_TRIES
 from tests.repair.rig import LINEAGE, Rig
@@ -96,10 +97,18 @@ def test_a_producer_that_mends_its_spelling_is_believed(healed):
 
 
 def test_an_edit_of_another_edge_keeps_the_origin(healed):
-    healed.write(lineage(REAL, ds("snowflake:other")))
+    stored = healed.gms.aspect(VIEW, LINEAGE)
+    healed.write({**stored, "upstreams": stored["upstreams"] + lineage(ds("snowflake:other"))["upstreams"]})
     healed.gms.ingest(BROKEN)
     healed.settle()
     assert healed.upstreams() == [BROKEN, ds("snowflake:other")]
+
+
+def test_a_fixed_recipe_is_believed_though_its_first_run_also_adds_an_edge(healed):
+    healed.write(lineage(REAL, ds("snowflake:other")))
+    healed.gms.ingest(BROKEN)
+    healed.settle()
+    assert healed.upstreams() == [REAL, ds("snowflake:other")]
 
 
 def test_it_backs_off_from_a_producer_that_keeps_the_old_spelling_but_never_past_the_cap(healed):
@@ -198,7 +207,7 @@ def test_an_incomplete_table_takes_no_healed_edge_back(healed):
 
 def test_what_was_undone_is_redone_by_neither_repair_nor_relay():
     rig = Rig()
-    rig.ledger.apply([pair("undone", subject(VIEW, LINEAGE), Undone([(BROKEN, REAL)]))])
+    rig.ledger.apply([pair("undone", subject(VIEW, LINEAGE), Undone([HeldRewrite(BROKEN, REAL)]))])
     rig.gms.ingest(REAL)
     rig.materialize()
     rig.write(lineage(BROKEN), relayed=True)
@@ -223,7 +232,7 @@ def test_restoring_gives_back_merged_entries_whole_and_in_place():
     }
     result = healer_of([REAL], stamp_match_type=False).heal(VIEW, LINEAGE, given)
     assert len(result.aspect["upstreams"]) == 2
-    assert restore(LINEAGE, result.aspect, Origins(origins_of(LINEAGE, given, result))) == given
+    assert restore(LINEAGE, result.aspect, provenance_of(LINEAGE, given, result)) == given
 
 
 def test_what_is_taken_in_during_a_replay_is_looked_at_afterwards_though_no_sweep_is_due():

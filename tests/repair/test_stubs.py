@@ -141,5 +141,6 @@ def test_any_order_ends_whole_and_ingesting_again_changes_no_edge(seed, relayed)
     whole = {(meant.get(start, start), meant.get(end, end)) for start, end in before}
     assert ends[0] == ends[1]
     assert {(meant.get(start, start), meant.get(end, end)) for start, end in after} == whole
-    assert {pair for pair in paths(before) if meant.keys().isdisjoint(pair)} <= paths(after)
-    assert limit or whole <= after
+    if not limit:  # a limit says that the other writers mean another table
+        assert {pair for pair in paths(before) if meant.keys().isdisjoint(pair)} <= paths(after)
+        assert whole <= after

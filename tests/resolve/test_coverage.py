@@ -7,7 +7,7 @@ from pathlib import Path
 import datahub.metadata
 from datahub.metadata.schema_classes import ASPECT_CLASSES
 
-from streamheal.lineage.locations import LOCATIONS
+from streamheal.lineage.locations import LOCATIONS, ORIGINAL_URN, without_property
 from streamheal.lineage.operations import operations_of
 from streamheal.names.rules import RULES
 from streamheal.names.urns import parse_field
@@ -131,11 +131,11 @@ def test_with_everything_on_real_connector_output_that_is_miscased_is_restored_w
 
 
 def essence(proposal):
-    """Without repeats of one entry, and without the removes that clear a broken spelling."""
+    """Without original URNs, repeats of one entry, and the removes that clear a broken spelling."""
 
     def once(value):
         if isinstance(value, dict):
-            return {name: once(each) for name, each in value.items()}
+            return {name: once(each) for name, each in without_property(value, ORIGINAL_URN).items()}
         if isinstance(value, list):
             return list({json.dumps(each): each for each in map(once, value)}.values())
         return value

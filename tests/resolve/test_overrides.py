@@ -237,7 +237,7 @@ def test_where_two_writers_rules_merge_one_stub_each_writer_is_credited_with_its
     ]
     healer = healer_of(healer.table, stubs="merge", rewrites=rewrites)
     sources = [healer.resolve(stub, pipeline=name).source for name in ("dbt", "airflow", "other")]
-    assert sources == ["dbt", "airflow", "dbt"]
+    assert sources == ["dbt", "airflow", None]
 
 
 @pytest.mark.parametrize("together_fit", [True, False])

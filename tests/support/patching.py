@@ -8,7 +8,6 @@ from streamheal.heal import Healer
 from streamheal.ledger.journal import Journal
 from streamheal.ledger.ledger import Ledger
 from streamheal.metrics import Metrics
-from streamheal.relay.carrier import Carrier
 from streamheal.relay.proposals import ProposalHealer
 from streamheal.settings import Settings
 from streamheal.wire.framings import codec_for
@@ -79,14 +78,11 @@ class PatchedRelay:
     def restart(self, store=None):
         settings, self.ledger = self.settings, Ledger(store)
         self.ledger.apply(self.topic.items())
-        healer, repair = Healer(self.table, settings.heal), settings.repair.enabled
+        healer, repair = Healer(self.table, settings.heal), settings.runs_repair
         self.journal = Journal(self.ledger, healer, repair=repair, shadow=settings.shadow)
-        carrier = None
-        if settings.heal.merges_stubs and not repair:
-            carrier = Carrier(self.ledger, self.journal, healer, shadow=settings.shadow)
         registry = codec_for(settings)
         registry.layout(avro.PROPOSAL)
-        self.proposals = ProposalHealer(settings, healer, self.journal, None, registry, Metrics(), carrier)
+        self.proposals = ProposalHealer(settings, healer, self.journal, None, registry, Metrics())
 
     def record(self, entity, aspect_name, aspect):
         """A list is a patch."""

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from streamheal.ledger.ledger import pair
-from streamheal.ledger.records import Undone, subject
+from streamheal.ledger.records import HeldRewrite, Undone, subject
 from tests.support.metadata import CHART, VIEW, chart_info, ds, lineage
 from tests.support.world import eventually
 
@@ -37,7 +37,7 @@ def test_old_runs_and_deleted_entities_leave_and_living_ones_stay(world, relay, 
     service = world.start(relay={"enabled": relay}, repair={"enabled": repair}, ledger=QUICK).ready()
     for write in WRITES:
         (world.propose if relay else world.happen)(*write)
-    undone = [pair("undone", subject(urn, name), Undone([("a", "b")])) for urn, name, _ in WRITES]
+    undone = [pair("undone", subject(urn, name), Undone([HeldRewrite("a", "b")])) for urn, name, _ in WRITES]
     world.send_all(undone, "ledger")
     kind = "relayed" if relay else "stored"
     eventually(

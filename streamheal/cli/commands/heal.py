@@ -20,7 +20,10 @@ def command(common: Common, files: tuple[Path, ...], migrations: Path | None) ->
 
     # A whole write of a real dataset would erase what its stubs have given it, so all stubs must be known.
     heal = common.settings.heal
-    catalog, summary = common.open_catalog(whole=heal.stubs != "keep" or bool(heal.renames)), HealCounts()
+    catalog, summary = (
+        common.open_catalog(whole=heal.stubs != "keep" or bool(heal.renames) or heal.has_always),
+        HealCounts(),
+    )
     offline = catalog.offline_healer()
     with common.open_output() as out:
         write_metadata(heal_files(files, offline, summary), out)

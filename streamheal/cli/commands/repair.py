@@ -26,9 +26,12 @@ def scan(common: Common, apply: bool, restart: bool, migrations: Path | None) ->
 
     from streamheal.cli.changes import DRY_RUN, list_changes
     from streamheal.cli.progress import progress_bars
+    from streamheal.errors import StreamhealError
     from streamheal.names.display import counted
-    from streamheal.repair import scan as scanning
     from streamheal.repair.bookmark import ScanBookmark
+    from streamheal.repair.retirement import ReviewedStubs
+    from streamheal.repair.scan import Scan
+    from streamheal.repair.session import causes, open_session
 
     settings = common.settings
     bookmark = ScanBookmark(settings) if apply else None
@@ -37,12 +40,20 @@ def scan(common: Common, apply: bool, restart: bool, migrations: Path | None) ->
     if bookmark and bookmark.resumes:
         click.echo("going on from where the last scan stopped; --restart starts again", err=True)
     counts, done, curated = Counter[str](), Counter[str](), dict[str, str]()
-    with progress_bars() as show, common.open_output() as out:
-        for page in scanning.scan(settings, lambda: common.open_catalog(whole=True).healer(), bookmark):
+    opened = open_session(settings, "scan", apply=apply, shadow=settings.shadow)
+    with opened as session, progress_bars() as show, common.open_output() as out:
+        pages = Scan(
+            session,
+            lambda ledger: common.open_catalog(whole=True).healer(merges=ledger),
+            bookmark,
+            settings.shadow,
+        )
+        for page in pages:
+            batch = page.batch
             done[page.kind] += page.entities
-            curated |= page.curated
-            counts.update(aspects=page.aspects, waiting=page.waiting, left=page.left_alone)
-            counts.update(repairs=len(page.repairs), references=list_changes(page.repairs, out))
+            curated |= batch.curated if isinstance(batch, ReviewedStubs) else {}
+            counts.update(aspects=batch.aspects, waiting=batch.waiting)
+            counts.update(repairs=len(batch.repairs), references=list_changes(batch.repairs, out))
             if page.total:
                 show(page.kind, done[page.kind], page.total)
     if bookmark:
@@ -52,8 +63,13 @@ def scan(common: Common, apply: bool, restart: bool, migrations: Path | None) ->
     click.echo(
         f"lineage aspects: {counts['aspects']}, {verb}: {counts['repairs']} "
         f"({counted(counts['references'], 'reference')}), "
-        f"waiting: {counts['waiting']}, left alone: {counts['left']}"
+        f"waiting: {counts['waiting']}, left alone: {len(pages.undone)}"
         + ("" if apply else f"\n{DRY_RUN}")
         + (f"\n{_IN_SHADOW}" if settings.shadow else ""),
         err=True,
     )
+    if apply and pages.undone:
+        raise StreamhealError(
+            f"{counted(len(pages.undone), 'aspect')} could not be repaired: {causes(pages.undone.values())}. "
+            "Run the scan again"
+        )

@@ -1,4 +1,3 @@
-from collections import Counter
 from typing import TYPE_CHECKING
 
 import click
@@ -9,16 +8,17 @@ from streamheal.cli.selectors import SELECTORS, explain_no_audit_record, explain
 if TYPE_CHECKING:
     from streamheal.ledger.selection import Selection
 
-_FAILURES = {"too_large": "too large for the output topic", "conflict": "written again and again meanwhile"}
-
 
 @click.command("undo")
 @selection_options
+@click.option("--all", "everything", is_flag=True, help="Everything that streamheal has changed in DataHub.")
 @click.option("--apply", is_flag=True, help="Take them back. Without it, they are only listed.")
 @click.option("--list", "lists", is_flag=True, help="Show what earlier undos hold back.")
 @click.option("--json", "as_json", is_flag=True, help="With --list, print JSON lines in place of a table.")
 @common_options(output_option)
-def command(common: Common, selection: "Selection", apply: bool, lists: bool, as_json: bool) -> None:
+def command(
+    common: Common, selection: "Selection", everything: bool, apply: bool, lists: bool, as_json: bool
+) -> None:
     """Take back the rewrites that meet every condition given, and hold them back until `redo`."""
     from streamheal.ledger.selection import Selection
 
@@ -26,8 +26,8 @@ def command(common: Common, selection: "Selection", apply: bool, lists: bool, as
         raise click.UsageError("--list changes nothing; to lift what it shows, use `streamheal redo`")
     if lists:
         _list(common, selection, as_json)
-    elif selection == Selection():
-        raise click.UsageError(f"say what to undo: {SELECTORS}")
+    elif everything == (selection != Selection()):
+        raise click.UsageError(f"say what to undo: either --all, or {SELECTORS}")
     else:
         _undo(common, selection, apply)
 
@@ -35,46 +35,46 @@ def command(common: Common, selection: "Selection", apply: bool, lists: bool, as
 def _undo(common: Common, selection: "Selection", apply: bool) -> None:
     from streamheal.cli.changes import DRY_RUN, echo_notes, list_changes
     from streamheal.errors import StreamhealError
-    from streamheal.gms.client import Gms
     from streamheal.names.display import counted
-    from streamheal.undo.undo import choose, has_merges, undo
+    from streamheal.repair.session import causes, open_session
+    from streamheal.undo.choosing import choose
+    from streamheal.undo.history import whole_audit
+    from streamheal.undo.undo import undo
 
-    settings, gms = common.settings, Gms(common.settings.datahub)
-    chosen, in_shadow = choose(settings, selection)
-    changed = references = 0
-    failures = Counter[str]()
-    with common.open_output() as out:
-        for batch in undo(settings, gms, chosen, apply=apply):
+    settings, changed, references, failed = common.settings, 0, 0, dict[str, str]()
+    with open_session(settings, "undo", apply=apply) as session, common.open_output() as out:
+        chosen = choose(selection, session.ledger, whole_audit(settings, selection.since))
+        aspects, stamps = len(chosen.by_subject), settings.heal.stamp_match_type
+        stamps = bool(aspects) and session.reader.gms.has_match_type() if stamps == "auto" else stamps
+        for batch in undo(session, chosen, stamps=stamps):
             changed += len(batch.repairs)
             references += list_changes(batch.repairs, out)
-            failures.update(outcome for _, outcome in batch.failures)
+            failed |= batch.undone
     click.echo(
-        f"aspects with such rewrites: {len(chosen)}, {'undone' if apply else 'would be undone'}: {changed} "
+        f"aspects with such rewrites: {aspects}, {'undone' if apply else 'would be undone'}: {changed} "
         f"({counted(references, 'reference')}), "
-        f"changed or deleted since: {len(chosen) - changed - failures.total()}",
+        f"changed or deleted since: {max(0, aspects - changed - len(failed))}",
         err=True,
     )
-    days = settings.topics.audit_retention_days
     echo_notes(
-        (not chosen and in_shadow, "Such rewrites were made only in shadow, which changed nothing."),
-        (not (chosen or in_shadow), f"No audit record matches. They are kept for {days:g} days."),
+        (not aspects and chosen.in_shadow, "Such rewrites were made only in shadow, which changed nothing."),
+        (not (aspects or chosen.in_shadow), "No rewrite matches, in the ledger or in the audit."),
         (
-            (selection.pipelines or selection.runs or selection.entities) and has_merges(chosen),
+            (selection.pipelines or selection.runs or selection.entities) and chosen.has_merges,
             "Some of these merged a stub or a renamed table. If other writers' edges stay on the real "
             "dataset, the path through it is cut: `undo --dataset OLD_URN` takes back every writer's.",
         ),
-        (chosen and settings.shadow, "Undo writes to DataHub although shadow is true."),
+        (aspects and settings.shadow, "Undo writes to DataHub although shadow is true."),
         (
-            chosen and apply,
+            aspects and apply,
             "These rewrites are held back until `streamheal redo`. New references are still healed.",
         ),
         (not apply, DRY_RUN),
     )
-    if not (chosen or in_shadow):
+    if not (aspects or chosen.in_shadow):
         explain_no_audit_record(settings, selection)
-    if failures:
-        causes = ", ".join(f"{n} {_FAILURES.get(why, 'refused by GMS')}" for why, n in failures.items())
-        raise StreamhealError(f"{failures.total()} of them still stand: {causes}")
+    if failed:
+        raise StreamhealError(f"{len(failed)} of them still stand: {causes(failed.values())}")
 
 
 def _list(common: Common, selection: "Selection", as_json: bool) -> None:
@@ -84,9 +84,11 @@ def _list(common: Common, selection: "Selection", as_json: bool) -> None:
     from streamheal.cli.rewrite_tables import print_holds
     from streamheal.names.display import counted
     from streamheal.reports.terminal import console_for
+    from streamheal.runtime.holds import read_holds
+    from streamheal.undo.history import whole_audit
     from streamheal.undo.holds import select_holds
 
-    holds = select_holds(common.settings, selection, lambda: common.open_catalog().healer())
+    holds = select_holds(read_holds(common.settings), selection, whole_audit(common.settings))
     with common.open_output() as out:
         if as_json:
             lines = ({"entity": entity, "aspect": name, **asdict(each)} for (entity, name), each in holds)
@@ -101,4 +103,4 @@ def _list(common: Common, selection: "Selection", as_json: bool) -> None:
         (holds.undecided, undecided_note(holds.undecided)),
     )
     if holds.none_is_meant:
-        explain_no_match(selection, holds.all_held(), "hold")
+        explain_no_match(selection, holds.every, "hold")

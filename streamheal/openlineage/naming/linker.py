@@ -86,7 +86,7 @@ class DatasetLinker:
         name, reason = str(identity), Reason.NO_DATASET
         for urn in dict.fromkeys(urns):
             found = self._healer.resolve(urn, entity=job, url=identity.url)
-            if found.stub:
+            if found.left and found.dataset:
                 return DatasetLink(name, end_of(found), LINKED)
             if found.dataset in urns:  # one of its own names, so it needs no rule
                 return DatasetLink(name, found.urn, LINKED)

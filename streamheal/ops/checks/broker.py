@@ -74,7 +74,7 @@ def _group_rights(setup: Setup) -> Iterator[CheckResult]:
     group = settings.kafka.group
     needs = {f"{group}-catalog": "READ"}
     needs |= {group: "READ", settings.datahub.consumer_group: "DESCRIBE"} if settings.relay.enabled else {}
-    needs |= {f"{group}-repair": "READ"} if settings.repair.enabled else {}
+    needs |= {f"{group}-repair": "READ"} if settings.runs_repair else {}
     needs |= {f"{group}-openlineage": "READ"} if settings.openlineage.topic else {}
     for name, granted in group_rights(setup.clients, needs).items():
         if granted is not None and needs[name] not in granted:

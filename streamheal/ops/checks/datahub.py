@@ -17,7 +17,7 @@ from streamheal.kafka.reader import records_from
 from streamheal.ops.checks.findings import CheckResult, Setup, fail, ok, warn
 from streamheal.ops.passthrough import PREFIX
 from streamheal.wire.codec import Codec
-from streamheal.wire.conditional import BATCH_WARNING
+from streamheal.wire.conditional import BATCH_WARNING, NO_WAY_TO_WRITE
 from streamheal.wire.framings import codec_for
 
 _SAMPLE_PER_PARTITION = 10
@@ -182,16 +182,16 @@ def match_type(setup: Setup) -> Iterator[CheckResult]:
 def repair_writes(setup: Setup) -> Iterator[CheckResult]:
     settings = setup.settings
     grant = "Give datahub.token the Edit Entity privilege."
-    if not settings.repair.enabled:
+    if not settings.runs_repair:
         yield ok("repair is off")
     elif not settings.repairs_by_rest:
         yield warn(
             f"repairs go by Kafka, so {BATCH_WARNING}",
             "Make sure of that, or set datahub.server and leave repair.via at auto.",
         )
+    elif not settings.can_repair:
+        yield (warn if settings.shadow else fail)("repair has no safe way to write", NO_WAY_TO_WRITE)
     elif Gms(settings.datahub, retries=0).may_write():
         yield ok("repairs go by REST, and the token may edit datasets")
-    elif settings.repair.via == "auto":
-        yield warn(f"the token may not edit datasets, so repairs go by Kafka. {BATCH_WARNING}", grant)
     else:
-        yield fail("repair.via is rest, but the token may not edit datasets", grant)
+        yield fail("the token may not edit datasets, so repair cannot write", grant)

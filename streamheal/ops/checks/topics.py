@@ -16,7 +16,7 @@ def topics(setup: Setup) -> Iterator[CheckResult]:
     present = setup.clients.cluster().topics
     settings, needed = setup.settings, setup.reads
     # Only the relay creates it, and before a cut-over nothing needs it yet.
-    if not settings.relay.enabled and (settings.repair.enabled or settings.openlineage.topic):
+    if not settings.relay.enabled and (settings.runs_repair or settings.openlineage.topic):
         needed["topics.output"] = settings.topics.output
     missing = {setting: topic for setting, topic in needed.items() if topic not in present}
     for setting, topic in missing.items():

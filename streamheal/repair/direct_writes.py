@@ -1,0 +1,160 @@
+"""Works out what a write that did not pass the relay has done. The changelog shows only its result.
+
+A whole write states every edge anew, while a patch or an edit in the UI leaves the others to their owners.
+The marks that streamheal puts on its entries tell the two apart: a producer's own entries lack them.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from streamheal.heal.carrying import is_marked
+from streamheal.heal.origins import CarriedEdge, Origins, Provenance, source, target
+from streamheal.heal.restoring import unmarked
+from streamheal.heal.written import written_by
+from streamheal.ledger.records import Stored, version_of
+from streamheal.lineage.locations import LOCATIONS, MATCH_TYPE, ORIGINAL_URN, property_of
+from streamheal.lineage.references import Slot, references
+from streamheal.names.urns import table_of
+from streamheal.repair.events import Observation
+from streamheal.resolve.results import Rewrite, Verdict
+
+References = Mapping[Slot, Any]
+"""Each reference of an aspect, with its entry."""
+
+
+def after_direct_write(
+    known: Stored, seen: Observation, present: References
+) -> tuple[Provenance, Iterator[str]]:
+    """The provenance of what is stored now, and the tables that the write left to earlier writers."""
+    was = known.provenance
+    before = references(known.aspect_name, known.aspect or {})
+    kept = {slot for slot, entry in present.items() if before.get(slot) == entry}
+    is_edit = _is_edit(known, seen, before, present)
+    if not is_edit and _states_everything(known, seen, before, present):
+        is_shared = bool(known.earlier_writers) and known.aspect == seen.aspect  # as after an idle patch
+        return _of_lost_repairs(known, seen, before, present), _tables(kept if is_shared else (), was)
+    # A producer that has corrected the name of a table has corrected it in that table's columns too.
+    changed = present.keys() - kept
+    restated = {(each.before, each.after) for each in was.rewrites if target(each) in changed}
+    rewrites = [
+        each
+        for each in was.rewrites
+        if target(each) in kept and (table_of(each.before), table_of(each.after)) not in restated
+    ]
+    lost = _of_lost_repairs(known, seen, before, present)
+    origins = Origins(
+        Provenance([*rewrites, *lost.rewrites], [slot for slot in was.as_written if slot in kept])
+    )
+    spellings = origins.provenance(present)
+    provenance = Provenance(
+        spellings.rewrites,
+        spellings.as_written,
+        still_carried([*was.carried, *lost.carried], before, present),
+        [each for each in (*was.replaced, *lost.replaced) if is_edit and source(each) not in present],
+        [slot for slot in was.abandoned if slot in kept],
+    )
+    # Only lists of records are patched by one writer beside another. Any other list has one writer.
+    patched = {each.path for each in LOCATIONS[known.aspect_name] if each.has_properties}
+    untouched = (slot for slot in kept if is_edit or slot[0] in patched or origins.written_as(slot))
+    rewritten = {table_of(slot[2]) for slot in changed}
+    return provenance, (table for table in _tables(untouched, provenance) if table not in rewritten)
+
+
+def still_carried(
+    carried: Iterable[CarriedEdge], before: References, present: References
+) -> list[CarriedEdge]:
+    """Those that are still stored, and that no producer has written over with an entry of its own."""
+    return list(
+        {
+            (each.slot, each.stub): each
+            for each in carried
+            if each.slot in present
+            and (is_marked(each.slot, present[each.slot]) or not is_marked(each.slot, before.get(each.slot)))
+        }.values()
+    )
+
+
+def removed_by_a_person(known: Stored, seen: Observation) -> set[str]:
+    """The upstreams that an edit in DataHub's UI has taken away."""
+    # GMS keeps the properties of earlier writes, so to a read the aspect may look edited for ever.
+    is_old_news = (
+        seen.offset is None and version_of(seen.system_metadata) != version_of(known.system_metadata) + 1
+    )
+    if not seen.is_ui_edit or is_old_news or known.aspect is None:
+        return set()
+    gone = (
+        references(known.aspect_name, known.aspect).keys() - references(known.aspect_name, seen.aspect).keys()
+    )
+    return {urn for _, _, urn in gone}
+
+
+def _is_edit(known: Stored, seen: Observation, before: References, present: References) -> bool:
+    """Whether the write is known to have left part of the aspect as it was."""
+    if seen.is_ui_edit or any(_has_a_mark(slot, entry) for slot, entry in present.items()):
+        return True
+    # A patch that is repeated adds the old spelling beside the healed one.
+    added = {(field, urn) for field, _, urn in present.keys() - before.keys()}
+    return any(
+        target(each) in present and (each.field, each.before) in added for each in known.provenance.rewrites
+    )
+
+
+def _states_everything(known: Stored, seen: Observation, before: References, present: References) -> bool:
+    """Whether a write that left no mark is taken for a whole one, such as that of a fixed recipe."""
+    if any(_is_healed_or_carried(slot, entry) for slot, entry in before.items()):
+        return True
+    if _without_marks(known.aspect) == _without_marks(seen.aspect):
+        return True
+    pipeline, unmarkable = written_by(seen.system_metadata).pipeline, _unmarkable_lists(known.aspect_name)
+    return pipeline is not None and any(
+        each.field in unmarkable
+        and target(each) in present
+        and known.authors.of(each.before).pipeline == pipeline
+        for each in known.provenance.rewrites
+    )
+
+
+def _of_lost_repairs(known: Stored, seen: Observation, before: References, present: References) -> Provenance:
+    """The work of a repair that landed before this write, if its event or GMS's answer was lost."""
+    missed_a_write = seen.offset is None and version_of(seen.system_metadata) > max(0, int(known.version)) + 1
+
+    def is_its_work(slot: Slot) -> bool:
+        return slot in present and slot not in before and (missed_a_write or _has_a_mark(slot, present[slot]))
+
+    attempts = [each.provenance for each in known.under_way]
+    rewrites: list[Rewrite] = [each for one in attempts for each in one.rewrites if is_its_work(target(each))]
+    carried = [each for one in attempts for each in one.carried if is_its_work(each.slot)]
+    return Provenance(rewrites, [], carried, [each for one in attempts for each in one.replaced if carried])
+
+
+def _tables(slots: Iterable[Slot], provenance: Provenance) -> Iterator[str]:
+    """The tables that stored references name, as they were written."""
+    origins = Origins(provenance)
+    for slot in slots:
+        yield from map(table_of, origins.written_as(slot) or [slot[2]])
+
+
+def _unmarkable_lists(aspect_name: str) -> set[str]:
+    return {each.path for each in LOCATIONS[aspect_name] if not (each.has_properties or each.fine_grained)}
+
+
+def _has_a_mark(slot: Slot, entry: Any) -> bool:
+    return _is_healed_or_carried(slot, entry) or (isinstance(entry, dict) and MATCH_TYPE in entry)
+
+
+def _is_healed_or_carried(slot: Slot, entry: Any) -> bool:
+    is_stamped = isinstance(entry, dict) and entry.get(MATCH_TYPE) == Verdict.NORMALIZED
+    return is_stamped or property_of(entry, ORIGINAL_URN) is not None or is_marked(slot, entry)
+
+
+def _without_marks(aspect: Any) -> Any:
+    """Numbers are left out too, since the ledger and GMS's API give them in different forms."""
+    if isinstance(aspect, list):
+        return list(map(_without_marks, aspect))
+    if isinstance(aspect, dict):
+        return {
+            name: _without_marks(value)
+            for name, value in unmarked(aspect).items()
+            if name != "confidenceScore"
+        }
+    return aspect

@@ -1,0 +1,92 @@
+"""Finds the rewrites that an `undo` is about: in the ledger, which has all that stand, and in the audit."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from streamheal.heal import Rewrite
+from streamheal.heal.retiring import STATUS
+from streamheal.heal.written import WrittenBy
+from streamheal.ledger.audit import LINKERS, Audit
+from streamheal.ledger.ledger import Ledger
+from streamheal.ledger.records import HeldRewrite, split_subject, subject
+from streamheal.ledger.selection import Selection
+from streamheal.names.rules import MERGING, RETIRED, label, rules_in
+from streamheal.names.urns import table_of
+from streamheal.resolve.results import REMOVED, RESTORED
+from streamheal.undo.holds import as_held
+
+
+@dataclass
+class ChosenRewrites:
+    """The rewrites to take back."""
+
+    by_subject: dict[str, dict[tuple[str, str], HeldRewrite]] = field(
+        default_factory=lambda: defaultdict(dict)
+    )
+    links: dict[str, list[Audit]] = field(default_factory=lambda: defaultdict(list))
+    """By subject, those that `openlineage` and `import` made. Only the audit knows how they were spelled."""
+    in_shadow: int = 0
+    """How many more the selection means that were made only in shadow."""
+
+    @property
+    def has_merges(self) -> bool:
+        """Whether any of them moved an edge off a stub or a renamed table, as other writers' were too."""
+        held = (each for rewrites in self.by_subject.values() for each in rewrites.values())
+        return any(not MERGING.isdisjoint(rules_in(each.rule)) for each in held)
+
+
+def choose(selection: Selection, ledger: Ledger, audit: Iterable[Audit]) -> ChosenRewrites:
+    """`audit` must go on to the end, whatever `until` says: a wrong clock must not hide a rewrite.
+
+    The audit also has the rewrites that no longer stand, which are held back so that they do not come again.
+    """
+    chosen = ChosenRewrites()
+    is_timed = (selection.since, selection.until) != (None, None)
+    dated: set[int] = (
+        set()
+    )  # the audit knows when a rewrite was made, and the ledger only when it was written
+    for record in audit:
+        about, ends = subject(record.entity, record.aspect), (record.before, record.after)
+        if record.by == "undo" or record.rule in (RESTORED, REMOVED):
+            continue
+        if not selection.matches(record.entity, record):
+            dated.update([hash((about, ends))] if is_timed and not record.shadow else [])
+        elif record.shadow:
+            chosen.in_shadow += 1
+        else:
+            chosen.by_subject[about][ends] = as_held(record)
+            chosen.links[about] += [record] if record.by in LINKERS else []
+    for about, each in standing_rewrites(ledger):
+        ends = each.before, each.after
+        if hash((about, ends)) not in dated and selection.matches(split_subject(about)[0], each):
+            chosen.by_subject[about].setdefault(ends, each)
+    return chosen
+
+
+def standing_rewrites(ledger: Ledger) -> Iterator[tuple[str, HeldRewrite]]:
+    """Each rewrite, carried edge and retirement that DataHub holds or may be about to, after its subject."""
+    for about in sorted({*ledger.subjects(), *ledger.names("relayed")}):
+        stored = ledger.stored(about)
+        if stored:
+            for provenance in (stored.provenance, *(each.provenance for each in stored.under_way)):
+                yield from (
+                    (about, _held(each, stored.authors.of(each.before))) for each in provenance.changes()
+                )
+        for write in ledger.writes(about, stored.relayed_until if stored else 0):
+            for each in write.edit.added.changes():
+                yield about, _held(each, write.writer_of(table_of(each.before)))
+    for stub in ledger.names("merge"):
+        if (merge := ledger.merge(stub)) and merge.retired:
+            rule = label((*rules_in(merge.rule), RETIRED))
+            retirement = HeldRewrite(
+                stub, merge.target, rule, merge.source, merge.pipeline, None, merge.since
+            )
+            yield subject(stub, STATUS), retirement
+
+
+def _held(rewrite: Rewrite, writer: WrittenBy) -> HeldRewrite:
+    pipeline, run = rewrite.written_by or (writer.pipeline, writer.run)
+    return HeldRewrite(
+        rewrite.before, rewrite.after, rewrite.rule, rewrite.source, pipeline, run, writer.time or None
+    )
