@@ -4,7 +4,7 @@ from collections import defaultdict
 from pathlib import Path
 
 PACKAGE = Path(__file__).parent.parent / "streamheal"
-KNOWN = {"Cause", "Context", "Edges", "Outcome", "Place", "Rewrite", "Undone", "Writer"}
+KNOWN = {"Cause", "Context", "Place"}
 """The names that two modules still define. Add none."""
 
 

@@ -14,7 +14,7 @@ from streamheal.formats import Frozen
 from streamheal.heal.carrying import Standing, carry
 from streamheal.heal.healer import Healed, Healer
 from streamheal.heal.origins import Provenance, provenance_of
-from streamheal.heal.rewriter import HeldPairs, Scope
+from streamheal.heal.rewriter import HealScope, HeldPairs
 from streamheal.heal.written import Written
 
 
@@ -36,7 +36,7 @@ def desired(
     holds: HeldPairs = (),
     stubs: Sequence[Written] = (),
     standing: Standing | None = None,
-    scope: Scope = "all",
+    scope: HealScope = "all",
 ) -> Desired:
     """Heals the references of `written`, and adds the edges of the `stubs` that are merged into its entity.
 

@@ -20,7 +20,7 @@ from streamheal.heal.edits import Edit
 from streamheal.heal.healer import Healed, Healer
 from streamheal.heal.origins import Origins
 from streamheal.heal.patches import heal_patch
-from streamheal.heal.rewriter import HeldPairs, Scope
+from streamheal.heal.rewriter import HealScope, HeldPairs
 from streamheal.heal.written import Authors, Written, as_written
 from streamheal.lineage.locations import IN_PLACE, is_plain_schema
 from streamheal.lineage.proposal import Proposal
@@ -130,7 +130,7 @@ def _patch(proposal: Proposal, healer: Healer, history: History) -> Outcome:
     origins = history.origins(proposal)
     if origins is None and not (heals or healer.leaves_stubs):
         return Outcome(action)
-    scope: Scope = "stubs" if healer.leaves_stubs else "none"
+    scope: HealScope = "stubs" if healer.leaves_stubs else "none"
     if excluded or heals:
         scope = "none" if excluded else "all"
     patch = heal_patch(healer, proposal, origins or Origins(), scope, history.undone(proposal))

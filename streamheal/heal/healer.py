@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from streamheal.catalog import Table
 from streamheal.heal.loops import JOB_ASPECTS, job_loops
-from streamheal.heal.rewriter import HeldPairs, Pass, Rewriter, Scope
+from streamheal.heal.rewriter import HealScope, HeldPairs, Pass, Rewriter
 from streamheal.heal.written import Authors, Written, WrittenBy
 from streamheal.lineage.locations import LOCATIONS, Location, locations_in_scope
 from streamheal.names.globs import any_glob
@@ -150,7 +150,7 @@ class Healer:
         return result
 
     def terms(
-        self, written: Written, holds: HeldPairs, scope: Scope, standing: Sequence[Rewrite] = ()
+        self, written: Written, holds: HeldPairs, scope: HealScope, standing: Sequence[Rewrite] = ()
     ) -> Pass:
         """The terms on which the settings have this aspect healed."""
         skipped: Collection[WrittenBy] = ()

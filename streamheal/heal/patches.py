@@ -8,7 +8,7 @@ from streamheal.heal.healer import Healed, Healer
 from streamheal.heal.loops import JOB_ASPECTS, job_loops
 from streamheal.heal.origins import Origins, Spellings, provenance_of
 from streamheal.heal.outgoing import Outgoing
-from streamheal.heal.rewriter import HeldPairs, Rewriter, Scope
+from streamheal.heal.rewriter import HealScope, HeldPairs, Rewriter
 from streamheal.heal.written import as_written
 from streamheal.lineage.operations import Ends, Operation, operations_of, read_operations
 from streamheal.lineage.proposal import Proposal
@@ -27,7 +27,7 @@ class HealedPatch(Frozen, frozen=True):
 
 
 def heal_patch(
-    healer: Healer, proposal: Proposal, origins: Origins, scope: Scope, holds: HeldPairs = ()
+    healer: Healer, proposal: Proposal, origins: Origins, scope: HealScope, holds: HeldPairs = ()
 ) -> HealedPatch:
     """Heals the adds that are in `scope`. Removes follow `origins`, which this brings up to date.
 

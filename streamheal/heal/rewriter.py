@@ -27,7 +27,7 @@ from streamheal.resolve.results import Reason, Resolution, Rewrite, Verdict
 
 HeldPairs = Collection[tuple[str, str]]
 """The rewrites that are held back in one aspect, as (before, after)."""
-Scope = Literal["all", "stubs", "none"]
+HealScope = Literal["all", "stubs", "none"]
 """Which references may move: all that the settings cover, only those that leave a stub, or none."""
 
 _EXACT, _NORMALIZED = Verdict.EXACT, Verdict.NORMALIZED  # an enum's member is slow to look up
@@ -42,7 +42,7 @@ class Pass(Frozen, frozen=True):
     """The terms of one pass over an aspect."""
 
     holds: HeldPairs = ()
-    scope: Scope = "all"
+    scope: HealScope = "all"
     standing: Sequence[Rewrite] = ()
     """The rewrites that DataHub has stored. Each stays unless the pass can decide on its reference."""
     skipped: Collection[WrittenBy] = ()

@@ -17,7 +17,7 @@ from streamheal.heal.carrying import OWN_RUN, Standing, can_be_carried, marked_e
 from streamheal.heal.desired import Desired, desired
 from streamheal.heal.healer import left_by
 from streamheal.heal.origins import source
-from streamheal.heal.rewriter import Scope
+from streamheal.heal.rewriter import HealScope
 from streamheal.heal.written import Written
 from streamheal.ledger.ledger import Ledger
 from streamheal.ledger.records import Attempt, Stored
@@ -71,7 +71,7 @@ class Decider:
     ledger: Ledger
     healer: Healer
     """It must not believe facts in flight."""
-    scope: Scope = "all"
+    scope: HealScope = "all"
     shadow: bool = False
     max_backoff: float = 0
     """The longest pause between two writes of one aspect. A command needs none, so it leaves this at 0."""

@@ -18,12 +18,12 @@ from streamheal.names.urns import table_of
 from streamheal.repair.events import Observation
 from streamheal.resolve.results import Rewrite, Verdict
 
-References = Mapping[Slot, Any]
+EntriesBySlot = Mapping[Slot, Any]
 """Each reference of an aspect, with its entry."""
 
 
 def after_direct_write(
-    known: Stored, seen: Observation, present: References
+    known: Stored, seen: Observation, present: EntriesBySlot
 ) -> tuple[Provenance, Iterator[str]]:
     """The provenance of what is stored now, and the tables that the write left to earlier writers."""
     was = known.provenance
@@ -61,7 +61,7 @@ def after_direct_write(
 
 
 def still_carried(
-    carried: Iterable[CarriedEdge], before: References, present: References
+    carried: Iterable[CarriedEdge], before: EntriesBySlot, present: EntriesBySlot
 ) -> list[CarriedEdge]:
     """Those that are still stored, and that no producer has written over with an entry of its own."""
     return list(
@@ -88,7 +88,7 @@ def removed_by_a_person(known: Stored, seen: Observation) -> set[str]:
     return {urn for _, _, urn in gone}
 
 
-def _is_edit(known: Stored, seen: Observation, before: References, present: References) -> bool:
+def _is_edit(known: Stored, seen: Observation, before: EntriesBySlot, present: EntriesBySlot) -> bool:
     """Whether the write is known to have left part of the aspect as it was."""
     if seen.is_ui_edit or any(_has_a_mark(slot, entry) for slot, entry in present.items()):
         return True
@@ -99,7 +99,9 @@ def _is_edit(known: Stored, seen: Observation, before: References, present: Refe
     )
 
 
-def _states_everything(known: Stored, seen: Observation, before: References, present: References) -> bool:
+def _states_everything(
+    known: Stored, seen: Observation, before: EntriesBySlot, present: EntriesBySlot
+) -> bool:
     """Whether a write that left no mark is taken for a whole one, such as that of a fixed recipe."""
     if any(_is_healed_or_carried(slot, entry) for slot, entry in before.items()):
         return True
@@ -114,7 +116,9 @@ def _states_everything(known: Stored, seen: Observation, before: References, pre
     )
 
 
-def _of_lost_repairs(known: Stored, seen: Observation, before: References, present: References) -> Provenance:
+def _of_lost_repairs(
+    known: Stored, seen: Observation, before: EntriesBySlot, present: EntriesBySlot
+) -> Provenance:
     """The work of a repair that landed before this write, if its event or GMS's answer was lost."""
     missed_a_write = seen.offset is None and version_of(seen.system_metadata) > max(0, int(known.version)) + 1
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
 from streamheal.formats import Pair
 from streamheal.heal import Healer, Resolution
@@ -92,7 +92,16 @@ def holds_after_ui_edit(known: Stored, seen: Observation, ledger: Ledger, healer
     removed = removed_by_a_person(known, seen)
     stubs = ledger.carried_to(known.subject) if removed else []
     held = [
-        HeldRewrite(each.stub, each.slot[2], each.rule, each.source, *astuple(each.writer), seen.time)
+        HeldRewrite(
+            each.stub,
+            each.slot[2],
+            each.rule,
+            each.source,
+            each.writer.pipeline,
+            each.writer.run,
+            each.writer.time,
+            seen.time,
+        )
         for stub in stubs
         for _, _, each in edges_given(stub, known.written(), healer)
         if each.slot[2] in removed

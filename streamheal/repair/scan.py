@@ -21,7 +21,6 @@ from streamheal.settings import HealSettings
 
 log = logging.getLogger(__name__)
 
-MakeHealer = Callable[[Ledger], Healer]
 """Reads the whole catalog afresh, and gives a healer on it that knows the ledger's merges."""
 _CATALOG_READS = 3
 
@@ -42,7 +41,7 @@ class Scan:
     """One scan. With a `bookmark`, it goes on where the last one stopped, and notes how far it has come."""
 
     session: RepairSession
-    make_healer: MakeHealer
+    make_healer: Callable[[Ledger], Healer]
     bookmark: ScanBookmark | None = None
     shadow: bool = False
     undone: dict[str, str] = field(default_factory=dict)
