@@ -9,7 +9,8 @@ from streamheal.analysis.estate import Estate
 from streamheal.analysis.matching.model import Correction
 from streamheal.analysis.mentions import Scope
 from streamheal.analysis.writers import Writer
-from streamheal.names.urns import parse_dataset
+from streamheal.names.platforms import NAME_PARTS
+from streamheal.names.urns import DATASET_PREFIX, parse_dataset
 
 ONLY_THE_RULE = "only the rule can mend it"
 
@@ -88,7 +89,7 @@ class Advisor:
         ]
 
     def _compare_names_of(self, writer: Writer) -> list[Comparison]:
-        """One name stands for all of its schema that have the same mistake."""
+        """One name stands for all of its database that have the same mistake."""
         respelled = self._evidence.respelled
         targets = {name: name for name in self._mentions.sound[writer]}
         targets |= {
@@ -97,15 +98,27 @@ class Advisor:
         for correction in self._evidence.corrections:
             if writer in correction.writers:
                 targets |= correction.targets
-        kinds = {(_kind_of(name), _kind_of(real), name == real): name for name, real in targets.items()}
+        kinds = {_kind_of(name, real): name for name, real in targets.items()}
         return list(filter(None, (_compare(name, targets[name]) for name in kinds.values())))
 
 
-def _kind_of(urn: str) -> tuple[str, str, bool]:
-    """The URN up to the table's own name, its environment, and whether that name has capitals."""
-    start, _, env = urn.rpartition(",")
-    cut = max(start.rfind(separator) for separator in ",./")
-    return start[:cut], env, start[cut:] != start[cut:].lower()
+def _kind_of(name: str, real: str) -> tuple[object, ...]:
+    """Equal for names that no option tells apart. A schema counts only where it is wrong."""
+    place, schema, has_capitals = _outline(real)
+    if name == real:
+        return place, has_capitals
+    written_place, written_schema, is_written_with_capitals = _outline(name)
+    return place, has_capitals, written_place, is_written_with_capitals, schema != written_schema and schema
+
+
+def _outline(urn: str) -> tuple[str, str, bool]:
+    """The URN without its table and schema or folders, the schema, and whether the name has capitals."""
+    platform, _, rest = urn[len(DATASET_PREFIX) :].partition(",")
+    name, _, env = rest.rpartition(",")
+    head, schema = name.partition("/")[0].rpartition(".")[0], ""
+    if NAME_PARTS.get(platform) == 3:
+        head, _, schema = head.rpartition(".")
+    return f"{platform},{head},{env}", schema.lower(), name != name.lower()
 
 
 def _compare(name: str, real: str) -> Comparison | None:
@@ -115,7 +128,7 @@ def _compare(name: str, real: str) -> Comparison | None:
 
 def _example(targets: Mapping[str, str]) -> tuple[str, Comparison]:
     """The first name, or the first whose real table has capitals, since that shows a wrong case too."""
-    name = min(targets, key=lambda each: (not _kind_of(targets[each])[2], each))
+    name = min(targets, key=lambda each: (not _outline(targets[each])[2], each))
     names = _compare(name, targets[name])
     assert names, "a mistake is always between two datasets"
     return name, names
