@@ -79,7 +79,7 @@ CAUSES = {
     "out_of_scope": Cause("Out of scope", "The settings leave it out."),
     "skipped_pipeline": Cause("Skipped pipeline", "heal.skip_pipelines leaves it out."),
     "never": Cause("Never healed", "heal.never leaves it as it is."),
-    "not_a_dataset": Cause("Not a dataset", "Only datasets and their columns are checked."),
+    "not_a_dataset": Cause("Not a dataset", "The catalog that was read has only datasets and their columns."),
     "column_unchecked": Cause("Table without a schema", "The table exists. Ingest its schema."),
     "incomplete_table": Cause("Catalog incomplete", "Set datahub.server, or run `streamheal catalog sync`."),
     "lookup_failed": Cause("Look-up failed", _ASK_AGAIN),

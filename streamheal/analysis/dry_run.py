@@ -42,6 +42,8 @@ class DryRun:
     def note(self, proposal: Proposal, resolutions: Iterable[Resolution], described: Container[str]) -> None:
         for found in resolutions:
             name, target = found.table, found.dataset
+            if not name and found.source:  # the pin of a job, a chart or a dashboard
+                self.decided_by[found.source][found.reference] = found.urn
             if not name or (name in described and not found.source):
                 continue
             name, target = intern(name), target and intern(target)

@@ -13,6 +13,7 @@ from streamheal.analysis.diagnosis import MAX_TIED, Diagnosis, Prospect
 from streamheal.analysis.model import NearMiss
 from streamheal.lineage.graph import GraphEdge
 from streamheal.lineage.proposal import Proposal
+from streamheal.names.display import UNKNOWN
 from streamheal.names.literals import literal_glob
 from streamheal.names.urns import LINKED_ENTITY_PREFIXES
 from streamheal.settings.heal import Pin
@@ -43,10 +44,10 @@ class _EntityName(NamedTuple):
         return self._replace(id=self.id.partition(".")[2] or self.id)
 
 
-def tool_of(urn: str) -> str | None:
+def tool_of(urn: str) -> str:
     """The orchestrator or the BI tool, which a report shows as the platform."""
     name = _parse(urn)
-    return name.tool if name else None
+    return name.tool if name else UNKNOWN
 
 
 class EntityCatalog:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from streamheal.analysis.causes import cause_of_rule
 from streamheal.analysis.diagnosis import status_of
+from streamheal.analysis.entities import tool_of
 from streamheal.analysis.estate import Estate
 from streamheal.analysis.model import NearMiss, Status
 from streamheal.analysis.remedies import MakeHealer, RemedyFinder, WhatIf
@@ -16,14 +17,15 @@ from streamheal.heal.flow import Outcome, examine
 from streamheal.heal.rewriter import HeldPairs
 from streamheal.lineage.edges import apply_write
 from streamheal.lineage.graph import references_in
-from streamheal.lineage.locations import LOCATIONS
+from streamheal.lineage.locations import ENTITY_FIELDS, LOCATIONS
 from streamheal.lineage.proposal import Proposal
 from streamheal.names.display import UNKNOWN
-from streamheal.names.urns import parse_dataset, parse_field
+from streamheal.names.urns import LINKED_ENTITY_PREFIXES, parse_dataset, parse_field
 from streamheal.settings import HealSettings
 
 _EXACT = Verdict.EXACT  # an enum's member is slow to look up
 _NOTHING: tuple[str, ...] = ()
+_NAME_ENTITIES = {name for name, locations in LOCATIONS.items() if any(each.entities for each in locations)}
 _HAVE_OUTPUTS = {name for name, locations in LOCATIONS.items() if any(each.downstream for each in locations)}
 """Every aspect that a dataset holds is among these, so no scope bears on a whole write of any other."""
 
@@ -59,14 +61,51 @@ class ReferenceSurvey:
         self._remedies = RemedyFinder(make_healer, wide)
         self._diagnoser = estate.diagnoser
         self._evidence = estate.evidence
+        self._entities = estate.entities
         self.rules_off = self._remedies.off
 
     def findings(
         self, proposal: Proposal, outcome: Outcome, undone: HeldPairs = ()
     ) -> list[ReferenceFinding]:
         """One for each reference. `outcome` is what the settings as they are made of the proposal."""
-        attempt = partial(_resolve, proposal)
         actual = outcome.healed.resolutions if outcome.healed and outcome.action == "examined" else []
+        if proposal.aspect_name not in _NAME_ENTITIES:
+            return self._of_datasets(proposal, actual, undone)
+        of_datasets = self._of_datasets(proposal, _without_entities(proposal, actual), undone)
+        return of_datasets + self._of_entities(proposal, actual, undone)
+
+    def _of_entities(
+        self, proposal: Proposal, actual: list[Resolution], undone: HeldPairs
+    ) -> list[ReferenceFinding]:
+        """The findings for its references to jobs, charts and dashboards."""
+        names = [edge.urn for edge in apply_write({}, proposal) if edge.field in ENTITY_FIELDS]
+        if self._skips(proposal.pipeline, proposal.run):
+            return [ReferenceFinding(Status.UNCHECKED, tool_of(name), "skipped_pipeline") for name in names]
+        healed = {each.reference: each.urn for each in actual}
+        return [self._of_entity(name, healed.get(name, name), proposal, undone) for name in names]
+
+    def _of_entity(self, name: str, healed: str, proposal: Proposal, undone: HeldPairs) -> ReferenceFinding:
+        tool = tool_of(name)
+        if not self._entities.is_complete:
+            return ReferenceFinding(Status.UNCHECKED, tool, "not_a_dataset")
+        found = self._entities.diagnose(healed, proposal.entity)
+        if healed != name:
+            status, cause = (Status.UNRESOLVED, "no_target") if found.cause else (Status.HEALABLE, "pin")
+            return ReferenceFinding(status, tool, cause, name, healed)
+        if not found.cause:
+            return _exact(tool)
+        pinned = self._wide.resolve(name, pipeline=proposal.pipeline, entity=proposal.entity).urn
+        if (name, pinned) in undone:
+            return ReferenceFinding(Status.UNRESOLVED, tool, "undone", name, pinned)
+        if pinned != name and proposal.is_patch:
+            return ReferenceFinding(Status.UNRESOLVED, tool, "pin", name, pinned, (("patches",),))
+        return ReferenceFinding(Status.UNRESOLVED, tool, found.cause, name, near_misses=found.near_misses)
+
+    def _of_datasets(
+        self, proposal: Proposal, actual: list[Resolution], undone: HeldPairs
+    ) -> list[ReferenceFinding]:
+        """The findings for its references to datasets and columns."""
+        attempt = partial(_resolve, proposal)
         is_narrower = not actual or bool(undone) or proposal.aspect_name in _HAVE_OUTPUTS
         found = attempt(self._wide) if is_narrower else actual
         if self._skips(proposal.pipeline, proposal.run):
@@ -121,7 +160,13 @@ class ReferenceSurvey:
         if found.reason is None and found.dataset not in evidence.meant:
             return False
         is_known = found.table in evidence.respelled or found.table in evidence.ties or found.dataset
-        return bool(is_known or settings.rewrites or settings.pins or settings.paths)
+        return bool(
+            is_known
+            or found.reason is Reason.MALFORMED
+            or settings.rewrites
+            or settings.pins
+            or settings.paths
+        )
 
     def _in_the_way(self, proposal: Proposal, found: Resolution, *, is_output: bool) -> tuple[str, ...]:
         settings, own = self._settings, parse_dataset(proposal.entity)
@@ -184,7 +229,13 @@ def _exact(platform: str | None) -> ReferenceFinding:
 
 def _resolve(proposal: Proposal, healer: Healer) -> list[Resolution]:
     healed = examine(proposal, healer).healed
-    return healed.resolutions if healed else []
+    return _without_entities(proposal, healed.resolutions) if healed else []
+
+
+def _without_entities(proposal: Proposal, found: list[Resolution]) -> list[Resolution]:
+    if proposal.aspect_name not in _NAME_ENTITIES:
+        return found
+    return [each for each in found if not each.reference.startswith(LINKED_ENTITY_PREFIXES)]
 
 
 def _outputs(proposal: Proposal) -> set[str]:

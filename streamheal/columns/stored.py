@@ -11,7 +11,12 @@ from streamheal.lineage.operations import read_operations
 from streamheal.lineage.proposal import Proposal
 
 LINEAGE_ASPECTS = ("upstreamLineage", "dataJobInputOutput")
-TABLE_LISTS = {each.name: each for name in LINEAGE_ASPECTS for each in LOCATIONS[name] if not each.columns}
+TABLE_LISTS = {
+    each.name: each
+    for name in LINEAGE_ASPECTS
+    for each in LOCATIONS[name]
+    if not (each.columns or each.entities)
+}
 
 _KEPT_BY_A_PATCH = {*COLUMN_DEFAULTS, "upstreams", "downstreams", "transformOperation", "query"}
 

@@ -85,12 +85,12 @@ class DeadEnds:
         writer = writer_of(write).name if writer == UNKNOWN else writer
         return end and replace(end, tried=tried, writer=writer if write.aspect_name else None)
 
-    def of_entity(self, urn: str, holder: str, *, is_removed: bool) -> DeadEnd:
-        """For a job, a chart or a dashboard that is missing or soft-deleted. `holder` refers to it."""
-        pinned = self._healer.resolve(urn, entity=holder).urn
+    def of_entity(self, urn: str, write: Proposal, *, is_removed: bool) -> DeadEnd:
+        """For a job, a chart or a dashboard that is missing or soft-deleted. `write` refers to it."""
+        pinned = self._healer.resolve(urn, pipeline=write.pipeline, entity=write.entity).urn
         if pinned != urn:
             return replace(dead_end("pin", _RUN_A_SCAN.format("Run")), means=pinned)
-        found = self._estate.entities.diagnose(urn, holder) if self._estate else None
+        found = self._estate.entities.diagnose(urn, write.entity) if self._estate else None
         if found and found.means:
             return replace(dead_end(found.cause, "`streamheal plan` writes a pin for it."), means=found.means)
         end = dead_end("removed_entity" if is_removed else "no_entity")

@@ -10,7 +10,6 @@ from streamheal.errors import UnreadableError
 from streamheal.gms.client import Gms, RefusedError
 from streamheal.gms.lineage import holders_of
 from streamheal.lineage.edges import Edges, apply_write
-from streamheal.lineage.graph import ALL_LOCATIONS
 from streamheal.lineage.locations import LOCATIONS, RELATED
 from streamheal.lineage.proposal import Proposal
 from streamheal.names.urns import DATASET_PREFIX, entity_type
@@ -19,8 +18,7 @@ JOB_PREFIX = "urn:li:dataJob:"
 
 _ASPECTS = LOCATIONS.keys() - RELATED - {"inputFields"}
 _IS_OUTPUT = {
-    name: {each.path: each.downstream for each in ALL_LOCATIONS[name] if not each.columns}
-    for name in _ASPECTS
+    name: {each.path: each.downstream for each in LOCATIONS[name] if not each.columns} for name in _ASPECTS
 }
 
 
@@ -50,8 +48,8 @@ class WalkedEntity:
         for write in self.writes:
             name = write.aspect_name
             with suppress(UnreadableError):
-                last_write |= {edge.urn: write for edge in apply_write({}, write, ALL_LOCATIONS)}
-                by_aspect[name] = apply_write(by_aspect[name], write, ALL_LOCATIONS)
+                last_write |= {edge.urn: write for edge in apply_write({}, write)}
+                by_aspect[name] = apply_write(by_aspect[name], write)
         urns = {
             edge.urn
             for name, edges in by_aspect.items()

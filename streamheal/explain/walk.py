@@ -37,7 +37,7 @@ class Walk:
             return Node(link.urn, dead_end=self._dead_ends.of_name(link.urn, link.write))
         entity = self._lineage.entities([link.urn]).get(link.urn)
         if entity is None or entity.removed:
-            end = self._dead_ends.of_entity(link.urn, link.write.entity, is_removed=entity is not None)
+            end = self._dead_ends.of_entity(link.urn, link.write, is_removed=entity is not None)
             return Node(link.urn, dead_end=end)
         return Node(link.urn, entity.title)
 

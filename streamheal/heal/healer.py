@@ -180,7 +180,11 @@ class Healer:
     def _everywhere(self, aspect_name: str) -> list[Location]:
         """Also the locations that are out of scope, since a stored rewrite may stand in any."""
         in_scope = {each.path: each for each in self.locations.get(aspect_name, ())}
-        return [in_scope.get(each.path) or each.out_of_scope() for each in LOCATIONS[aspect_name]]
+        # Without a pin, a reference to a job or a chart stays as it was written, so that needs no scope.
+        return [
+            in_scope.get(each.path) or (each if each.entities else each.out_of_scope())
+            for each in LOCATIONS[aspect_name]
+        ]
 
 
 def left_by(resolutions: Iterable[Resolution]) -> set[str]:

@@ -135,6 +135,8 @@ class Rewriter:
     def _objection(self, found: Resolution, location: Location, other_end: Sequence[Any]) -> Reason | None:
         if (found.reference, found.urn) in self._terms.holds:
             return Reason.UNDONE
+        if location.entities and found.urn == self._written.entity:
+            return Reason.SELF_LOOP
         moves_table = found.dataset != found.table
         if self._dataset and moves_table:
             # A dataset's downstream columns are its own, and its upstreams are not.

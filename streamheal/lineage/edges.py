@@ -59,22 +59,21 @@ Edges = dict[Edge, Any]
 """Each edge with its entry. A column edge has an entry of its own, with one upstream and one downstream."""
 
 
-_Locations = Mapping[str, tuple[Location, ...]]
 _Steps = tuple[str, ...]
 
 
-def edges_of(aspect_name: str, aspect: Any, locations: _Locations = LOCATIONS) -> Edges:
+def edges_of(aspect_name: str, aspect: Any) -> Edges:
     """The edges of a whole aspect, in its order. Raises UnreadableError if it has the wrong shape."""
     if aspect_name in IN_PLACE:
         return {Edge(field, urn): urn for field, _, urn in references(aspect_name, aspect)}
     edges: Edges = {}
-    for location in locations[aspect_name]:
+    for location in LOCATIONS[aspect_name]:
         if not (location.fine_grained and location.downstream):
             _read_list(edges, location, aspect)
     return edges
 
 
-def apply_write(edges: Edges, write: Proposal, locations: _Locations = LOCATIONS) -> Edges:
+def apply_write(edges: Edges, write: Proposal) -> Edges:
     """The edges that GMS stores once it has taken a whole write, a patch or a delete of the aspect.
 
     It does not predict whether GMS refuses the write. It may modify `edges`, but never an entry.
@@ -82,13 +81,13 @@ def apply_write(edges: Edges, write: Proposal, locations: _Locations = LOCATIONS
     """
     name = write.aspect_name
     if not write.is_patch:
-        return {} if write.change_type == "DELETE" else edges_of(name, write.aspect, locations)
+        return {} if write.change_type == "DELETE" else edges_of(name, write.aspect)
     if name in IN_PLACE:
         return edges
     if name == "chartInfo":  # GMS files all of a chart's `inputs` under one key, so only the last survives
         for edge in _edges_under(edges, ("inputs",))[:-1]:
             del edges[edge]
-    patch = _Patcher(edges, locations[name])
+    patch = _Patcher(edges, LOCATIONS[name])
     for operation in operations_of(write.aspect):
         patch.apply(operation)
     return patch.result()

@@ -6,7 +6,7 @@ from functools import cached_property
 from sys import intern
 
 from streamheal.lineage.edges import Edge, Edges, apply_write, new_edge
-from streamheal.lineage.locations import FINE_GRAINED, LOCATIONS, RELATED, Location
+from streamheal.lineage.locations import ENTITY_FIELDS, FINE_GRAINED, LOCATIONS, RELATED
 from streamheal.lineage.operations import COLUMN_UPSTREAMS
 from streamheal.lineage.proposal import Proposal
 
@@ -15,17 +15,9 @@ GraphEdge = tuple[str, str]
 ColumnEdge = tuple[str, str, str]
 """The same for columns, and the entity that holds the edge."""
 
-_EDGE = "destinationUrn"
-_NEVER_HEALED = {
-    "dashboardInfo": (Location("charts"), Location("chartEdges", _EDGE), Location("dashboards", _EDGE)),
-    "dataJobInputOutput": (Location("inputDatajobs"), Location("inputDatajobEdges", _EDGE)),
-}
-_NEVER_HEALED_FIELDS = {each.name for locations in _NEVER_HEALED.values() for each in locations}
-ALL_LOCATIONS = {name: (*locations, *_NEVER_HEALED.get(name, ())) for name, locations in LOCATIONS.items()}
-"""LOCATIONS, with the lists that name charts, dashboards and jobs."""
 # A run repeats the edges of its job, and is not drawn.
 _IS_OUTPUT = {
-    name: {each.path: each.downstream for each in locations if not each.columns}
+    name: {each.path: each.downstream for each in locations if not (each.columns or each.entities)}
     for name, locations in LOCATIONS.items()
     if not name.startswith("dataProcessInstance") and name not in RELATED
 }
@@ -41,11 +33,11 @@ class StoredLineage:
     def apply(self, proposal: Proposal) -> tuple[Edge, ...]:
         """Returns the edges that the write adds. Raises UnreadableError if it has the wrong shape."""
         key = intern(proposal.entity), intern(proposal.aspect_name)
-        added = _interned(apply_write({}, proposal, ALL_LOCATIONS))
+        added = _interned(apply_write({}, proposal))
         if proposal.is_patch:
             earlier = self._aspects.get(key, ())
             edges = earlier if isinstance(earlier, dict) else dict.fromkeys(earlier)
-            self._aspects[key] = apply_write(edges, proposal, ALL_LOCATIONS)
+            self._aspects[key] = apply_write(edges, proposal)
         else:
             self._aspects[key] = added
         return added
@@ -66,9 +58,9 @@ class StoredLineage:
         return {
             (edge.urn, entity)
             for (entity, name), edges in self._aspects.items()
-            if name in _NEVER_HEALED
+            if name in ("dataJobInputOutput", "dashboardInfo")
             for edge in edges
-            if edge.field in _NEVER_HEALED_FIELDS
+            if edge.field in ENTITY_FIELDS
         }
 
     def column_edges(self) -> Iterator[ColumnEdge]:
@@ -87,7 +79,7 @@ def references_in(edges: Iterable[Edge]) -> Iterator[tuple[str, str]]:
         if edge.field == FINE_GRAINED:
             yield COLUMN_UPSTREAMS, edge.urn
             yield f"{FINE_GRAINED}.downstreams", edge.downstream
-        elif edge.field not in _NEVER_HEALED_FIELDS:
+        elif edge.field not in ENTITY_FIELDS:
             yield edge.field, edge.urn
 
 

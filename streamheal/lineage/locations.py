@@ -42,6 +42,8 @@ class Location:
     """Whether datasets and columns stand side by side."""
     related: bool = False
     """Whether its references are no lineage edges, so that only `heal.related` puts them in scope."""
+    entities: bool = False
+    """Whether it names jobs, charts or dashboards. The catalog has none, so only a pin heals them."""
     within: tuple[str, ...] | None = None
     """For references that are replaced in place, and never merged: the members that lead to their record."""
     path: str = field(init=False)
@@ -92,13 +94,21 @@ LOCATIONS: dict[str, tuple[Location, ...]] = {
         Location("inputDatasets"),
         _edges("inputDatasetEdges"),
         Location("inputDatasetFields", columns=True),
+        Location("inputDatajobs", entities=True),
+        Location("inputDatajobEdges", "destinationUrn", entities=True),
         Location("outputDatasets", downstream=True),
         _edges("outputDatasetEdges", downstream=True),
         Location("outputDatasetFields", columns=True, downstream=True),
         *_COLUMN_LINEAGE,
     ),
     "chartInfo": (Location("inputs", "string"), _edges("inputEdges")),
-    "dashboardInfo": (Location("datasets"), _edges("datasetEdges")),
+    "dashboardInfo": (
+        Location("datasets"),
+        _edges("datasetEdges"),
+        Location("charts", entities=True),
+        Location("chartEdges", "destinationUrn", entities=True),
+        Location("dashboards", "destinationUrn", entities=True),
+    ),
     "inputFields": (Location("fields", "schemaFieldUrn", columns=True),),
     "dataProcessInstanceInput": (Location("inputs"), _edges("inputEdges")),
     "dataProcessInstanceOutput": (
@@ -140,6 +150,8 @@ RELATED = frozenset(name for name, row in LOCATIONS.items() if row[0].related)
 """The aspects whose references are no lineage edges."""
 IN_PLACE = frozenset(name for name, row in LOCATIONS.items() if row[0].within is not None)
 """The aspects that no patch can address by a URN. Their patches pass as they came."""
+ENTITY_FIELDS = frozenset(each.name for row in LOCATIONS.values() for each in row if each.entities)
+"""The lists that name jobs, charts or dashboards."""
 
 
 def locations_in_scope(settings: HealSettings) -> dict[str, tuple[Location, ...]]:
@@ -149,6 +161,8 @@ def locations_in_scope(settings: HealSettings) -> dict[str, tuple[Location, ...]
         for location in locations:
             if aspect == SIBLINGS:
                 in_scope, leaves_stubs = settings.related or settings.stubs != "keep", settings.merges_stubs
+            elif location.entities:
+                in_scope, leaves_stubs = settings.pins_entities, False
             elif location.related:
                 in_scope, leaves_stubs = settings.related, False
             else:

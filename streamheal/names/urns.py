@@ -65,6 +65,16 @@ def parse_dataset(urn: str) -> DatasetUrn | None:
     return DatasetUrn(platform, name, env)
 
 
+def with_escaped_name(urn: str) -> str | None:
+    """The URN that is meant by one whose dataset name holds a bare comma or an unbalanced parenthesis.
+
+    None for any other URN, also a well-formed one.
+    """
+    match = _DATASET.fullmatch(urn) if len(urn) <= MAX_URN_LENGTH and not parse_dataset(urn) else None
+    escaped = match and str(DatasetUrn(match[1], escape(match[2]), match[3]))
+    return escaped if escaped and parse_dataset(escaped) else None
+
+
 def parse_field(urn: str) -> tuple[str, str] | None:
     """The parent and the path of a field URN, or None. The parent need not be a dataset."""
     if len(urn) > MAX_URN_LENGTH:

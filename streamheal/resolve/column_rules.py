@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from streamheal.names.fields import V2_PREFIX, respell
-from streamheal.names.quoting import unquote
+from streamheal.names.quoting import bare, quoted_parts, unquote
 from streamheal.names.urns import escape, parse_dataset
 from streamheal.resolve.casing import Columns
 from streamheal.resolve.results import Reason
@@ -35,9 +35,10 @@ def _find(schema: Columns, path: str, rules: Collection[str]) -> Column | Reason
     used: tuple[str, ...] = ()
     column = schema.match(path)
     if column is None and "quotes" in rules and not (path.startswith(V2_PREFIX) or schema.casings(path)):
-        bare = unquote(path)
-        if bare != path:
-            path, used, column = bare, ("quotes",), schema.match(bare)
+        # A schema writes a column that has a dot in its name without quotes, as it writes a nested one.
+        unquoted = unquote(path) if schema.casings(unquote(path)) else ".".join(map(bare, quoted_parts(path)))
+        if unquoted not in ("", path):
+            path, used, column = unquoted, ("quotes",), schema.match(unquoted)
     if column == path:
         return Column(path, used)
     if column is not None and "case" in rules:

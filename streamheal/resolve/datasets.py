@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from streamheal.catalog import Dataset, Table
 from streamheal.names.rules import ALWAYS, NAME_RULES, STUB
-from streamheal.names.urns import DatasetUrn, entity_type, parse_dataset
+from streamheal.names.urns import DatasetUrn, entity_type, parse_dataset, with_escaped_name
 from streamheal.resolve.candidates import Candidate, Line, always_rewritten, rounds
 from streamheal.resolve.memo import Memo
 from streamheal.resolve.overrides import Context, Overrides
@@ -52,9 +52,7 @@ class Datasets:
         urn = parse_dataset(reference)
         if urn is None:
             is_other = entity_type(reference) not in (None, "dataset")
-            return Resolution(
-                reference, reference, reason=Reason.NOT_A_DATASET if is_other else Reason.MALFORMED
-            )
+            return self._other_entity(reference, context) if is_other else self._malformed(reference, context)
         if self._platforms is not None and urn.platform.lower() not in self._platforms:
             return Resolution(reference, reference, None, Reason.OUT_OF_SCOPE, (), urn.platform, reference)
         if not self._overrides.has_always:
@@ -63,6 +61,28 @@ class Datasets:
         if not (found.left or found.is_unsettled):
             found = _with_keys(self._by_rules(reference, urn, context, via), found)
         return self._onward(found, context, via)
+
+    def _other_entity(self, reference: str, context: Context | None) -> Resolution:
+        """Only a pin heals a job, a chart or a dashboard. The catalog cannot check its target."""
+        pin = self._overrides.pin(reference, context)
+        if pin is None or pin[0] == reference:
+            return Resolution(reference, reference, reason=Reason.NOT_A_DATASET)
+        pinned = Resolution(reference, pin[0], Verdict.NORMALIZED, rules=("pin",), source=pin[1].name)
+        return self._overrides.unless_forbidden(pinned)
+
+    def _malformed(self, reference: str, context: Context | None) -> Resolution:
+        """A name with a bare comma is healed by its pin, or else by `quotes`, which escapes it."""
+        pin = self._overrides.pin(reference, context)
+        target = pin[0] if pin else with_escaped_name(reference) if "quotes" in self._rules else None
+        if target is None:
+            return Resolution(reference, reference, reason=Reason.MALFORMED)
+        found = replace(self.resolve(target, context), reference=reference, table=reference)
+        if found.dataset is None:
+            reason = found.reason if found.reason and found.is_unsettled else Reason.MALFORMED
+            return replace(found.withheld(reason), unanswered=found.unanswered)
+        rules, source = ("pin" if pin else "quotes", *found.rules), pin[1].name if pin else found.source
+        healed = replace(found, verdict=Verdict.NORMALIZED, rules=rules, source=source)
+        return self._overrides.unless_forbidden(healed)
 
     def _by_always_rules(self, reference: str, urn: DatasetUrn, context: Context | None) -> Resolution:
         """The result has `left` only if such a rule leads to another dataset that exists."""

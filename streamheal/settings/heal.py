@@ -10,7 +10,15 @@ from pydantic import AfterValidator, Field, ValidationInfo, field_validator, mod
 from streamheal.names.globs import url_segments
 from streamheal.names.literals import literal_pattern, literal_template
 from streamheal.names.rules import RULES
-from streamheal.names.urns import DATASET_PREFIX, parse_dataset, parse_field
+from streamheal.names.urns import (
+    DATASET_PREFIX,
+    LINKED_ENTITY_PREFIXES,
+    entity_type,
+    parse_dataset,
+    parse_field,
+    table_of,
+    with_escaped_name,
+)
 from streamheal.settings.section import Section
 
 if TYPE_CHECKING:
@@ -222,11 +230,16 @@ class HealSettings(Section):
     @classmethod
     def _pins_join_like_with_like(cls, pins: Pins) -> Pins:
         for pin in [(urn, each.to) for urn, given in pins.items() for each in _as_pins(given)]:
+            if any(urn.startswith(LINKED_ENTITY_PREFIXES) for urn in pin):
+                if entity_type(pin[0]) != entity_type(pin[1]) or not all(urn.endswith(")") for urn in pin):
+                    raise ValueError(f"{pin[0]!r} and {pin[1]!r} must be URNs of one type of entity")
+                continue
             fields = [parse_field(urn) for urn in pin]
             if any(fields) and not all(fields):
                 raise ValueError(f"{pin[0]!r} and {pin[1]!r} must both be dataset URNs, or both field URNs")
-            for urn, field in zip(pin, fields, strict=True):
-                _dataset_urn(field[0] if field else urn)
+            written, target = map(table_of, pin)
+            _dataset_urn(with_escaped_name(written) or written)
+            _dataset_urn(target)
         return pins
 
     @field_validator("renames")
@@ -267,7 +280,13 @@ class HealSettings(Section):
     @property
     def merges_stubs(self) -> bool:
         """Whether one dataset's lineage may be carried over to another. Pins, renames and `always` do it."""
-        return self.stubs != "keep" or bool(self.pins or self.renames) or self.has_always
+        pins_datasets = any(not urn.startswith(LINKED_ENTITY_PREFIXES) for urn in self.pins)
+        return self.stubs != "keep" or pins_datasets or bool(self.renames) or self.has_always
+
+    @property
+    def pins_entities(self) -> bool:
+        """Whether a pin is for a job, a chart or a dashboard."""
+        return any(urn.startswith(LINKED_ENTITY_PREFIXES) for urn in self.pins)
 
     @property
     def leaves_stubs(self) -> bool:

@@ -84,7 +84,10 @@ def test_of_two_miscased_references_to_one_dataset_the_first_stays():
 
 
 ENTRIES = [
-    (name, each) for name, row in LOCATIONS.items() for each in row if each.member not in (None, "string")
+    (name, each)
+    for name, row in LOCATIONS.items()
+    for each in row
+    if each.member not in (None, "string") and not each.entities
 ]
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from streamheal.errors import UnreadableError
 from streamheal.lineage.edges import Edge, apply_write, edges_of, with_edges
-from streamheal.lineage.graph import ALL_LOCATIONS, StoredLineage
+from streamheal.lineage.graph import StoredLineage
 from streamheal.lineage.patches import patch_between
 from streamheal.lineage.proposal import Proposal
 from tests.support.aspect_schema import InvalidError
@@ -126,7 +126,7 @@ def test_a_patch_leaves_the_edges_that_gms_would_store(name):
             continue
         accepted += 1
         given = copy.deepcopy((aspect, operations))
-        edges = apply_write(edges_of(name, aspect, ALL_LOCATIONS), patch(name, *operations), ALL_LOCATIONS)
+        edges = apply_write(edges_of(name, aspect), patch(name, *operations))
         assert set(edges) == stored_in(name, expected), (seed, operations)
         assert all(entry in expected[edge.field] for edge, entry in edges.items() if not edge.downstream), (
             seed
@@ -148,7 +148,7 @@ def test_gms_takes_the_patch_between_two_aspects_and_stores_the_second(name):
     for seed in range(STORIES):
         rng = random.Random(seed)
         first, second = an_aspect(rng, name), an_aspect(rng, name)
-        before, after = (edges_of(name, each, ALL_LOCATIONS) for each in (first, second))
+        before, after = (edges_of(name, each) for each in (first, second))
         patched = apply_patch(name, first, list(patch_between(before, after)))
         assert (
             stored_in(name, patched) == stored_in(name, with_edges({}, after)) == stored_in(name, second)

@@ -24,7 +24,10 @@ LEFT_ALONE = {
 }
 """As the docs list them, each with its reason."""
 HEALED = {
-    ".".join(filter(None, (name, each.path, each.member))) for name, row in LOCATIONS.items() for each in row
+    ".".join(filter(None, (name, each.path, each.member)))
+    for name, row in LOCATIONS.items()
+    for each in row
+    if not each.entities
 }
 
 

@@ -213,7 +213,7 @@ def test_never_can_name_one_column():
         ({"paths": [{"expression": "b/*", "dataset": VIEW}]}, "heal.paths.0.expression: 'b/*' must start"),
         ({"paths": [{"expression": "s3://b", "dataset": "d.t"}]}, "heal.paths.0.dataset: 'd.t' is not"),
         ({"pins": {"d.t": VIEW}}, "heal.pins: 'd.t' is not a dataset URN"),
-        ({"pins": {VIEW: JOB}}, f"'{JOB}' is not a dataset URN"),
+        ({"pins": {VIEW: JOB}}, f"'{JOB}' must be URNs of one type of entity"),
         ({"pins": {VIEW: col(VIEW, "a")}}, "must both be"),
         ({"never": ["db.legacy.*"]}, "heal.never.0: 'db.legacy.*' can match no URN"),
     ],

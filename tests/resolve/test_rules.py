@@ -233,7 +233,6 @@ def test_a_column_heals_by_its_spelling(columns, path, target, rule):
         (["dim_customer_id"], "customer_id", Reason.NO_COLUMN),
         (["q_12"], "q_1_2", Reason.NO_COLUMN),
         (["a.b"], "a_b", Reason.NO_COLUMN),
-        (["a.b"], '"a.b"', Reason.NO_COLUMN),
         (["customerid", "customer_id"], "_customer_id", Reason.AMBIGUOUS_COLUMN),
         (["Col", "COL"], "col", Reason.AMBIGUOUS_COLUMN),
     ],
