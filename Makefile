@@ -7,13 +7,18 @@ COMPILED := build/compiled
 # Most of a test's time is spent waiting for a broker. Each worker starts its own.
 SIDE_BY_SIDE := --numprocesses 4 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test compiled test-compiled lint install bench faults pauses fuzz lock
+.PHONY: demo test test-live compiled test-compiled lint install bench faults pauses fuzz lock
 
 demo: $(READY)
 	$(BIN)/streamheal demo
 
 test: $(READY) .venv/.dev
 	$(BIN)/pytest $(SIDE_BY_SIDE)
+
+# For the DataHub that STREAMHEAL_TEST_GMS, STREAMHEAL_TEST_GMS_TOKEN and STREAMHEAL_TEST_GMS_KAFKA name.
+# ARGS="-k walkthrough" runs a part.
+test-live: $(READY) .venv/.dev
+	$(BIN)/pytest tests/contract tests/live $(ARGS)
 
 # A wheel in dist/. It is built in a copy, since a compiled module in the checkout would hide its source.
 compiled: $(READY) .venv/.dev

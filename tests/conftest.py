@@ -8,6 +8,7 @@ from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
 from streamheal.cli.main import cli
+from tests.support import refusals
 from tests.support.aws import GlueRegistry, use_dummy_credentials
 from tests.support.brokers import find_broker, unavailable
 from tests.support.gms import GmsStandIn
@@ -18,6 +19,13 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def refused_writes():
+    """Fails any test in which the stand-in refused a write because of streamheal."""
+    with refusals.watched() as refused:
+        yield refused
 
 
 @pytest.fixture(scope="session")

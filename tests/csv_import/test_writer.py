@@ -43,7 +43,11 @@ def test_a_later_ingestion_completes_a_partial_dataset(to_gms, gms):
     to_gms([row(target="snowflake:DW/RAW/NEW")])
     gms.model.ingest(ds("snowflake:dw.raw.new"), "id")
     (target,) = edges(gms.model)[1]
-    assert gms.model.entities[target].keys() == {"datasetKey", "datasetProperties", "schemaMetadata"}
+    assert gms.model.entities[target].keys() - {"browsePathsV2", "dataPlatformInstance"} == {
+        "datasetKey",
+        "datasetProperties",
+        "schemaMetadata",
+    }
 
 
 def test_batch_size_bounds_each_call(to_gms, gms):

@@ -113,6 +113,7 @@ def test_a_list_of_urns_needs_the_urn_as_the_value():
 
 def test_it_keeps_the_first_pipeline_and_an_echo_of_its_own_properties_hides_a_change():
     model, events, chart = DataHubModel(), [], ENTITIES["chartInfo"]
+    model.write(chart, "status", {"removed": False})
     model.on_event = lambda urn, record, time: events.append(avro.unframe(record)["systemMetadata"])
     for pipeline in ("first", "second"):
         model.write(chart, "inputFields", {"fields": []}, system_metadata={"pipelineName": pipeline})
@@ -157,10 +158,11 @@ def test_the_emitter_of_acryl_datahub_meets_conditions_and_privileges(gms):
 
 
 @pytest.mark.parametrize(("version", "status"), [("v1.6.0", 422), ("v1.7.0", 200)])
-def test_an_older_gms_refuses_match_type(gms, version, status):
+def test_an_older_gms_refuses_match_type(gms, version, status, refused_writes):
     gms.version = version
     aspect = f'{{"upstreams": [{{"dataset": "{TABLES[0]}", "type": "VIEW", "matchType": "EXACT"}}]}}'
     proposal = {"entityType": "dataset", "entityUrn": VIEW, "changeType": "UPSERT", "aspectName": LINEAGE}
     body = {"proposal": {**proposal, "aspect": {"value": aspect, "contentType": "application/json"}}}
     url = f"{gms.url}/aspects?action=ingestProposal"
     assert requests.post(url, json={**body, "async": "false"}, timeout=10).status_code == status
+    refused_writes.clear()

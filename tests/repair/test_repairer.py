@@ -29,7 +29,8 @@ def healed():
 
 def test_a_repair_is_conditional_marked_and_keeps_the_run(healed):
     (proposal,) = map(avro.unframe, healed.sent)
-    first = avro.unframe(healed.changelog[2][0])["systemMetadata"]
+    events = [avro.unframe(record) for record, _ in healed.changelog]
+    first = next(each["systemMetadata"] for each in events if each["aspectName"] == "upstreamLineage")
     assert proposal["headers"]["If-Version-Match"] == "1"
     assert proposal["headers"]["X-Streamheal"] == "repair"
     assert proposal["systemMetadata"]["runId"] == "run-1"

@@ -60,15 +60,19 @@ def frame(fields, schema_id=PROPOSAL):
     return b"\0" + schema_id.to_bytes(4) + record.getvalue()
 
 
+def generic_aspect(aspect):
+    value = aspect if isinstance(aspect, bytes) else json.dumps(aspect).encode()
+    return {"value": value, "contentType": "application/json"}
+
+
 def record(urn, name, aspect, change_type="UPSERT", *, schema_id=PROPOSAL, **fields):
     """A proposal, or with `schema_id=CHANGELOG` an event. `aspect` is JSON, or bytes to send as they are."""
-    value = aspect if isinstance(aspect, bytes) else json.dumps(aspect).encode()
     head = {
         "entityType": urn.split(":")[2],
         "entityUrn": urn,
         "changeType": change_type,
         "aspectName": name,
-        "aspect": None if aspect is None else {"value": value, "contentType": "application/json"},
+        "aspect": None if aspect is None else generic_aspect(aspect),
     }
     return frame({**head, **copy.deepcopy(fields)}, schema_id)
 

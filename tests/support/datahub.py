@@ -1,27 +1,36 @@
-"""A model of DataHub's store, from its Java source: it validates, patches and tells of each write."""
+"""A model of DataHub's store: it validates, patches and announces each write.
+
+It is written from DataHub's Java source, and `tests/contract` holds it to a live GMS.
+"""
 
 import json
 import threading
 import time
-from contextlib import closing, contextmanager, suppress
+from collections import defaultdict
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from confluent_kafka import Consumer
 
-from tests.support import avro
+from tests.support import avro, refusals
 from tests.support.aspect_schema import (
     KEYS,
     InvalidError,
     check_aspect,
     check_entity,
     has_lineage,
+    relationships,
     schema,
     urn_parts,
 )
 from tests.support.patches import apply_patch, is_generic, json_patch
+from tests.support.side_effects import default_aspects, edited_in_ui, siblings_to_pair
 
 _ACTOR = "urn:li:corpuser:__datahub_system"
+_NO_RUN = "no-run-id-provided"
+_IF_MISSING = {"If-None-Match": "*"}
+_ROW_HEADER = {"X-DataHub-Database-Aspect-Version": "0"}
 
 
 class ConditionError(Exception):
@@ -59,14 +68,19 @@ class DataHubModel:
     """`entities` maps URN and aspect name to (value, systemMetadata). `on_event` takes changelog records.
 
     `refused` lists the writes whose condition failed, and `invalid` says what was wrong with the others that
-    did not land. With `java`, a DataHubJava, patching and validation are done by the libraries of GMS.
+    did not land. `failed` is the failed-proposal topic, as (proposal, reason). With `java`, a DataHubJava,
+    patching and validation are done by the libraries of GMS.
+
+    A refusal that the test's own code would not notice fails the test: see `tests/support/refusals.py`.
     """
 
     def __init__(self, java=None):
         self.entities = {}
-        self.refused, self.invalid = [], []
+        self.refused, self.invalid, self.failed = [], [], []
         self.tells_headers = True
-        self.has_match_type = True
+        self.has_match_type = self.has_aliases = True
+        self.pairs_siblings = True
+        """The hook that pairs a dbt node with its table. In GMS it runs a moment after the write."""
         self.batch_consumer = False
         """MCP_CONSUMER_BATCH_ENABLED."""
         self.on_event = lambda urn, record, timestamp: None
@@ -75,6 +89,9 @@ class DataHubModel:
         self._json_patch = java.json_patch if java else json_patch
         self._check_aspect = java.check_aspect if java else check_aspect
         self._modified = {}
+        self._earlier_versions = defaultdict(list)
+        self._last_written_by_streamheal = set()
+        self._dropped_edges = set()
 
     def aspect(self, urn, name):
         return self.entities.get(urn, {}).get(name, (None,))[0]
@@ -99,8 +116,7 @@ class DataHubModel:
             changes = self._changes(proposals)
             for proposal, _, _ in changes:
                 self._check_conditions(proposal)
-            for change in changes:
-                self._save(*change)
+            self._save_all(changes)
 
     def consume(self, *records):
         """Takes one poll of the proposal topic. False if any of it went to the failed-proposal topic."""
@@ -111,22 +127,82 @@ class DataHubModel:
         with self.lock:
             failures = len(self.refused) + len(self.invalid)
             for batch in [proposals] if self.batch_consumer else [[each] for each in proposals]:
-                with suppress(InvalidError):
-                    for change in self._changes(batch):
-                        with suppress(ConditionError):
-                            self._check_conditions(change[0])
-                            self._save(*change)
+                try:
+                    changes = self._changes(batch)
+                except InvalidError as error:
+                    self.failed += [(each, str(error)) for each in batch]
+                    refusals.note(error.proposal, error)
+                    continue
+                self._save_all([change for change in changes if self._meets_conditions(change[0])])
             return failures == len(self.refused) + len(self.invalid)
 
     def delete(self, urn, name=None):
-        """A hard delete of one aspect, or of the entity."""
+        """A hard delete of one aspect, or of the entity. The graph loses the edges that lead to it too."""
         with self.lock:
             key = KEYS[urn_parts(urn)[0]].ASPECT_NAME
-            whole = name in (None, key)
-            gone = self.entities.pop(urn, None) if whole else self.entities.get(urn, {}).pop(name, None)
-            if gone is not None:
-                self._tell(urn, key if whole else name, None, "DELETE", None, None, self.now())
+            name = name or key
+            before = self.entities.get(urn, {}).get(name)
+            if before is None:
+                return True
+            for each in list(self.entities[urn]) if name == key else [name]:
+                del self.entities[urn][each]
+                self._earlier_versions.pop((urn, each), None)
+            if name == key:
+                del self.entities[urn]
+                self._dropped_edges |= self.edges_to(urn)
+            self._tell(urn, name, None, "DELETE", None, None, self.now(), before)
             return True
+
+    def edges_to(self, *destinations):
+        """The graph index's (source, relationship type, destination) triples that lead to these URNs."""
+        with self.lock:
+            stated = {
+                (urn, kind, destination)
+                for urn, aspects in self.entities.items()
+                for name, (aspect, _) in aspects.items()
+                if any(json.dumps(each) in json.dumps(aspect) for each in destinations)
+                for kind, destination in relationships(name, aspect)
+                if destination in destinations
+            }
+            return stated - self._dropped_edges
+
+    def edit_lineage(self, urn, add=(), remove=()):
+        """What the UI's lineage editor does to a dataset: a whole write, with no run id or pipeline."""
+        with self.lock:
+            edited = edited_in_ui(self.aspect(urn, "upstreamLineage"), add, remove, self.now())
+            metadata = {"properties": {"eventSource": "GRAPHQL"}}
+            self.write(urn, "upstreamLineage", edited, system_metadata=metadata)
+
+    def restore_indices(self, urn):
+        """Announces each stored aspect of the entity as RESTATE, which puts its edges back in the graph."""
+        with self.lock:
+            self._dropped_edges = {edge for edge in self._dropped_edges if edge[0] != urn}
+            for name, (aspect, metadata) in sorted(self.entities.get(urn, {}).items()):
+                properties = metadata["properties"] | {"forceIndexing": "true"}
+                told = metadata | {"properties": properties}
+                self._tell(urn, name, aspect, "RESTATE", told, None, self.now())
+
+    def roll_back(self, run_id):
+        """`datahub ingest rollback --nuke`: what the run wrote last goes back to an earlier version."""
+        with self.lock:
+            for urn, aspects in list(self.entities.items()):
+                written = [name for name, (_, metadata) in aspects.items() if metadata.get("runId") == run_id]
+                if KEYS[urn_parts(urn)[0]].ASPECT_NAME in written:
+                    self.delete(urn)
+                    continue
+                for name in written:
+                    self._roll_back_aspect(urn, name, run_id)
+
+    def _roll_back_aspect(self, urn, name, run_id):
+        earlier = self._earlier_versions[urn, name]
+        while earlier and earlier[-1][1].get("runId") == run_id:
+            earlier.pop()
+        if not earlier:
+            self.delete(urn, name)
+            return
+        before = self.entities[urn][name]
+        aspect, metadata = self.entities[urn][name] = earlier.pop()
+        self._tell(urn, name, aspect, "UPSERT", metadata, None, self.now(), before)
 
     def _changes(self, proposals):
         """For each aspect: its last proposal, the value that this leaves, and how many changed it."""
@@ -141,6 +217,7 @@ class DataHubModel:
                 after = self._value(proposal, before)
             except InvalidError as error:
                 self.invalid.append(f"{proposal.name} of {proposal.urn}: {error}")
+                error.proposal = proposal
                 raise
             changes[about] = proposal, after, count + (after != before)
         return list(changes.values())
@@ -156,6 +233,14 @@ class DataHubModel:
         if not self.has_match_type and '"matchType":' in json.dumps(aspect):
             raise InvalidError("matchType: unrecognized field found but not allowed")
         return aspect
+
+    def _meets_conditions(self, proposal):
+        try:
+            self._check_conditions(proposal)
+        except ConditionError as error:
+            self.failed.append((proposal, str(error)))
+            return False
+        return True
 
     def _check_conditions(self, proposal):
         urn, name = about = proposal.urn, proposal.name
@@ -175,11 +260,30 @@ class DataHubModel:
         else:
             return
         self.refused.append(about)
+        if about in self._last_written_by_streamheal and "x-streamheal" not in headers:
+            refusals.note(proposal, reason)
         raise ConditionError(reason)
 
     def _exists_already(self, proposal):
         aspects = self.entities.get(proposal.urn, {})
         return {"CREATE": proposal.name in aspects, "CREATE_ENTITY": aspects}.get(proposal.change_type)
+
+    def _save_all(self, changes):
+        """Saves one transaction. Default aspects follow for a new entity, and then the hook's writes."""
+        new = {}
+        for proposal, _, _ in changes:
+            if proposal.urn not in self.entities and proposal.change_type != "DELETE":
+                new.setdefault(proposal.urn, proposal)
+        for change in changes:
+            self._save(*change)
+        for urn, first in new.items():
+            for name, aspect in default_aspects(urn, self.has_aliases).items():
+                if name not in self.entities[urn]:
+                    default = Proposal(urn, name, aspect, "UPSERT", first.system_metadata, _IF_MISSING)
+                    self._save(default, aspect, 1)
+        for proposal, _, _ in changes if self.pairs_siblings else ():
+            for urn, siblings in siblings_to_pair(proposal.urn, proposal.name, self.aspect).items():
+                self.write(urn, "siblings", siblings)
 
     def _save(self, proposal, aspect, count):
         urn, name, now = proposal.urn, proposal.name, self.now()
@@ -188,48 +292,53 @@ class DataHubModel:
             return
         bare = proposal.change_type == "PATCH" and is_generic(proposal.aspect)
         given = {} if bare else {key: value for key, value in proposal.system_metadata.items() if value}
-        old, before = self.entities.get(urn, {}).get(name, (None, None))
+        previous = self.entities.get(urn, {}).get(name)
+        old, before = previous or (None, None)
         same = aspect == old
         version = int(before.get("version", 1)) if before else 0
-        told = {"runId": "no-run-id-provided", "lastObserved": now, **given}
-        told["version"] = str(version + count)
+        told = {"lastObserved": now, **given, "version": str(version + count)}
         kept = told
         if before:  # the rest, pipelineName too, stays that of the aspect's first writer
-            kept = before | {key: told[key] for key in ("runId", "lastObserved", "version")}
-            kept["lastRunId"] = before.get("runId")
+            kept = before | {key: told[key] for key in ("lastObserved", "version")}
+            kept |= {"runId": told.get("runId", _NO_RUN), "lastRunId": before.get("runId")}
+            kept = {key: value for key, value in kept.items() if value is not None}
         own = {"telemetryTraceId": f"{now:032x}", **({"isNoOp": str(same).lower()} if before else {})}
-        created = urn not in self.entities
         self.entities.setdefault(urn, {})[name] = (
             aspect,
             kept | {"properties": kept.get("properties", {}) | own},
         )
         if count:  # neither condition can tell of a write that changes nothing
-            self._modified[urn, name] = now
+            self._note_change(proposal, previous, now)
         no_op = same or given.get("properties", {}).get("isNoOp") == "true"
         if not no_op or has_lineage(name):
-            headers = None if bare else proposal.headers
-            self._tell(urn, name, aspect, "RESTATE" if no_op else "UPSERT", told, headers, now)
-        if created:
-            self._create(urn)
+            headers = _ROW_HEADER if bare else proposal.headers | _ROW_HEADER
+            self._tell(urn, name, aspect, "UPSERT", told, headers, now, previous)
 
-    def _create(self, urn):
-        kind, parts = urn_parts(urn)
-        if kind != "dataset":
-            return
-        platform, name, origin = parts
-        self.write(urn, "datasetKey", {"platform": platform, "name": name, "origin": origin})
-        if name != name.lower():
-            lowercased = f"urn:li:dataset:({platform},{name.lower()},{origin})"
-            self.write(urn, "aliases", {"lowercasedUrn": lowercased})
+    def _note_change(self, proposal, previous, now):
+        urn, name = about = proposal.urn, proposal.name
+        self._modified[about] = now
+        if previous:
+            self._earlier_versions[about].append(previous)
+        if "X-Streamheal" in proposal.headers:
+            self._last_written_by_streamheal.add(about)
+        else:
+            self._last_written_by_streamheal.discard(about)
+        if self._dropped_edges:  # the graph is given only the edges that the write adds
+            stated_before = relationships(name, previous[0]) if previous else set()
+            added = relationships(name, self.aspect(urn, name)) - stated_before
+            self._dropped_edges -= {(urn, *edge) for edge in added}
 
-    def _tell(self, urn, name, aspect, change_type, metadata, headers, created):
+    def _tell(self, urn, name, aspect, change_type, metadata, headers, created, previous=None):
+        old, before = previous or (None, None)
         record = avro.record(
             urn,
             name,
             aspect,
             change_type,
             schema_id=avro.CHANGELOG,
-            systemMetadata=metadata,
+            systemMetadata=metadata and {"runId": None, "lastRunId": None, **metadata},
+            previousAspectValue=previous and avro.generic_aspect(old),
+            previousSystemMetadata=before and {"runId": None, "lastRunId": None, **before},
             headers=headers if self.tells_headers and headers else None,
             created={"time": created, "actor": _ACTOR},
         )

@@ -2,11 +2,15 @@
 
 import re
 
-from tests.support.aspect_schema import InvalidError, check_aspect, relationships
+from tests.support import refusals
+from tests.support.aspect_schema import InvalidError, check_aspect
 from tests.support.datahub import ConditionError, DataHubModel, Proposal
 from tests.support.server import StandIn
 
 MARKER = "urn:li:dataHubUpgrade:dataset-aliases-v1"
+# The oldest build that was seen to take matchType, and the first release with dataset aliases.
+_MATCH_TYPE_SINCE, _ALIASES_SINCE = (1, 6, 0, 16), (1, 7)
+_NOT_FOUND = "com.linkedin.metadata.restli.NonExceptionHttpErrorResponse"
 
 
 class GmsStandIn(StandIn):
@@ -23,14 +27,18 @@ class GmsStandIn(StandIn):
         self.server_env = "core"
         self.may_write = lambda urn: True
         self.queued = []
-        self.alias_state = "SUCCEEDED"
+        self.model.has_aliases = self._is_at_least(_ALIASES_SINCE)
+        self.alias_state = "SUCCEEDED" if self.model.has_aliases else None
         self.unindexed = set()
         self.page_limit = 10_000
         self.routes = {
             r"GET /config": self._config,
             r"GET /aspects/(.+)": self._aspect,
             r"POST /aspects": self._ingest,
-            r"POST /api/graphql": self._search,
+            r"POST /api/graphql": self._graphql,
+            r"POST /entities": self._delete,
+            r"POST /operations": self._restore_indices,
+            r"POST /runs": self._roll_back,
             r"POST /openapi/v3/relationship/scroll": self._relationships,
             r"POST /openapi/v3/entity/scroll": self._scroll,
             r"POST /openapi/v3/entity/\w+/batchGet": self._batch_get,
@@ -38,24 +46,35 @@ class GmsStandIn(StandIn):
 
     def answer(self, call):
         if self.token and call.path != "/config" and call.headers["Authorization"] != f"Bearer {self.token}":
-            return 401, {"message": "Unauthorized"}
+            return 401, {
+                "timestamp": self.model.now(),
+                "status": 401,
+                "error": "Unauthorized",
+                "path": call.path,
+            }
         for pattern, route in self.routes.items():
             if match := re.fullmatch(pattern, f"{call.method} {call.path}"):
                 with self.model.lock:
                     return route(call, *match.groups())
         return 404, {"message": "Not found"}
 
+    def _is_at_least(self, version):
+        numbers = re.match(r"v(\d+(?:\.\d+)+)", self.version or "")
+        return not numbers or tuple(map(int, numbers[1].split("."))) >= version
+
     def _config(self, call):
         versions = {"acryldata/datahub": {"version": self.version, "commit": "0" * 40}}
         return 200, {
             "noCode": "true",
+            "patchCapable": True,
+            "statefulIngestionCapable": True,
             "versions": versions,
             "datahub": {"serverType": "prod", "serverEnv": self.server_env},
         }
 
     def _aspect(self, call, urn):
         if urn != MARKER or self.alias_state is None:
-            return 404, {"message": "Not found"}
+            return 404, {"exceptionClass": _NOT_FOUND, "status": 404}
         result = {"timestampMs": 1, "state": self.alias_state}
         return 200, {"version": 0, "aspect": {"com.linkedin.upgrade.DataHubUpgradeResult": result}}
 
@@ -79,12 +98,11 @@ class GmsStandIn(StandIn):
         if call.body.get("async") != "false":
             self.queued += proposals
             return 200, {"value": "success"}
-        numbers = re.match(r"v(\d+)\.(\d+)", self.version or "")
-        is_new = not numbers or tuple(map(int, numbers.groups())) >= (1, 7)
-        self.model.has_match_type = is_new and self.server_env in ("core", None)
+        self.model.has_match_type = self._is_at_least(_MATCH_TYPE_SINCE) and self.server_env in ("core", None)
         try:
             self.model.request(proposals)
         except InvalidError as error:
+            refusals.note(error.proposal, error)
             return _error(422, f"Failed to validate record: {error}")
         except ConditionError as error:
             # Rest.li has no 412 for this, and the reason comes after a description of the item.
@@ -94,6 +112,33 @@ class GmsStandIn(StandIn):
             )
             return _error(422, f"ValidationExceptionCollection{{{item} Exceptions: [{cause}]}}")
         return 200, {"value": "success"}
+
+    def _delete(self, call):
+        assert call.query["action"] == "delete"
+        self.model.delete(call.body["urn"], call.body.get("aspectName"))
+        return 200, {"value": {"urn": call.body["urn"]}}
+
+    def _restore_indices(self, call):
+        assert call.query["action"] == "restoreIndices"
+        self.model.restore_indices(call.body["urn"])
+        return 200, {"value": ""}
+
+    def _roll_back(self, call):
+        assert (call.query["action"], call.body["dryRun"], call.body["safe"]) == ("rollback", False, False)
+        self.model.roll_back(call.body["runId"])
+        return 200, {"value": {}}
+
+    def _graphql(self, call):
+        if "updateLineage" not in call.body["query"]:
+            return self._search(call)
+        edit = call.body["variables"]["input"]
+        for urn in {edge["downstreamUrn"] for edges in edit.values() for edge in edges}:
+            add, remove = (
+                [edge["upstreamUrn"] for edge in edit[key] if edge["downstreamUrn"] == urn]
+                for key in ("edgesToAdd", "edgesToRemove")
+            )
+            self.model.edit_lineage(urn, add, remove)
+        return 200, {"data": {"updateLineage": True}}
 
     def _search(self, call):
         variables = call.body["variables"]
@@ -109,23 +154,17 @@ class GmsStandIn(StandIn):
             call.body["entities"], groups, removed_too, call.query.get("scrollId"), count
         )
         entities = [self._entity(call, urn, call.body["aspects"]) for urn in urns]
-        return 200, {
-            "entities": [each for each in entities if len(each) > 1],
-            "scrollId": cursor,
-            "totalCount": total,
-        }
+        answer = {"entities": [each for each in entities if len(each) > 1], "totalCount": total}
+        return 200, answer | ({"scrollId": cursor} if cursor else {})
 
     def _relationships(self, call):
         ((criterion,),) = [group["criteria"] for group in call.body["destinationFilter"]["and"]]
         removed_too = call.query.get("includeSoftDelete") == "true"
         found = sorted(
             (urn, kind, destination)
-            for urn, aspects in self.model.entities.items()
+            for urn, kind, destination in self.model.edges_to(*criterion["values"])
             if urn not in self.unindexed
             and (removed_too or not (self.model.aspect(urn, "status") or {}).get("removed"))
-            for name, (aspect, _) in aspects.items()
-            for kind, destination in relationships(name, aspect)
-            if destination in criterion["values"]
         )
         start = int(call.query.get("scrollId", 0))
         end = start + min(int(call.query.get("count", 10)), self.page_limit)
@@ -135,7 +174,7 @@ class GmsStandIn(StandIn):
             for source, kind, destination in found[start:end]
             for ends in [{"source": source, "destination": destination}]
         ]
-        return 200, {"results": results, "scrollId": str(end) if end < len(found) else None}
+        return 200, {"results": results} | ({"scrollId": str(end)} if end < len(found) else {})
 
     def _batch_get(self, call):
         entities = [self._entity(call, wanted["urn"], set(wanted) - {"urn"}) for wanted in call.body]
