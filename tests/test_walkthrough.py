@@ -40,7 +40,8 @@ def steps():
 
 
 def shows(printed, shown):
-    """A line of `...` stands for any lines, and a time for any time."""
+    """A line of `...` stands for any lines, a time for any time, and a topic for any topic."""
+    printed, shown = (re.sub(r"Kafka topic \S+", "TOPIC", each) for each in (printed, shown))
     printed, shown = (re.sub(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d", "TIME", each) for each in (printed, shown))
     return re.fullmatch(".*".join(map(re.escape, shown.split("...\n"))), printed.lstrip("\n"), re.DOTALL)
 

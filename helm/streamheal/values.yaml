@@ -19,10 +19,19 @@ checkSettings:
   enabled: true
   deadlineSeconds: 240
 
+# With this off there are only jobs, and config.kafka is not required.
+service:
+  enabled: true
+
 # A Job that runs `streamheal repair scan`. It needs config.datahub.server.
 scan:
   enabled: false
   apply: true  # false only lists the repairs, in the Job's log
+  schedule: ""  # makes it a CronJob, whose state folder is on this volume:
+  persistence:
+    size: 10Gi
+    storageClass: ""
+    existingClaim: ""
 
 # A CronJob that runs `streamheal report`. It needs config.datahub.server.
 report:

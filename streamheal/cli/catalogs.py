@@ -48,7 +48,7 @@ def open_catalog(settings: Settings, files: Sequence[Path], *, whole: bool = Fal
         return Catalog(load_catalog(files), settings.heal, stored=stored)
     if settings.datahub.server:
         return _from_gms(settings, whole)
-    if "bootstrap" not in settings.kafka.model_fields_set:
+    if not settings.has_kafka:
         raise SettingsError(
             "there is no catalog: give --catalog FILE, or set datahub.server or kafka.bootstrap"
         )

@@ -9,6 +9,8 @@ import click
 from streamheal.formats import encode
 from streamheal.names.display import counted
 from streamheal.repair.decisions import Repair
+from streamheal.runtime.handover import where_the_ledger_is
+from streamheal.settings import Settings
 
 DRY_RUN = "This was a dry run. Add --apply to write."
 
@@ -47,3 +49,7 @@ def echo_notes(*notes: tuple[object, str]) -> None:
     for applies, note in notes:
         if applies:
             click.echo(note, err=True)
+
+
+def echo_ledger_place(settings: Settings) -> None:
+    click.echo(where_the_ledger_is(settings), err=True)

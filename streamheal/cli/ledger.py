@@ -10,9 +10,11 @@ from streamheal.gms.client import Entity
 from streamheal.gms.datasets import asked_at
 from streamheal.heal.origins import Provenance
 from streamheal.heal.rewriter import HeldPairs
+from streamheal.ledger.local import ledger_file
 from streamheal.ledger.records import Stored, subject
 from streamheal.lineage.proposal import Proposal
 from streamheal.repair.session import RepairSession, open_session
+from streamheal.runtime.handover import where_the_ledger_is
 from streamheal.settings import Settings
 
 Found = TypeVar("Found")
@@ -48,9 +50,12 @@ def open_install(stack: ExitStack, settings: Settings) -> LiveInstall | None:
 
 
 def from_ledger(common: Common, read: Callable[[Settings], Found], notes: list[str]) -> Found | None:
-    """None where the catalog is files, or no Kafka is set. If it cannot be read, `notes` is told so."""
-    if common.catalog_files or "bootstrap" not in common.settings.kafka.model_fields_set:
+    """None where the catalog is files, or there is no ledger. If it cannot be read, `notes` is told so."""
+    settings = common.settings
+    if common.catalog_files or not (settings.has_kafka or ledger_file(settings.state_dir).exists()):
         return None
+    if not settings.has_kafka and (where := where_the_ledger_is(settings)) not in notes:
+        notes.append(where)
     try:
         return read(common.settings)
     except StreamhealError as error:

@@ -32,7 +32,7 @@ BATCH_GET = Feature("batchGet", (0, 14), "every read of stored aspects", limits_
 CONDITIONAL_WRITES = Feature(
     "a conditional write",
     (0, 14),
-    "repair, undo and the retirement of stubs",
+    "repair, undo and the merging of stubs",
     lambda settings: not settings.shadow and settings.runs_repair,
 )
 ENTITY_SCROLL = Feature(

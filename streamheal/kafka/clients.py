@@ -69,6 +69,8 @@ class Clients:
     """
 
     def __init__(self, settings: KafkaSettings) -> None:
+        if not settings.bootstrap and "bootstrap.servers" not in settings.client:
+            raise SettingsError("this needs Kafka: set kafka.bootstrap")
         self.settings = settings
         self._library_log = _LibraryLog()
         self._probes: dict[tuple[str, bool], Consumer] = {}

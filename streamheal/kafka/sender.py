@@ -129,10 +129,14 @@ class Sender:
         key: bytes | None = None,
         partition: int = ANY_PARTITION,
         headers: Headers | None = None,
+        timestamp: int = 0,
     ) -> None:
-        """Blocks while the queue is full. A record past Kafka's default limit goes as in `send_alone`."""
+        """Blocks while the queue is full. A record past Kafka's default limit goes as in `send_alone`.
+
+        Such a record gets the time of sending, and so does any other unless it is given a `timestamp`.
+        """
         if len(value or b"") <= LARGE_BYTES:
-            self._produce(topic, value, key, partition, headers)
+            self._produce(topic, value, key, partition, headers, timestamp)
         elif not self.send_alone(Send(topic, value, key, partition, headers)):
             raise TooLargeError(topic)
 
@@ -287,14 +291,22 @@ class Sender:
         return False
 
     def _produce(
-        self, topic: str, value: bytes | None, key: bytes | None, partition: int, headers: Headers | None
+        self,
+        topic: str,
+        value: bytes | None,
+        key: bytes | None,
+        partition: int,
+        headers: Headers | None,
+        timestamp: int = 0,
     ) -> None:
         producer = self._begin()
         full_since = None
         try:
             while True:
                 try:
-                    return producer.produce(topic, value, key, partition, headers=headers)
+                    return producer.produce(
+                        topic, value, key, partition, timestamp=timestamp, headers=headers
+                    )
                 except BufferError:
                     full_since = full_since or time.monotonic()
                     producer.poll(0.01)

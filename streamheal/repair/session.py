@@ -13,6 +13,7 @@ from confluent_kafka import murmur2
 from more_itertools import chunked
 from msgspec.structs import replace
 
+from streamheal.errors import SettingsError
 from streamheal.formats import Pair
 from streamheal.gms.client import Gms
 from streamheal.heal.carrying import CARRIED_ASPECTS
@@ -20,13 +21,15 @@ from streamheal.kafka.sender import Sender
 from streamheal.kafka.workers import session
 from streamheal.ledger.audit import Actor
 from streamheal.ledger.ledger import Ledger, pair
+from streamheal.ledger.local import ledger_file, open_local_ledger
 from streamheal.ledger.records import Stored, mark_of, subject
 from streamheal.repair.decisions import Decider, Decision, Repair
 from streamheal.repair.merging import holds_after_ui_edit, review_stub
 from streamheal.repair.observations import MAX_SKEW_MS
 from streamheal.repair.pacing import RateLimiter
 from streamheal.repair.reading import AspectReader, Seen
-from streamheal.repair.topics import repair_config
+from streamheal.repair.rest import RestWriter
+from streamheal.repair.topics import LocalKeeper, repair_config
 from streamheal.repair.writer import (
     AUDITED_TOGETHER,
     RepairResult,
@@ -35,6 +38,8 @@ from streamheal.repair.writer import (
     topic_writer,
 )
 from streamheal.runtime.following import follow_ledger, scratch_store
+from streamheal.runtime.handover import take_over
+from streamheal.runtime.state import has_served
 from streamheal.settings import Settings
 from streamheal.wire.framings import codec_for
 
@@ -214,6 +219,10 @@ def open_session(
     if settings.datahub.server is None:
         require_a_way_to_write(settings, "this command")
     gms = Gms(settings.datahub)
+    if settings.repairs_by_rest and not settings.has_kafka:
+        with _local_session(settings, gms, by, apply=apply, shadow=shadow) as local:
+            yield local
+        return
     with scratch_store() as store, session(settings) as (clients, health, workers), ExitStack() as stack:
         topics, writer = clients.cluster().topics, None
         if apply:
@@ -226,9 +235,36 @@ def open_session(
         else:
             ledger = Ledger(store)
         catch_up()
+        if apply:
+            take_over(settings, clients, ledger, catch_up)
         changelog = topics.get(settings.topics.changelog)
         partitions = len(changelog.partitions) if changelog else 1
         reader = AspectReader(ledger, gms, catch_up, lambda urn: murmur2(urn.encode(), partitions))
         yield RepairSession(
             reader, writer, RateLimiter(settings.repair.writes_per_second), health.sleep, has_ledger
         )
+
+
+@contextmanager
+def _local_session(
+    settings: Settings, gms: Gms, by: Actor, *, apply: bool, shadow: bool
+) -> Iterator[RepairSession]:
+    """A session on the ledger file, which has no other writer to catch up with."""
+    folder = settings.state_dir
+    if apply and has_served(folder) and not ledger_file(folder).exists():
+        raise SettingsError(
+            f"a service has used {folder}, so its ledger is in Kafka: set kafka.bootstrap, "
+            "or give another state_dir to start a second ledger"
+        )
+    with scratch_store() as store, open_local_ledger(folder, writing=apply) as local:
+        local.refuse_if_handed_over()
+        ledger, writer = Ledger(store, str(local.path)), None
+        for page in local.ledger_pages():
+            ledger.apply(page)
+        if apply:
+            keeper = LocalKeeper(local, ledger)
+            rest = RestWriter(partial(Gms, settings.datahub, retries=0), keeper.waiting, patient=False)
+            writer = RepairWriter(keeper, None if shadow else rest, by, settings.topics.changelog)
+        reader = AspectReader(ledger, gms, lambda: None, lambda urn: 0)
+        limiter = RateLimiter(settings.repair.writes_per_second)
+        yield RepairSession(reader, writer, limiter, has_ledger=local.path.exists())

@@ -1,4 +1,4 @@
-"""The topics that repair writes to: the ledger, the audit, and for `repair.via: kafka` the output."""
+"""Where repair keeps its records, on topics or in the state folder, and the topic for `repair.via: kafka`."""
 
 import logging
 from collections.abc import Iterable
@@ -14,6 +14,8 @@ from streamheal.kafka.publisher import ProposalEncoder
 from streamheal.kafka.sender import Send, Sender
 from streamheal.kafka.topics import audit_config, ensure_topic, size_limit
 from streamheal.ledger.audit import Audit
+from streamheal.ledger.ledger import Ledger
+from streamheal.ledger.local import LocalLedger
 from streamheal.lineage.proposal import Proposal
 from streamheal.logs import Throttle
 from streamheal.settings import Settings
@@ -51,6 +53,22 @@ class TopicKeeper:
 
     def waiting(self) -> None:
         self._sender.waiting(0)
+
+
+class LocalKeeper:
+    """A `RecordKeeper` on the ledger file of an install without Kafka. It also keeps `copy` up to date."""
+
+    def __init__(self, local: LocalLedger, copy: Ledger) -> None:
+        self._local = local
+        self._copy = copy
+
+    def keep(self, ledger: Iterable[Pair], audit: Iterable[Audit]) -> None:
+        records = list(ledger)
+        self._local.keep(records, audit)
+        self._copy.apply(records)
+
+    def waiting(self) -> None:
+        """A command has no group to stay in."""
 
 
 class OutputTopic:

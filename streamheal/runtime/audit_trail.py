@@ -1,7 +1,9 @@
-"""Reads the audit topic, or only the part of it that a span of time can be in."""
+"""Reads the audit, from its topic or from the state folder."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from functools import partial
+from pathlib import Path
 
 from confluent_kafka import KafkaException, TopicPartition
 from msgspec import UNSET
@@ -11,6 +13,7 @@ from streamheal.formats import Decoder, encode
 from streamheal.kafka.clients import TIMEOUT_SECONDS, Clients, asking_broker
 from streamheal.kafka.reader import records_from
 from streamheal.ledger.audit import Audit
+from streamheal.ledger.local import open_local_ledger
 
 _MARGIN_MS = 3_600_000
 """How far Kafka's timestamp may be from a record's own time: it is sent later, and clocks differ."""
@@ -23,17 +26,27 @@ def read_audit(
 
     A repair that was audited and then refused is left out, together with the records that say so.
     """
-    decode = Decoder[Audit](Audit, topic)
     for partition, offset in _starts(clients, topic, since).items():
-        marked = (
-            decode(value)
-            for value in _values(clients, topic, partition, offset, until)
-            if b'"withdrawn"' in value
+        yield from _not_withdrawn(partial(_values, clients, topic, partition, offset, until), topic)
+
+
+def read_local_audit(state_dir: Path) -> Iterator[Audit]:
+    """As `read_audit`, for all records of an install without Kafka."""
+    with open_local_ledger(state_dir) as local:
+        local.refuse_if_handed_over()
+        yield from _not_withdrawn(
+            lambda: (value for page in local.audit_pages() for *_, value in page), str(local.path)
         )
-        withdrawn = {encode(replace(each, withdrawn=UNSET)) for each in marked if each and each.withdrawn}
-        for value in _values(clients, topic, partition, offset, until):
-            if value not in withdrawn and (record := decode(value)) and not record.withdrawn:
-                yield record
+
+
+def _not_withdrawn(values: Callable[[], Iterable[bytes]], source: str) -> Iterator[Audit]:
+    """Reads `values` twice, since a withdrawal comes after the record that it is about."""
+    decode = Decoder[Audit](Audit, source)
+    marked = (decode(value) for value in values() if b'"withdrawn"' in value)
+    withdrawn = {encode(replace(each, withdrawn=UNSET)) for each in marked if each and each.withdrawn}
+    for value in values():
+        if value not in withdrawn and (record := decode(value)) and not record.withdrawn:
+            yield record
 
 
 def _values(clients: Clients, topic: str, partition: int, offset: int, until: int | None) -> Iterator[bytes]:

@@ -1,9 +1,13 @@
-"""Reads from the ledger topic which rewrites `undo` holds back, without building the rest of the ledger."""
+"""Reads from the ledger which rewrites `undo` holds back, without building the rest of the ledger."""
 
+from collections.abc import Iterator
 from contextlib import closing
+from itertools import chain
 
+from streamheal.formats import Pair
 from streamheal.kafka.clients import Clients
 from streamheal.kafka.reader import records_from
+from streamheal.ledger.local import open_local_ledger
 from streamheal.ledger.migrations import LedgerDecoder
 from streamheal.ledger.records import Undone
 from streamheal.settings import Settings
@@ -14,14 +18,24 @@ Holds = dict[tuple[str, str], Undone]
 
 def read_holds(settings: Settings) -> Holds:
     """Empty if there is no ledger topic. It creates nothing. Raises TryAgainError if Kafka is away."""
-    topic, holds = settings.topics.ledger, Holds()
-    decode = LedgerDecoder[Undone](Undone, topic)
+    decode, holds = LedgerDecoder[Undone](Undone, settings.topics.ledger), Holds()
+    for key, value in _hold_records(settings):
+        aspect_name, _, entity = key.decode(errors="replace").partition("|")[2].partition("|")
+        if (record := decode(value)) and (record.held or record.redoing):
+            holds[entity, aspect_name] = record
+        else:
+            holds.pop((entity, aspect_name), None)
+    return holds
+
+
+def _hold_records(settings: Settings) -> Iterator[Pair]:
+    if not settings.has_kafka:
+        with open_local_ledger(settings.state_dir) as local:
+            local.refuse_if_handed_over()
+            yield from chain.from_iterable(local.ledger_pages(b"undone|"))
+        return
+    topic = settings.topics.ledger
     with closing(Clients(settings.kafka)) as clients:
         for message in records_from(clients, topic) if topic in clients.cluster().topics else ():
             if (key := message.key() or b"").startswith(b"undone|"):
-                aspect_name, _, entity = key.decode(errors="replace").partition("|")[2].partition("|")
-                if (record := decode(message.value() or b"")) and (record.held or record.redoing):
-                    holds[entity, aspect_name] = record
-                else:
-                    holds.pop((entity, aspect_name), None)
-    return holds
+                yield key, message.value()

@@ -8,6 +8,11 @@ from streamheal.catalog.disk import DiskStore
 from streamheal.errors import StreamhealError
 
 
+def has_served(path: Path) -> bool:
+    """Whether a service has kept its copy of the ledger topic in this folder."""
+    return (path / "ledger").is_dir()
+
+
 class StateFolder:
     """Holds a replica's stores. It is locked while open, so that no two share a store."""
 

@@ -58,7 +58,7 @@ class MskIamSettings(Section):
 class KafkaSettings(Section):
     """`kafka`: how to reach the brokers and the registry, and the delivery guarantee."""
 
-    bootstrap: str = "localhost:9092"
+    bootstrap: str = ""
     schema_registry_url: HttpUrl = "http://localhost:8080/schema-registry/api/"
     schema_registry_auth: RegistryAuth = Field(default_factory=RegistryAuth)
     glue: GlueSettings | None = None

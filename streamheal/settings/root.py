@@ -49,6 +49,11 @@ class Settings(Section):
         return self.repair.enabled or self.heal.merges_stubs
 
     @property
+    def has_kafka(self) -> bool:
+        """Without Kafka there is no service, and commands keep the ledger in the state folder."""
+        return bool(self.kafka.bootstrap or self.kafka.client.get("bootstrap.servers"))
+
+    @property
     def repairs_by_rest(self) -> bool:
         """Whether writes to stored lineage go to GMS's API. They go by Kafka only if `repair.via` says so."""
         return self.repair.via != "kafka"

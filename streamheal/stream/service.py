@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable
+from functools import partial
 
 from streamheal.openlineage.start import start_openlineage
 from streamheal.ops.failed_proposals import follow_failed_proposals
@@ -10,6 +11,7 @@ from streamheal.ops.http import probes, serve_http
 from streamheal.relay.relay import start_relay
 from streamheal.repair.retiring_loop import start_retirement
 from streamheal.repair.step import start_repair
+from streamheal.runtime.handover import take_over
 from streamheal.runtime.replica import Replica, open_replica
 from streamheal.runtime.runtime import Runtime, open_runtime
 from streamheal.settings import Settings
@@ -47,6 +49,8 @@ def serve(runtime: Runtime, relay: Callable[[Runtime, Replica], None] = start_re
     runtime.resources.enter_context(http)
     preflight(runtime)
     replica = open_replica(runtime)
+    catch_up = partial(replica.ledger_follower.catch_up_to_open_transaction, health)
+    health.keep_trying(lambda: take_over(settings, runtime.clients, replica.ledger, catch_up))
     topics = watch_topics(runtime)
     deletes, lead = Deletes(runtime, replica), Lead(health)
     materializer = start_materializer(runtime, replica, deletes, lead)

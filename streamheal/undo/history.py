@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from streamheal.kafka.clients import Clients
 from streamheal.ledger.audit import Audit
 from streamheal.ledger.selection import Selection
-from streamheal.runtime.audit_trail import read_audit
+from streamheal.runtime.audit_trail import read_audit, read_local_audit
 from streamheal.settings import Settings
 
 
@@ -43,6 +43,9 @@ def in_span(settings: Settings, selection: Selection) -> Iterator[tuple[str, Aud
 
 def whole_audit(settings: Settings, since: int | None = None, until: int | None = None) -> Iterator[Audit]:
     """The audit's records, or those from about `since` to about `until`. None if nothing was ever audited."""
+    if not settings.has_kafka:
+        yield from read_local_audit(settings.state_dir)
+        return
     with closing(Clients(settings.kafka)) as clients:
         if settings.topics.audit in clients.cluster().topics:
             yield from read_audit(clients, settings.topics.audit, since, until)

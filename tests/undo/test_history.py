@@ -134,7 +134,7 @@ def test_where_nothing_matches_it_names_the_option_at_fault_and_what_was_meant(w
         ("--platform", "Snowflake"): "has --platform Snowflake. Similar: snowflake",
         ("--run", "bi-1", "--until", "1d"): "of that time has --run bi-1.",
     }.items():
-        assert history(*arguments).stderr.splitlines()[1:] == [f"No audit record {said}"]
+        assert history(*arguments).stderr.splitlines()[2:] == [f"No audit record {said}"]
     assert "none meets all the options" in history("--pipeline", "superset", "--rule", "quotes").stderr
 
 

@@ -1,11 +1,14 @@
 {{/* The service's settings: `config` over `settingsFile` over DataHub's `global.kafka`. */}}
 {{- define "streamheal.config" -}}
 {{- $config := include "streamheal.withFile" . | fromYaml }}
-{{- if not $config.kafka.bootstrap }}
+{{- $hasService := include "streamheal.hasService" . }}
+{{- if and $hasService (not $config.kafka.bootstrap) }}
 {{- $config = mergeOverwrite (include "streamheal.fromGlobal" . | fromYaml) $config }}
 {{- end }}
+{{- if $hasService }}
 {{- $_ := required "config.kafka.bootstrap is required" $config.kafka.bootstrap }}
-{{- if not $config.kafka.glue }}
+{{- end }}
+{{- if and $hasService (not $config.kafka.glue) }}
 {{- $_ := required "config.kafka.schema_registry_url is required, or config.kafka.glue" $config.kafka.schema_registry_url }}
 {{- end }}
 {{- with regexFind `(?i)"([\w.]*[._])?(password|passphrase|token|secret|key[._]pem|(jaas|oauthbearer)[._]config)":[^n]` (toJson $config) }}

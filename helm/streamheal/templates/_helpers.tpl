@@ -41,3 +41,8 @@ labels:
 {{- $exactlyOnce := eq (include "streamheal.config" . | fromYaml | dig "kafka" "delivery" "") "exactly_once" }}
 {{- ternary "StatefulSet" "Deployment" (or $exactlyOnce .Values.persistence.enabled) }}
 {{- end }}
+
+{{/* Empty if the release has only jobs. */}}
+{{- define "streamheal.hasService" -}}
+{{- if dig "enabled" true (.Values.service | default dict) }}true{{ end }}
+{{- end }}

@@ -57,7 +57,8 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 
 {{/*
 The pod of a job. It takes `root`, `component`, `args` and `restartPolicy`, and may take `configMap`,
-`serviceAccount`, `annotations`, a `command` in place of the image's, and a `claim` to mount at /reports.
+`serviceAccount`, `annotations`, a `command` in place of the image's, a `stateClaim` for the state folder,
+and a `claim` to mount at /reports.
 */}}
 {{- define "streamheal.jobPod" -}}
 {{- $root := .root }}
@@ -96,7 +97,11 @@ spec:
       configMap:
         name: {{ .configMap | default (include "streamheal.fullname" $root) }}
     - {name: tmp, emptyDir: {}}
+    {{- with .stateClaim }}
+    - {name: state, persistentVolumeClaim: {claimName: {{ quote . }}}}
+    {{- else }}
     - {name: state, emptyDir: {}}
+    {{- end }}
     {{- with .claim }}
     - {name: reports, persistentVolumeClaim: {claimName: {{ quote . }}}}
     {{- end }}

@@ -1,4 +1,4 @@
-{{- if .Values.grafanaDashboard.enabled }}
+{{- if and .Values.grafanaDashboard.enabled (include "streamheal.hasService" .) }}
 apiVersion: v1
 kind: ConfigMap
 metadata:

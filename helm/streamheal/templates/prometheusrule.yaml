@@ -1,4 +1,4 @@
-{{- if .Values.prometheusRule.enabled }}
+{{- if and .Values.prometheusRule.enabled (include "streamheal.hasService" .) }}
 {{- /* The operator names the job after the Service. */}}
 {{- $selector := printf "job=%q, namespace=%q" (include "streamheal.fullname" .) .Release.Namespace }}
 {{- $group := .Files.Get "files/alerts.yaml" | replace `job="streamheal"` $selector | fromYaml | dig "groups" list | first }}

@@ -1,4 +1,4 @@
-{{- if .Values.keda.enabled }}
+{{- if and .Values.keda.enabled (include "streamheal.hasService" .) }}
 {{- $config := include "streamheal.config" . | fromYaml }}
 {{- $group := dig "kafka" "group" "streamheal" $config }}
 {{- $topics := dict }}

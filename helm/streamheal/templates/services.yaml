@@ -1,3 +1,4 @@
+{{- if include "streamheal.hasService" . }}
 {{- $suffixes := dict "http" "" }}
 {{- if include "streamheal.config" . | fromYaml | dig "http" "registry_passthrough" false }}
 {{- $_ := set $suffixes "registry" "-registry" }}
@@ -27,4 +28,5 @@ spec:
     - name: http
       port: {{ $.Values.config.http.port }}
       targetPort: http
+{{- end }}
 {{- end }}

@@ -1,3 +1,4 @@
+{{- if include "streamheal.hasService" . }}
 {{- $config := include "streamheal.config" . | fromYaml }}
 {{- $kind := include "streamheal.kind" . }}
 apiVersion: apps/v1
@@ -97,3 +98,4 @@ spec:
           requests:
             storage: {{ .Values.persistence.size | quote }}
   {{- end }}
+{{- end }}

@@ -23,12 +23,13 @@ def command(
     common: Common, selection: "Selection", shadow: bool, summary: bool, as_json: bool, top: int
 ) -> None:
     """Show what was rewritten, when and why: the audit records that meet every condition given."""
-    from streamheal.cli.changes import write_json_lines
+    from streamheal.cli.changes import echo_ledger_place, write_json_lines
     from streamheal.cli.rewrite_tables import print_history, print_summary
     from streamheal.reports.terminal import console_for
     from streamheal.undo.history import AuditSearch, newest
     from streamheal.undo.summary import summarise
 
+    echo_ledger_place(common.settings)
     search = AuditSearch(common.settings, selection, shadow)
     with common.open_output() as out:
         console = console_for(out, shown=common.output is None)
@@ -52,6 +53,6 @@ def _footer(search: "AuditSearch", top: int) -> str:
     if search.in_other_mode:
         mode = "made for real: leave out --shadow" if search.shadow else "in shadow: add --shadow"
         text += f" Another {search.in_other_mode:,} {mode}."
-    elif not search.found:
+    elif not search.found and search.settings.has_kafka:
         text += f" Audit records are kept for {search.settings.topics.audit_retention_days:g} days."
     return text

@@ -141,7 +141,7 @@ def command(
 
 def _trail(to: str, common: Common, stack: ExitStack, say: Callable[[str], None]) -> "Trail | None":
     """A file is not audited, since it may never be ingested. Neither is an import that has no Kafka."""
-    if to == "file" or (to == "gms" and "bootstrap" not in common.settings.kafka.model_fields_set):
+    if to == "file" or (to == "gms" and not common.settings.has_kafka):
         return None
     from streamheal.csv_import.trail import open_trail
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @common_options(output_option)
 def command(common: Common, selection: "Selection", everything: bool, apply: bool) -> None:
     """Make undone rewrites again: those that meet every condition given."""
-    from streamheal.cli.changes import DRY_RUN, echo_notes, list_changes, undecided_note
+    from streamheal.cli.changes import DRY_RUN, echo_ledger_place, echo_notes, list_changes, undecided_note
     from streamheal.errors import StreamhealError
     from streamheal.heal.retiring import STATUS
     from streamheal.ledger.selection import Selection
@@ -32,6 +32,7 @@ def command(common: Common, selection: "Selection", everything: bool, apply: boo
 
     if everything == (selection != Selection()):
         raise click.UsageError(f"say what to redo: either --all, or {SELECTORS}")
+    echo_ledger_place(common.settings)
     settings = common.settings
     lifted, aspects, references, too_soon, failed = 0, 0, 0, 0, dict[str, str]()
     opened = open_session(settings, "redo", apply=apply, shadow=settings.shadow)

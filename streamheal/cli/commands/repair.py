@@ -24,7 +24,7 @@ def scan(common: Common, apply: bool, restart: bool, migrations: Path | None) ->
     """Look at all lineage in GMS, and list each reference that can be healed."""
     from collections import Counter
 
-    from streamheal.cli.changes import DRY_RUN, list_changes
+    from streamheal.cli.changes import DRY_RUN, echo_ledger_place, list_changes
     from streamheal.cli.progress import progress_bars
     from streamheal.errors import StreamhealError
     from streamheal.names.display import counted
@@ -33,6 +33,7 @@ def scan(common: Common, apply: bool, restart: bool, migrations: Path | None) ->
     from streamheal.repair.scan import Scan
     from streamheal.repair.session import causes, open_session
 
+    echo_ledger_place(common.settings)
     settings = common.settings
     bookmark = ScanBookmark(settings) if apply else None
     if bookmark and restart:

@@ -62,7 +62,7 @@ def command(
 
     It checks the lineage in FILES, which are DataHub metadata files. Without them it checks the lineage
     in the --catalog files, or else in the configured DataHub. There it also shows what streamheal has
-    healed so far, if kafka.bootstrap is set.
+    healed so far, if there is a ledger.
     """
     from msgspec.structs import replace
 

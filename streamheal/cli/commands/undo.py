@@ -33,7 +33,7 @@ def command(
 
 
 def _undo(common: Common, selection: "Selection", apply: bool) -> None:
-    from streamheal.cli.changes import DRY_RUN, echo_notes, list_changes
+    from streamheal.cli.changes import DRY_RUN, echo_ledger_place, echo_notes, list_changes
     from streamheal.errors import StreamhealError
     from streamheal.names.display import counted
     from streamheal.repair.session import causes, open_session
@@ -41,6 +41,7 @@ def _undo(common: Common, selection: "Selection", apply: bool) -> None:
     from streamheal.undo.history import whole_audit
     from streamheal.undo.undo import undo
 
+    echo_ledger_place(common.settings)
     settings, changed, references, failed = common.settings, 0, 0, dict[str, str]()
     with open_session(settings, "undo", apply=apply) as session, common.open_output() as out:
         chosen = choose(selection, session.ledger, whole_audit(settings, selection.since))
@@ -80,7 +81,7 @@ def _undo(common: Common, selection: "Selection", apply: bool) -> None:
 def _list(common: Common, selection: "Selection", as_json: bool) -> None:
     from msgspec.structs import asdict
 
-    from streamheal.cli.changes import echo_notes, undecided_note, write_json_lines
+    from streamheal.cli.changes import echo_ledger_place, echo_notes, undecided_note, write_json_lines
     from streamheal.cli.rewrite_tables import print_holds
     from streamheal.names.display import counted
     from streamheal.reports.terminal import console_for
@@ -88,6 +89,7 @@ def _list(common: Common, selection: "Selection", as_json: bool) -> None:
     from streamheal.undo.history import whole_audit
     from streamheal.undo.holds import select_holds
 
+    echo_ledger_place(common.settings)
     holds = select_holds(read_holds(common.settings), selection, whole_audit(common.settings))
     with common.open_output() as out:
         if as_json:

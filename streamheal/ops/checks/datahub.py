@@ -107,7 +107,7 @@ def gms(setup: Setup) -> Iterator[CheckResult]:
         yield fail(str(error), "Correct datahub.server, datahub.token or datahub.ca_file.")
         return
     yield ok(f"{client.name} is {version or 'of an unknown version'}, and accepts these credentials")
-    if not aliases and not _has_snapshots(setup):
+    if not aliases and setup.settings.has_kafka and not _has_snapshots(setup):
         yield warn(
             "GMS has not finished its dataset aliases, so only a finished snapshot can settle a name",
             "Run `streamheal catalog sync` before the first start, or wait for DataHub's upgrade job.",

@@ -1,7 +1,8 @@
 """What a check is given, and what it says."""
 
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Literal
 
 from streamheal.kafka.clients import Clients
@@ -33,8 +34,13 @@ class Setup:
     """What the checks look at: the settings, and the cluster that they name."""
 
     settings: Settings
-    clients: Clients
+    _resources: ExitStack
     _configs: dict[str, dict[str, str]] = field(default_factory=dict)
+
+    @cached_property
+    def clients(self) -> Clients:
+        """Raises SettingsError without Kafka."""
+        return self._resources.enter_context(closing(Clients(self.settings.kafka)))
 
     @property
     def reads(self) -> dict[str, str]:
