@@ -75,12 +75,12 @@ class GmsApi:
 
     def edges_to(self, urn):
         """The (source, relationship type) pairs that lead to this URN in the graph index, which lags."""
-        found = self.relationships("destinationFilter", urn)
+        found = self.relationships("destinationFilter", [urn])
         return {(source, kind) for source, kind, _ in found}
 
-    def relationships(self, side, text, condition="EQUAL"):
-        """The graph index's (source, type, destination) triples whose URN on one side matches."""
-        body = {side: {"and": [{"criteria": [{"field": "urn", "values": [text], "condition": condition}]}]}}
+    def relationships(self, side, urns):
+        """The graph index's (source, type, destination) triples with one of `urns` on that side."""
+        body = {side: {"and": [{"criteria": [{"field": "urn", "values": urns, "condition": "EQUAL"}]}]}}
         path, cursor = "/openapi/v3/relationship/scroll?count=1000&includeSoftDelete=true", ""
         while True:
             page = self.ask(path + cursor, body)

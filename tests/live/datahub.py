@@ -7,7 +7,7 @@ import sys
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing
 
 import pytest
 import yaml
@@ -183,40 +183,32 @@ class LiveDataHub(GmsApi):
     def graph(self):
         """The `lineage_edges` of the test's entities in GMS's graph index, which lags a write by seconds.
 
-        It has the edges to missing and soft-deleted entities too.
+        It has the edges to missing and soft-deleted entities too. For a column's edges, use `edges_to`.
         """
-        return lineage_edges(self._own_relationships())
+        return lineage_edges(self.relationships("sourceFilter", self.own_entities()))
 
-    def column_graph(self):
-        """As `graph`, for the edges from column to column."""
-        return {
-            (destination, source)
-            for source, kind, destination in self._own_relationships()
-            if kind == "DownstreamOf" and ":schemaField:" in source
-        }
-
-    def _own_relationships(self):
-        return self.relationships("sourceFilter", self.names.tag, "CONTAIN")
+    def own_entities(self):
+        """The URN of each entity that the changelog has named with the test's tag."""
+        return sorted({each.key().decode() for each in self.changelog.caught_up()})
 
     def assert_graph(self, expected, seconds=PATIENCE):
         """Ends a test: the graph comes to be just these edges, and GMS refused no producer's write."""
         assert self.refused_writes() == []
-        with suppress(AssertionError):
-            eventually(lambda: self.graph() == expected or time.sleep(0.5), seconds)
-        graph = self.graph()
+        deadline = time.monotonic() + seconds
+        while (graph := self.graph()) != expected and time.monotonic() < deadline:
+            time.sleep(0.5)
         assert {"missing": expected - graph, "extra": graph - expected} == {"missing": set(), "extra": set()}
         assert self.refused_writes() == []
 
     def close(self):
-        """Hard-deletes each entity that the changelog has named with the test's tag."""
+        """Hard-deletes the test's entities."""
         try:
             self.await_proposals()
-            if any(b"dataPlatform:dbt," in each.key() for each in self.changelog.caught_up()):
+            if any("dataPlatform:dbt," in urn for urn in self.own_entities()):
                 self.await_group(topics.INDEXER, topics.CHANGELOG)  # its hook may yet write siblings
                 self.await_proposals()
-            urns = {each.key().decode() for each in self.changelog.caught_up()}
             with ThreadPoolExecutor(4) as pool:
-                list(pool.map(self.hard_delete, urns))
+                list(pool.map(self.hard_delete, self.own_entities()))
         finally:
             self.changelog.close()
             self._failed.close()

@@ -1,14 +1,11 @@
 """What becomes of merged stubs when the estate changes."""
 
-import pytest
-
 from tests.support.metadata import col, lineage, upstream
 
 LINEAGE = "upstreamLineage"
 MERGE = {"stubs": "merge", "patches": "heal", "same_platform": True, "downstream": True}
 
 
-@pytest.mark.xfail(reason="the relay adds a carried column edge to the write in a form that GMS refuses")
 def test_a_whole_write_lands_after_a_column_patch_of_the_stub(datahub, names, install):
     real, stub = names.dataset("snowflake:db.s.orders"), names.dataset("snowflake:DB.S.ORDERS")
     source, other = names.dataset("postgres:app.orders"), names.dataset("postgres:app.refunds")
@@ -26,3 +23,4 @@ def test_a_whole_write_lands_after_a_column_patch_of_the_stub(datahub, names, in
     install.send(real, LINEAGE, lineage(other), pipelineName="snowflake")
     install.await_relay()
     datahub.assert_graph({(source, stub), (source, real), (other, real)})
+    assert (col(real, "id"), "DownstreamOf") in datahub.edges_to(col(source, "id"))
