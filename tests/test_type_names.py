@@ -4,8 +4,6 @@ from collections import defaultdict
 from pathlib import Path
 
 PACKAGE = Path(__file__).parent.parent / "streamheal"
-KNOWN = {"Cause", "Context", "Place"}
-"""The names that two modules still define. Add none."""
 
 
 def types_in(module):
@@ -27,4 +25,4 @@ def test_no_two_types_share_a_name():
         for name in types_in(module):
             modules[name].append(str(module.relative_to(PACKAGE)))
     assert {"Healer", "GraphEdge"} <= modules.keys()
-    assert {name: found for name, found in modules.items() if len(found) > 1 and name not in KNOWN} == {}
+    assert {name: found for name, found in modules.items() if len(found) > 1} == {}

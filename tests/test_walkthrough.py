@@ -16,7 +16,7 @@ ROOT = Path(__file__).parent.parent
 SETTINGS = Path("streamheal.yaml")
 OLD, NEW = ds("snowflake:eu.bikes.mart.revenue"), ds("snowflake:eu.bikes.mart.income")
 CHART = "urn:li:chart:(tableau,revenue)"
-AS_WRITTEN = ds("snowflake:eu.BIKES.MART.REVENUE", "DEV")
+AS_WRITTEN = ds("snowflake:xy12345.BIKES.MART.REVENUE")
 CHART_READS = {
     "history --shadow": AS_WRITTEN,
     "explain": OLD,

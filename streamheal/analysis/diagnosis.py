@@ -136,7 +136,7 @@ class Diagnoser:
         if means := evidence.meant.get(name):
             correction, respelled = self._corrections.get(name), evidence.respelled.get(name)
             rule = respelled.rule if respelled else "rewrite"
-            cause = correction.change.causes[-1] if correction else cause_of_rule(rule)
+            cause = correction.causes[-1] if correction else cause_of_rule(rule)
             return Diagnosis(cause, Prospect.REAL, (NearMiss(cause, means),), means, correction)
         if self._inventory and self._inventory.stubs.get(name) and name not in evidence.undecided:
             return Diagnosis("", Prospect.REAL)  # it has a schema, though no connector has described it
@@ -177,7 +177,7 @@ class Diagnoser:
         for question in self._evidence.questions:
             for choice in question.alternatives:
                 for name, target in choice.targets.items():
-                    offered[name].append(NearMiss(choice.change.causes[-1], target))
+                    offered[name].append(NearMiss(choice.causes[-1], target))
         return offered
 
     @cached_property

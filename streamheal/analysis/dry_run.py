@@ -1,14 +1,17 @@
 """Heals a whole estate with the healer that `heal` and the service use, and writes nothing."""
 
 import logging
-from collections import defaultdict
-from collections.abc import Callable, Container, Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from sys import intern
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from streamheal.analysis.estate import Estate
+from streamheal.analysis.writers import Writer
 from streamheal.errors import UnreadableError
 from streamheal.heal import Healer, Resolution
 from streamheal.heal.flow import Outcome
@@ -32,14 +35,21 @@ class DryRun:
     """The dataset that each name is healed to. Where writers differ, the first in order of URN."""
     decided_by: dict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
     """The same for each rewrite and pin, by its name."""
-    uses: list[tuple[str, str, str | None, str]] = field(default_factory=list)
-    """Each name that a rewrite or a pin healed, its dataset, and the pipeline and entity that used it."""
-    left: set[str] = field(default_factory=set)
-    """The names that some reference still has, though no connector has described them."""
+    uses: list["RuleUse"] = field(default_factory=list)
+    references: Counter[str] = field(default_factory=Counter)
+    """How many references each rewrite and pin heals, by its name."""
+    left_by: dict[Writer, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """The names that each writer's references still have, though no connector has described them."""
     aspects: int = 0
     unreadable: int = 0
 
-    def note(self, proposal: Proposal, resolutions: Iterable[Resolution], described: Container[str]) -> None:
+    @cached_property
+    def left(self) -> set[str]:
+        """Those of all writers. Read it only once the run has ended."""
+        return set().union(*self.left_by.values())
+
+    def note(self, proposal: Proposal, resolutions: Iterable[Resolution], estate: Estate) -> None:
+        described, writer = estate.inventory.described, None
         for found in resolutions:
             name, target = found.table, found.dataset
             if not name and found.source:  # the pin of a job, a chart or a dashboard
@@ -48,13 +58,31 @@ class DryRun:
                 continue
             name, target = intern(name), target and intern(target)
             if target and found.source and found.urn != found.reference:
+                writer = writer or estate.writer_of(proposal)
                 self.decided_by[found.source][name] = target
-                if self.uses[-1:] != [use := (name, target, proposal.pipeline, proposal.entity)]:
+                self.references[found.source] += 1
+                use = RuleUse(found.source, name, target, writer, proposal.pipeline, proposal.entity)
+                if self.uses[-1:] != [use]:
                     self.uses.append(use)
             if target and target != name:
                 self.moves[name] = min(target, self.moves.get(name, target))
+                for passed in found.left:
+                    if passed in described:  # the name led to a table that has moved
+                        self.moves.setdefault(passed, target)
             elif name not in described:
-                self.left.add(name)
+                writer = writer or estate.writer_of(proposal)
+                self.left_by[writer].add(name)
+
+
+class RuleUse(Struct, frozen=True, gc=False):
+    """A name that a rewrite or a pin healed, and where it stood."""
+
+    rule: str
+    name: str
+    target: str
+    writer: Writer
+    pipeline: str | None
+    entity: str
 
 
 class _HeldBack(OfflineHealer):
@@ -78,7 +106,7 @@ def dry_run(
 ) -> DryRun:
     """`watch` is shown each write that could be read. Unless `quiet`, the log says where one could not."""
     offline, run, throttle = _HeldBack(healer, undone), DryRun(), Throttle(log, seconds=1)
-    described, stubs = estate.inventory.described, estate.inventory.stubs
+    stubs, may_have_moved = estate.inventory.stubs, healer.settings.has_always
     for proposal in estate.proposals() if healer.settings.merges_stubs else ():  # the table knows the rest
         offline.foresee(proposal)
     for proposal in estate.proposals():
@@ -102,7 +130,9 @@ def dry_run(
             # Its own columns stay on it whether or not it is merged, so they say nothing.
             merged = healer.merged_into(proposal.entity, proposal.pipeline)
             resolutions = [*(each for each in resolutions if each.table != proposal.entity), merged]
-        run.note(proposal, resolutions, described)
+        elif may_have_moved and proposal.entity in estate.inventory.described:
+            resolutions = [*resolutions, healer.merged_into(proposal.entity, proposal.pipeline)]
+        run.note(proposal, resolutions, estate)
     for proposal in offline.additions():
         if proposal.aspect_name in LOCATIONS:
             run.stored.apply(proposal)

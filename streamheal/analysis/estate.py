@@ -13,8 +13,10 @@ from streamheal.analysis.diagnosis import Diagnoser
 from streamheal.analysis.entities import EntityCatalog
 from streamheal.analysis.inventory import Inventory
 from streamheal.analysis.matching.gather import gather
+from streamheal.analysis.matching.lookups import ReadLocations, no_locations
+from streamheal.analysis.matching.views import Views
 from streamheal.analysis.mentions import Mentions, WriteEdges
-from streamheal.analysis.writers import connector_of, writer_of
+from streamheal.analysis.writers import Writer, WritersByRun, connector_of, writer_of
 from streamheal.catalog import Table
 from streamheal.errors import UnreadableError
 from streamheal.lineage.graph import StoredLineage
@@ -34,13 +36,18 @@ class Estate:
     """Reads `lineage` to its end, and only then the table, which reading may add to."""
 
     def __init__(
-        self, lineage: Iterable[Proposal], table: Table, entities: EntityCatalog | None = None
+        self,
+        lineage: Iterable[Proposal],
+        table: Table,
+        entities: EntityCatalog | None = None,
+        locations: ReadLocations = no_locations,
     ) -> None:
         self.entities = entities or EntityCatalog(is_complete=False)
         """The jobs, charts and dashboards, which reading `lineage` adds to as well."""
         self._drawn, self._related = ScratchList(), ScratchList()
         self.stored = StoredLineage()
         """The lineage as its producers wrote it."""
+        self._views = Views()
         writes: deque[WriteEdges] = deque()
         for batches, batch in enumerate(chunked(lineage, _BATCH), 1):
             drawn = [each for each in batch if each.aspect_name not in _NOT_DRAWN]
@@ -51,11 +58,17 @@ class Estate:
                 log.info("read %s", counted(batches * _BATCH, "aspect"))
         self.inventory = Inventory(table)
         self.mentions = Mentions(self.inventory)
+        self._writers = WritersByRun((each.writer, each.run, each.connector, each.entity) for each in writes)
         while writes:
-            self.mentions.add(writes.popleft())
+            write = writes.popleft()
+            self.mentions.add(write, self._writers.joined(write.writer, write.run))
         self.edges = self.stored.table_edges()
-        self.evidence = gather(self.inventory, self.mentions, self.edges)
+        self.evidence = gather(self.inventory, self.mentions, self.edges, self._views, locations)
         self.diagnoser = Diagnoser(table, self.inventory, self.evidence)
+
+    def writer_of(self, proposal: Proposal) -> Writer:
+        """The writer under which `mentions` and `evidence` have it."""
+        return self._writers.joined(writer_of(proposal), proposal.run)
 
     def proposals(self) -> Iterator[Proposal]:
         return starmap(Proposal, chain.from_iterable(self._drawn))
@@ -71,5 +84,6 @@ class Estate:
             except UnreadableError:  # the dry run says where
                 continue
             if each.change_type != "DELETE":
-                name = intern(each.aspect_name)
-                yield WriteEdges(writer_of(each), connector_of(each), each.entity, name, each.is_patch, edges)
+                self._views.take(each)
+                name, run, entity = intern(each.aspect_name), intern(each.run or ""), intern(each.entity)
+                yield WriteEdges(writer_of(each), run, connector_of(each), entity, name, each.is_patch, edges)

@@ -7,7 +7,6 @@ from streamheal.analysis.dry_run import DryRun
 from streamheal.analysis.estate import Estate
 from streamheal.analysis.model import BeforeAndAfter, GraphHealth
 from streamheal.analysis.wholeness import EdgeCounter
-from streamheal.analysis.writers import writer_of
 from streamheal.errors import UnreadableError
 from streamheal.lineage.graph import GraphEdge, StoredLineage
 
@@ -52,5 +51,7 @@ def _by_writer(estate: Estate, edges: Collection[GraphEdge]) -> dict[str, int]:
                 alone.apply(write)
             except UnreadableError:  # the dry run says where
                 continue
-            writers.update((edge, writer_of(write).name) for edge in alone.table_edges() if edge in edges)
+            writers.update(
+                (edge, estate.writer_of(write).name) for edge in alone.table_edges() if edge in edges
+            )
     return dict(sorted(Counter(writers.values()).items(), key=lambda each: (-each[1], each[0])))

@@ -1,15 +1,17 @@
 """Which names each writer uses, and how."""
 
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from enum import IntFlag
+from functools import cached_property
 
 from msgspec import Struct
 
 from streamheal.analysis.inventory import Inventory
-from streamheal.analysis.writers import Writer
+from streamheal.analysis.writers import RUNS, Writer
 from streamheal.lineage.edges import Edge
 from streamheal.lineage.graph import references_in
-from streamheal.lineage.locations import LOCATIONS
+from streamheal.lineage.locations import LOCATIONS, SIBLINGS
 from streamheal.names.urns import DATASET_PREFIX, parse_field
 
 _LOCATIONS = {name: {each.path: each for each in locations} for name, locations in LOCATIONS.items()}
@@ -30,6 +32,7 @@ class WriteEdges(Struct, frozen=True, gc=False):
     """All that the mentions need of a proposal, to be kept until the catalog is known."""
 
     writer: Writer
+    run: str
     connector: str
     entity: str
     aspect_name: str
@@ -43,6 +46,9 @@ class Mention(Struct, gc=False):
     references: int = 0
     scopes: int = 0
     columns: set[str] | None = None
+    is_read: bool = False
+    is_written: bool = False
+    """These two say whether the writer states an edge from it, and whether it states one to it."""
 
 
 class Mentions:
@@ -55,12 +61,14 @@ class Mentions:
         """The described datasets that it names as they are spelled."""
         self.holders: dict[Writer, set[str]] = defaultdict(set)
         """Those of them on which it writes lineage."""
+        self.entities: dict[Writer, dict[str, bool]] = defaultdict(dict)
+        """Each entity that it writes, and whether that is or refers to a name that is not described."""
         self.columns: dict[str, dict[str, int]] = defaultdict(dict)
         """By table, the columns that anyone refers to, with their scopes."""
         self._connectors: dict[Writer, Counter[str]] = defaultdict(Counter)
 
-    def add(self, write: WriteEdges) -> None:
-        writer, holder = write.writer, write.entity
+    def add(self, write: WriteEdges, writer: Writer) -> None:
+        holder, has_doubts = write.entity, False
         doubtful, sound, locations = (
             self.doubtful[writer],
             self.sound[writer],
@@ -72,7 +80,9 @@ class Mentions:
             sound[holder] = None
             self.holders[writer].add(holder)
         elif own_platform:
-            doubtful.setdefault(holder, Mention())
+            own = doubtful.setdefault(holder, Mention())
+            own.is_written |= bool(write.edges) and write.aspect_name != SIBLINGS
+            has_doubts = True
         for path, reference in references_in(write.edges):
             location, column = locations[path], None
             if location.columns:
@@ -91,9 +101,30 @@ class Mentions:
                 mention = doubtful.get(reference) or doubtful.setdefault(reference, Mention())
                 mention.references += 1
                 mention.scopes |= scopes
+                mention.is_written |= location.downstream
+                mention.is_read |= not (location.downstream or location.related)
+                has_doubts = True
                 if column:
                     mention.columns = mention.columns or set()
                     mention.columns.add(column)
+        entities = self.entities[writer]
+        entities[holder] = has_doubts or entities.get(holder, False)
+
+    @cached_property
+    def shared(self) -> dict[str, list[Writer]]:
+        """The names that several writers use and no connector has described. Runs are not counted."""
+        uses = Counter(name for writer, names in self.doubtful.items() if writer != RUNS for name in names)
+        found = self.writers_of({name for name, writers in uses.items() if writers > 1})
+        return {name: [each for each in writers if each != RUNS] for name, writers in found.items()}
+
+    def writers_of(self, names: Collection[str]) -> dict[str, list[Writer]]:
+        """For each of these names that no connector has described, the writers that use it."""
+        found = defaultdict(list)
+        for writer in sorted(self.doubtful) if names else ():
+            for name in self.doubtful[writer]:
+                if name in names:
+                    found[name].append(writer)
+        return dict(found)
 
     def connector(self, writer: Writer) -> str:
         """The type of source that most of its records point to, or nothing."""

@@ -43,6 +43,12 @@ def names_that_need_related(estate: Estate, make_healer: MakeHealer, settings: H
     return {name for each in estate.related() for name in _healed(each, on) - _healed(each, off)}
 
 
+def rules_that_heal_related(estate: Estate, make_healer: MakeHealer, settings: HealSettings) -> set[str]:
+    """The names of the rewrites and pins that heal such a reference, or would with `related`."""
+    healer = make_healer(settings.model_copy(update={"related": True}))
+    return {found.source for each in estate.related() for found in _resolutions(each, healer) if found.source}
+
+
 def _healed(proposal: Proposal, healer: Healer) -> set[str]:
     return {found.reference for found in _resolutions(proposal, healer) if found.urn != found.reference}
 

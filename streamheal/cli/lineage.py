@@ -10,8 +10,10 @@ from typing import NamedTuple
 import click
 
 from streamheal.analysis.entities import EntityCatalog
+from streamheal.analysis.matching.lookups import ReadLocations, no_locations
 from streamheal.analysis.ownership import FileOwners, ReadOwners, owners_in_gms
 from streamheal.analysis.sources import entities_in_gms, from_files, from_gms
+from streamheal.analysis.table_locations import locations_in_files, locations_in_gms
 from streamheal.cli.catalogs import Catalog
 from streamheal.cli.options import Common
 from streamheal.errors import SettingsError
@@ -32,6 +34,7 @@ class Lineage(NamedTuple):
     owners: ReadOwners
     """To be called once they are."""
     entities: EntityCatalog
+    locations: ReadLocations
 
 
 def open_lineage(
@@ -63,10 +66,20 @@ def open_lineage(
         entities = _entities_beside_files(common) if files else EntityCatalog()
         proposals = from_files(paths, learner, notes, owners, entities)
         names = [click.format_filename(path) for path in paths]
-        return Lineage(proposals, catalog, names, notes, owners, entities)
+        return Lineage(proposals, catalog, names, notes, owners, entities, table_locations(common))
     gms, entities = Gms(datahub), EntityCatalog()
     proposals = from_gms(gms, notes, runs=runs, entities=entities)
-    return Lineage(proposals, catalog, [gms.name], notes, partial(owners_in_gms, gms), entities)
+    return Lineage(
+        proposals, catalog, [gms.name], notes, partial(owners_in_gms, gms), entities, table_locations(common)
+    )
+
+
+def table_locations(common: Common) -> ReadLocations:
+    """Reads the storage paths of tables from wherever the catalog comes from. The catalog topic has none."""
+    if common.catalog_files:
+        return partial(locations_in_files, common.catalog_files)
+    datahub = common.settings.datahub
+    return partial(locations_in_gms, Gms(datahub)) if datahub.server else no_locations
 
 
 def _entities_beside_files(common: Common) -> EntityCatalog:

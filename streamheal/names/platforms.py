@@ -125,3 +125,9 @@ def is_full_name(platform: str, parts: int) -> bool:
 def holds_tables(platform: str) -> bool:
     """False for topics, dbt nodes and BI datasets: they are often named after a table, and never are one."""
     return known_platform(platform).kind in (PlatformKind.TABLES, PlatformKind.DRIVER)
+
+
+def rank_of_platform(platform: str) -> tuple[int, str]:
+    """Sorts platforms as the table lists them, where a metastore comes before the engines that read it."""
+    known = known_platform(platform)
+    return PLATFORMS.index(known) if known in PLATFORMS else len(PLATFORMS), platform

@@ -17,6 +17,9 @@ MAX_PARTITION_DEPTH = 16
 
 _FLATTENED_EXTENSION = re.compile(r"(?<=[^/_])_([A-Za-z][A-Za-z0-9]{0,9})\Z")
 _PARTITION = re.compile(r"[\w.-]+(?:=|%3[Dd])")
+_DATE_FOLDERS = re.compile(
+    r"/(?:19|20)\d\d(?:/(?:0[1-9]|1[0-2])(?:/[0-3]\d)?|(-?)(?:0[1-9]|1[0-2])\1[0-3]\d)(?:/[0-2]\d)?(?=/|\Z)"
+)
 _DATA_FILE = re.compile(r"part-|\d+_\d+\Z|\*\Z|_SUCCESS\Z|.*\.[A-Za-z]", re.DOTALL)
 _DECORATOR = re.compile(r"(?:\$(?:\d{1,19}|__NULL__|__UNPARTITIONED__)|@-?\d{1,19}(?:-{1,2}\d{0,19})?)\Z")
 _SHARD = re.compile(
@@ -55,15 +58,23 @@ def partitions(platform: str, name: str) -> Iterator[str]:
         yield _DECORATOR.sub("", name)
     if platform not in PATH_PLATFORMS:
         return
-    segments = name.rstrip("/").split("/")
-    is_file = not _PARTITION.match(segments[-1]) and _DATA_FILE.match(segments[-1])
-    if is_file and len(segments) > 2 and _PARTITION.match(segments[-2]):
-        segments.pop()
-        yield "/".join(segments)
-    for _ in range(min(MAX_PARTITION_DEPTH, len(segments) - 1)):
-        if not _PARTITION.match(segments.pop()):
+    path = name.rstrip("/")
+    segments, dates = path.split("/"), _DATE_FOLDERS.search(path)
+    date_folders = range(0)
+    if dates:
+        date_folders = range(path.count("/", 0, dates.start()) + 1, path.count("/", 0, dates.end()) + 1)
+
+    def is_partition(at: int) -> bool:
+        return at in date_folders or bool(_PARTITION.match(segments[at]))
+
+    end = len(segments) - 1
+    if end > 1 and not is_partition(end) and _DATA_FILE.match(segments[end]) and is_partition(end - 1):
+        yield "/".join(segments[:end])
+        end -= 1
+    for at in range(end, max(end - MAX_PARTITION_DEPTH, 0), -1):
+        if not is_partition(at):
             return
-        yield "/".join(segments)
+        yield "/".join(segments[:at])
 
 
 def shards(platform: str, name: str) -> Iterator[str]:

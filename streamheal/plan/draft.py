@@ -1,26 +1,28 @@
-"""Drafts the `heal` settings, and narrows or widens them until a dry run finds nothing wrong."""
+"""Drafts the `heal` settings from the evidence and from a person's answers, and tries them in a dry run."""
 
 import logging
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from streamheal.analysis.dry_run import DryRun, dry_run
 from streamheal.analysis.estate import Estate
-from streamheal.analysis.matching.model import Correction, Question, combine
-from streamheal.analysis.matching.weighing import Doubt
+from streamheal.analysis.matching.model import Correction, Question
 from streamheal.analysis.related import names_that_need_related
 from streamheal.analysis.remedies import MakeHealer
-from streamheal.lineage.graph import GraphEdge
+from streamheal.analysis.writers import RUNS, Writer
 from streamheal.names.display import counted
 from streamheal.names.globs import any_glob
-from streamheal.names.literals import literal_glob
 from streamheal.names.rules import RULES
-from streamheal.plan.cuts import find_cuts
-from streamheal.plan.model import Cut
-from streamheal.plan.rewrites import as_rewrite
+from streamheal.plan.answers import Answers
+from streamheal.plan.choices import Alternative, OpenChoice, id_of, open_choices, short_id
+from streamheal.plan.given import GivenOutcome
+from streamheal.plan.kept import KeptSettings, with_always
+from streamheal.plan.model import Tie, Turned
+from streamheal.plan.review import rules_by_name, turned_rules, unneeded_rules
+from streamheal.plan.rewrites import PlannedRule, RuleMaker, content_of, excluding, including, named_apart
+from streamheal.plan.trial import Trial, try_settings
+from streamheal.resolve.overrides import rewrite_name
 from streamheal.settings import HealSettings
-from streamheal.settings.heal import RewriteRule
 
 log = logging.getLogger(__name__)
 
@@ -29,90 +31,126 @@ MAX_DRY_RUNS = 8
 _SCOPES = {"same_platform": True, "downstream": True, "patches": "heal", "stubs": "merge"}
 
 
-@dataclass
-class Trial:
-    """Some settings, and what a dry run of them gave."""
-
-    settings: HealSettings
-    run: DryRun
-    edges: Collection[GraphEdge]
-    cuts: list[Cut]
-
-
-def try_settings(estate: Estate, make_healer: MakeHealer, settings: HealSettings, *, quiet: bool) -> Trial:
-    run = dry_run(estate, make_healer(settings), quiet=quiet)
-    edges, meant = run.stored.table_edges(), estate.evidence.meant | run.moves
-    return Trial(settings, run, edges, find_cuts(estate.edges, edges, estate.stored.other_edges(), meant))
-
-
-@dataclass
 class Draft:
-    """The given settings and what is added to them. Nothing that was given is taken away."""
+    """The given settings, and what the plan adds to them and changes in them. Call `finish` once."""
 
-    estate: Estate
-    given: HealSettings
-    make_healer: MakeHealer
-    rewrites: list[tuple[RewriteRule, Correction]] = field(default_factory=list)
-    """Those that the evidence supports, whether or not the given settings have them already."""
-    questions: list[Question] = field(default_factory=list)
-    pins: dict[str, str] = field(default_factory=dict)
-    never: set[str] = field(default_factory=set)
+    def __init__(
+        self, estate: Estate, given: HealSettings, make_healer: MakeHealer, answers: Answers
+    ) -> None:
+        self._estate = estate
+        self._make_healer = make_healer
+        self._answers = answers
+        self._last: Trial | None = None
+        self.maker = RuleMaker(estate)
+        self.kept = KeptSettings(given)
+        self.needs = Counter(estate.evidence.needs)
+        self.rules: list[PlannedRule] = []
+        """The new rewrites."""
+        self.known: list[PlannedRule] = []
+        """The given rewrites that the evidence would write just so."""
+        self.pins: dict[str, str] = {}
+        self.choices: list[OpenChoice] = []
+        self.ties: list[Tie] = []
+        self.turned: list[Turned] = []
+        self.unneeded: list[str] = []
 
-    def finish(self) -> Trial:
-        """The last dry run has cuts only where the given pins and rewrites make them."""
-        self._choose_rewrites()
-        for attempt in range(MAX_DRY_RUNS):
-            tried = try_settings(self.estate, self.make_healer, self.settings(), quiet=attempt > 0)
-            if not (self._exclude_strays(tried.run) or self._mend_cuts(tried)):
-                break
-            log.info("the dry run cut %s; trying again", counted(len(tried.cuts), "path"))
+    def finish(self, *, prunes: bool) -> Trial:
+        """With `prunes`, the rules that no producer needs go. Only given rules can leave a path cut."""
+        corrections = list(filter(self._is_in_scope, self._estate.evidence.corrections))
+        self._review_given_rules(corrections, prunes=prunes)
+        # A move comes first, since the given rules may heal other names again once it is in place.
+        for is_move in (True, False):
+            given = self._what_given_rules_do()
+            due = [each for each in corrections if each.is_move is is_move and given.leaves_open(each)]
+            due = [each for each in due if not given.forbids(each.targets)]
+            contradicted = [each for each in due if given.contradicts(each)]
+            rules = self.maker.rules_for(each for each in due if not given.contradicts(each))
+            self._add(rule for rule in rules if not self._answers.rejects(id_of(rule.total)))
+        questions = [Question("contradicts_settings", (each,)) for each in contradicted]
+        self._ask([*self._open_questions(given), *questions], given)
+        tried = self._try_until_safe()
         # Last, since the rules decide what it heals. It moves no edge, so the dry run stands.
-        if names := names_that_need_related(self.estate, self.make_healer, tried.settings):
-            self.estate.evidence.needs["related"] = len(names)
+        if names := names_that_need_related(self._estate, self._make_healer, tried.settings):
+            self.needs["related"] = len(names)
             tried.settings = tried.settings.model_copy(update={"related": True})
         return tried
 
+    def check(self) -> Trial:
+        """In place of `finish`: tries the given settings as they are, and proposes nothing."""
+        tried = try_settings(self._estate, self._make_healer, self.kept.heal, quiet=False)
+        self.unneeded = unneeded_rules(self._estate, self._make_healer, self.kept.heal, tried.run)
+        given = GivenOutcome(self.kept.heal, tried.run)
+        self._ask(self._open_questions(given), given)
+        return tried
+
     def settings(self) -> HealSettings:
-        given, needs = self.given, self.estate.evidence.needs
-        added: dict[str, Any] = {
-            "rules": [rule for rule in RULES if needs[rule] and rule not in given.rules],
-            "rewrites": [rewrite for rewrite, _ in self.rewrites if rewrite not in given.rewrites],
-            "never": sorted(set(map(literal_glob, self.never)) - set(given.never)),
+        kept = self.kept.heal
+        added: dict[str, list[Any]] = {
+            "rules": [rule for rule in RULES if self.needs[rule] and rule not in kept.rules],
+            "rewrites": [rule.rewrite for rule in self.rules],
             "upstream_platforms": [{"platform": each} for each in self._platforms_to_add()],
         }
-        members = {name: getattr(given, name) for name in given.model_fields_set}
-        members |= {name: [*getattr(given, name), *more] for name, more in added.items() if more}
+        members = {name: getattr(kept, name) for name in kept.model_fields_set}
+        members |= {name: [*getattr(kept, name), *more] for name, more in added.items() if more}
         for name, value in _SCOPES.items():
-            if needs[name] and getattr(given, name) == HealSettings.model_fields[name].default:
+            if self.needs[name] and getattr(kept, name) == HealSettings.model_fields[name].default:
                 members[name] = value
         if self.pins:
-            members["pins"] = {**given.pins, **dict(sorted(self.pins.items()))}
+            members["pins"] = {**kept.pins, **self.pins}
         return HealSettings.model_validate(members)
 
-    def _choose_rewrites(self) -> None:
-        """The user's own rules come first: nothing is added for the names that they heal, or forbid to."""
-        given, evidence = self.given, self.estate.evidence
-        has_rules = given.rewrites or given.pins or given.paths or given.skip_pipelines
-        own = dry_run(self.estate, self.make_healer(self.settings()), quiet=True) if has_rules else None
-        forbidden = any_glob(glob.lower() for glob in given.never)
-        known = {rewrite.model_copy(update={"name": None}): rewrite for rewrite in given.rewrites}
-        taken = {rewrite.name or "" for rewrite in given.rewrites}
-        for correction in combine(filter(self._is_in_scope, evidence.corrections)):
-            rewrite = as_rewrite(correction, taken)
-            targets = {name: to for name, to in correction.targets.items() if name not in given.pins}
-            if same := known.get(rewrite.model_copy(update={"name": None})):
-                self.rewrites.append((same, correction))
-            elif all(forbidden(name.lower()) or (own and name not in own.left) for name in targets):
-                continue
-            elif own and any(own.moves.get(name, to) != to for name, to in targets.items()):
-                self.questions.append(Question(Doubt.CONTRADICTS_SETTINGS, (correction,)))
-            else:
-                self.rewrites.append((rewrite, correction))
-                taken.add(rewrite.name or "")
+    def _try(self) -> Trial:
+        """A dry run of the draft as it stands. The same settings are not tried twice in a row."""
+        settings, is_first = self.settings(), self._last is None
+        if self._last is None or self._last.settings != settings:
+            self._last = None  # frees the memory of the last run
+            self._last = try_settings(self._estate, self._make_healer, settings, quiet=not is_first)
+        return self._last
+
+    def _review_given_rules(self, corrections: list[Correction], *, prunes: bool) -> None:
+        given, answers = self.kept.heal, self._answers
+        if not (given.rewrites or given.pins):
+            return
+        going = self._find_known_rules(corrections)
+        # Each rule is judged as if it had `always`, or one whose names have become real would seem unneeded.
+        self.kept.heal = with_always(given, rules_by_name(given))
+        trial = self._try()
+        self.unneeded = unneeded_rules(self._estate, self._make_healer, trial.settings, trial.run)
+        for each in turned_rules(self._estate, trial.settings, trial.run):
+            if answers.rejects(each.id):
+                going.add(each.rule)
+            elif not answers.accepts(each.id):
+                self.turned.append(each)
+        going.update(self.unneeded if prunes else ())
+        # `always` would take references from tables that are real by now, so a person answers first.
+        waiting = {each.rule for each in self.turned if each.reason == "now_real"}
+        self.kept.heal = given
+        self.kept.set_always(but=waiting | going)
+        self.kept.remove(going)
+
+    def _find_known_rules(self, corrections: list[Correction]) -> set[str]:
+        """Fills `known`, and returns the names of those that a person has rejected."""
+        rewrites = self.kept.heal.rewrites
+        names = {content_of(rule): rewrite_name(at, rule) for at, rule in enumerate(rewrites)}
+        for rule in self.maker.rules_for(corrections):
+            if name := names.get(content_of(rule.rewrite)):
+                rule.rewrite = rule.rewrite.model_copy(update={"name": name})
+                self.known.append(rule)
+        return {rule.rewrite.name or "" for rule in self.known if self._answers.rejects(id_of(rule.total))}
+
+    def _what_given_rules_do(self) -> GivenOutcome:
+        kept = self.kept.heal
+        has_rules = kept.rewrites or kept.pins or kept.paths or kept.renames or self.rules
+        return GivenOutcome(kept, self._try().run if has_rules else None)
 
     def _is_in_scope(self, correction: Correction) -> bool:
-        platforms, change, writer = self.given.platforms, correction.change, correction.writers[0]
-        if writer.pipeline and any_glob(self.given.skip_pipelines)(writer.name):
+        platforms, change, writer = self.kept.heal.platforms, correction.change, correction.writers[0]
+        is_skipped = any_glob(self.kept.heal.skip_pipelines) if self.kept.heal.skip_pipelines else None
+        if (
+            is_skipped
+            and not correction.is_move
+            and is_skipped(writer.name if writer.pipeline else writer.run)
+        ):
             return False
         return platforms is None or not platforms.isdisjoint(
             [change.platform.lower(), change.to_platform.lower()]
@@ -120,50 +158,89 @@ class Draft:
 
     def _platforms_to_add(self) -> list[str]:
         """A reference is in scope by the platform that it names, which may be the wrong one."""
-        if (listed := self.given.platforms) is None:
+        if (listed := self.kept.heal.platforms) is None:
             return []
-        return sorted({each.change.platform.lower() for _, each in self.rewrites} - listed)
+        return sorted({rule.total.change.platform.lower() for rule in self.rules} - listed)
 
-    def _exclude_strays(self, run: DryRun) -> bool:
-        """A pattern may take a name that the evidence does not explain. Returns whether there was one."""
-        evidence, stubs = self.estate.evidence, self.estate.inventory.stubs
-        # Patterns and `never` ignore case, so another casing of an explained name goes with that name.
-        explained = {
-            (name.lower(), target) for _, each in self.rewrites for name, target in each.targets.items()
-        }
-        strays = {
-            name
-            for rewrite, _ in self.rewrites
-            if rewrite not in self.given.rewrites
-            for name, target in run.decided_by.get(rewrite.name or "", {}).items()
-            if (target != evidence.meant.get(name) and (name.lower(), target) not in explained)
-            or (name in evidence.disputed and name in stubs)
-        }
-        return self._forbid(strays)
+    def _add(self, rules: Iterable[PlannedRule]) -> None:
+        for rule in rules:
+            others = [*self.kept.heal.rewrites, *(each.rewrite for each in self.rules)]
+            if not any(content_of(each) == content_of(rule.rewrite) for each in others):
+                rule.rewrite = named_apart(rule.rewrite, others)
+                self.rules.append(rule)
+                if rule.total.is_move:  # every reference follows a move, wherever it stands
+                    self.needs |= Counter(dict.fromkeys(_SCOPES, rule.total.tables))
 
-    def _mend_cuts(self, tried: Trial) -> bool:
-        """Heals a name for all its writers if only some were, and else for none. Returns whether it could."""
-        run, disputed = tried.run, self.estate.evidence.disputed
-        planned = {rewrite.name for rewrite, _ in self.rewrites if rewrite not in self.given.rewrites}
-        users = {name for source, names in run.decided_by.items() if source not in planned for name in names}
-        pins, stay = dict[str, str](), set[str]()
-        for cut in tried.cuts:
-            moved = run.moves.keys() & cut.through
-            if partly := (moved & run.left) - disputed - self.pins.keys() - self.given.pins.keys():
-                pins |= {name: run.moves[name] for name in partly}
-            else:
-                stay |= {name for name in moved if name in self.pins or name not in users}
-        self.pins |= pins
-        return self._forbid(stay) or bool(pins)
-
-    def _forbid(self, names: set[str]) -> bool:
-        if names <= self.never:
-            return False
-        self.never |= names
-        self.pins = {name: to for name, to in self.pins.items() if name not in names}
-        self.rewrites = [
-            (rewrite, correction)
-            for rewrite, correction in self.rewrites
-            if rewrite in self.given.rewrites or not correction.targets.keys() <= self.never
+    def _open_questions(self, given: GivenOutcome) -> list[Question]:
+        evidence = self._estate.evidence
+        questions = [
+            *(each for each in evidence.questions if any(map(given.leaves_open, each.alternatives))),
+            *(Question("may_have_moved", (each,)) for each in evidence.possible_moves if given.keeps(each)),
         ]
-        return True
+        return [each for each in questions if any(map(self._is_in_scope, each.alternatives))]
+
+    def _ask(self, questions: list[Question], given: GivenOutcome) -> None:
+        """Applies the answers that there are, and keeps the other choices open."""
+        answers, planned = self._answers, list(self.rules)
+
+        def healed_to(writer: Writer, name: str) -> str | None:
+            own = (each for rule in planned for each in rule.corrections if writer in each.writers)
+            return next(
+                (each.targets[name] for each in own if name in each.targets), given.target(writer, name)
+            )
+
+        for choice in open_choices(questions, self._estate, healed_to):
+            offered = [each for each in choice.alternatives if not answers.rejects(each.id)]
+            if chosen := answers.choose({each.id: each.recommendation for each in offered}):
+                self._accept(next(each for each in offered if each.id == chosen), given)
+            elif offered:
+                self.choices.append(OpenChoice(choice.reason, tuple(offered)))
+        for name, datasets in sorted(self._estate.diagnoser.open_names().items()):
+            if given.is_left(name) and name not in self._estate.evidence.meant and not given.forbids([name]):
+                ids = {key: urn for urn in datasets if not answers.rejects(key := short_id(name, urn))}
+                if chosen := answers.choose(dict.fromkeys(ids)):
+                    self.pins[name] = ids[chosen]
+                elif ids or not datasets:
+                    self.ties.append(Tie(name, list(ids.values()), list(ids)))
+
+    def _accept(self, accepted: Alternative, given: GivenOutcome) -> None:
+        """An accepted choice takes effect, so whatever would keep its names from its rules gives way."""
+        rules, names = self.maker.rules_for(accepted.corrections), accepted.total.targets
+        self.kept.lift_never({*names, *names.values()})
+        self.kept.exclude(given.rules_against(accepted.total))
+        for rule in rules:
+            self.kept.include(rule.rewrite, rule.total.targets)
+            for planned in self.rules:
+                if content_of(planned.rewrite) == content_of(rule.rewrite):
+                    planned.rewrite = including(planned.rewrite, rule.total.targets)
+        self._add(rules)
+
+    def _try_until_safe(self) -> Trial:
+        """Excludes from the new rules any name that they take without evidence, or whose path they cut."""
+        for _ in range(MAX_DRY_RUNS - 1):
+            tried = self._try()
+            cut = {name for each in tried.cuts for name in each.through} & tried.run.left
+            cut = cut or {name for each in tried.cuts for name in each.through}
+            before = [rule.rewrite for rule in self.rules]
+            for rule in self.rules:
+                healed = tried.run.decided_by.get(rule.rewrite.name or "", {})
+                rule.rewrite = excluding(rule.rewrite, {*self._strays(rule, healed), *(cut & healed.keys())})
+            if before == [rule.rewrite for rule in self.rules]:
+                return tried
+            log.info("the dry run cut %s, or healed too much; trying again", counted(len(tried.cuts), "path"))
+            del tried
+        return self._try()
+
+    def _strays(self, rule: PlannedRule, healed: dict[str, str]) -> Iterator[str]:
+        """The names that a rule sends to a real table, though the evidence does not.
+
+        A name that it sends to a stub is none: to exclude that would block the table once it is ingested.
+        """
+        total, estate = rule.total, self._estate
+        others = set() if total.is_move or total.is_whole_name else healed.keys() - total.targets.keys()
+        # Rules ignore case, so another casing of an explained name goes with that name.
+        explained = {name.lower() for name in total.targets} if others else set()
+        for name in others - estate.mentions.doubtful.get(RUNS, {}).keys():
+            is_explained = name.lower() in explained or estate.evidence.meant.get(name) == healed[name]
+            if healed[name] in estate.inventory.described and not is_explained:
+                yield name

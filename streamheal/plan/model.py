@@ -2,12 +2,14 @@
 
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from streamheal.analysis.model import BeforeAndAfter
 
 VERSION = 1
 """It changes when a member goes or changes its meaning, and not when one is added."""
+MAX_SHOWN = 100
+"""Rows of each list in the comments of a file. The JSON output has all, but a ConfigMap holds 1 MiB."""
 
 
 class Proposed(Struct, frozen=True):
@@ -25,6 +27,16 @@ class Proposed(Struct, frozen=True):
     before: str
     after: str
     fix: str
+    id: str
+    mistakes: tuple[str, ...]
+    more_rewrites: list[dict[str, Any]]
+    """The others that it takes, where it covers several pipelines or several paths."""
+    speaks_for: list[str] = field(name="for")
+    against: list[str]
+    table_edges: int
+    column_edges: int
+    """These two count the edges that have one of its wrong names at an end."""
+    recommendation: str | None
 
 
 class Undecided(Struct, frozen=True):
@@ -39,6 +51,19 @@ class Tie(Struct, frozen=True):
 
     reference: str
     datasets: list[str]
+    ids: list[str]
+    """One for each dataset."""
+
+
+class Turned(Struct, frozen=True):
+    """A given rule that today's evidence speaks against. Accepting keeps it, and rejecting removes it."""
+
+    id: str
+    rule: str
+    reason: str
+    tables: int
+    before: str
+    after: str
 
 
 class NeverIngested(Struct, frozen=True):
@@ -66,6 +91,8 @@ class Outlook(Struct, frozen=True):
     unmatched: list[str]
     """The rewrites and pins that healed nothing."""
     unreadable_aspects: int
+    healed_by: dict[str, int]
+    """How many references each of the other rewrites and pins heals."""
 
 
 class Plan(Struct, frozen=True):
@@ -77,7 +104,15 @@ class Plan(Struct, frozen=True):
     settings: dict[str, Any]
     secrets_left_out: list[str]
     added: list[str]
-    """What is new since the given settings: rules, scopes, and the names of rewrites, pins and `never`."""
+    """What is new since the given settings: rules, scopes, and the names of rewrites and pins."""
+    changed: dict[str, str]
+    """What changes in a given rule, by its name."""
+    removed: list[str]
+    unneeded: list[str]
+    """The given rules that no producer needs."""
+    turned: list[Turned]
+    new_choices: list[str]
+    """The ids of the open choices that the given settings do not list as open."""
     needs: dict[str, int]
     """How many tables and columns need each rule and scope."""
     rewrites: list[Proposed]
@@ -85,3 +120,8 @@ class Plan(Struct, frozen=True):
     ties: list[Tie]
     never_ingested: list[NeverIngested]
     dry_run: Outlook
+
+    @property
+    def differs(self) -> bool:
+        """Whether there is anything new for a person to review."""
+        return bool(self.added or self.changed or self.removed or self.turned or self.new_choices)

@@ -29,7 +29,7 @@ def faults(estate: Estate) -> list[Fault]:
     found = [
         Fault(
             [writer.name for writer in each.writers],
-            each.change.causes,
+            each.causes,
             each.tables,
             each.references,
             *each.example,

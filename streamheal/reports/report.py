@@ -12,13 +12,13 @@ from streamheal.analysis.entities import EntityCatalog
 from streamheal.analysis.erased import find_erasures
 from streamheal.analysis.estate import Estate
 from streamheal.analysis.health import measure_health
+from streamheal.analysis.matching.lookups import ReadLocations, no_locations
 from streamheal.analysis.model import JSON_VERSION, Status
 from streamheal.analysis.ownership import ReadOwners
 from streamheal.analysis.related import count_related
 from streamheal.analysis.remedies import MakeHealer
 from streamheal.analysis.survey import ReferenceSurvey
 from streamheal.analysis.wholeness import EdgeCounter
-from streamheal.analysis.writers import writer_of
 from streamheal.catalog import Table
 from streamheal.errors import SettingsError, TryAgainError
 from streamheal.heal.flow import History, Outcome
@@ -57,21 +57,22 @@ def build_report(
     install: Install | None = None,
     read_owners: ReadOwners | None = None,
     entities: EntityCatalog | None = None,
+    locations: ReadLocations = no_locations,
 ) -> LineageReport:
     """`notes` may grow while `lineage` is read. Raises SettingsError if `selection` leaves nothing."""
     holders, work = WriterEntities(), None
     if install:  # a carried edge is stored under another writer's name, so this needs all of the lineage
-        estate = Estate(lineage, table, entities)
+        estate = Estate(lineage, table, entities, locations)
         work = WorkDone(estate, table, install).summary(make_healer, settings, selection, holders, top)
         lineage = chain(estate.proposals(), estate.related())
     if selection != _EVERYTHING:
-        estate = Estate(filter(selects(selection), lineage), table, entities)
+        estate = Estate(filter(selects(selection), lineage), table, entities, locations)
         if not (any(estate.proposals()) or any(estate.related()) or (work and work.total)):
             raise SettingsError(
                 "no lineage matches --pipeline and --entity: a report without them has the names"
             )
     elif not install:
-        estate = Estate(lineage, table, entities)
+        estate = Estate(lineage, table, entities, locations)
     undone = (install or History()).undone
     with scratch_database() as database:
         survey, tally = ReferenceSurvey(estate, make_healer, settings), Tally(database, top)
@@ -81,7 +82,7 @@ def build_report(
                 findings = survey.findings(proposal, outcome, undone(proposal))
                 tally.add(proposal.entity, writer_name(proposal.pipeline, proposal.run), findings)
                 if any(each.reference for each in findings):
-                    holders.add(writer_of(proposal).name, proposal.entity)
+                    holders.add(estate.writer_of(proposal).name, proposal.entity)
 
         run = dry_run(estate, make_healer(settings), count, undone=undone)
         counter = EdgeCounter(estate, run.moves)

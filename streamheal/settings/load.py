@@ -62,13 +62,18 @@ class _Loader(yaml.SafeLoader):
         return super().construct_object(node, deep)
 
 
+def parse_settings_file(content: str | bytes) -> Any:
+    """The plain data of a settings file. Raises yaml.YAMLError."""
+    return yaml.load(content, _Loader)
+
+
 def _from_file(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb") as file:
             raw = file.read(MAX_FILE_BYTES + 1)
         if len(raw) > MAX_FILE_BYTES:
             raise SettingsError(f"{path}: a settings file holds at most {MAX_FILE_BYTES >> 20} MiB")
-        given = yaml.load(raw, _Loader)
+        given = parse_settings_file(raw)
     except OSError as error:
         raise SettingsError(f"{path}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:

@@ -1,9 +1,12 @@
 """Which changes a plan believes, which it leaves to a person, and which it refuses."""
 
+import json
+
 import pytest
 
 from tests.support.metadata import VIEW, col, ds, item, lineage
 from tests.support.plans import described, job, stubs
+from tests.support.reports import chart
 
 TABLES = ("orders", "items", "stores")
 
@@ -20,44 +23,228 @@ def reads(pattern, tables=TABLES, env="PROD", **options):
     return [job(f"read_{table}", urns(pattern, [table], env), **options) for table in tables]
 
 
+def view_of(table, *columns, entity=VIEW, **writer):
+    aspect = lineage(table, columns=[col(table, each) for each in columns])
+    return item(entity, "upstreamLineage", aspect, **writer)
+
+
+def views(pattern, *columns, tables=TABLES, env="PROD", **writer):
+    return [
+        view_of(urn, *columns, entity=ds(f"looker:{pattern}.{table}.{env}"), **writer)
+        for table, urn in zip(tables, urns(pattern, tables, env), strict=True)
+    ]
+
+
+def tables_read(plans, items, settings=None):
+    return {urn for urn in plans.sources(items, settings) if urn.startswith("urn:li:dataset:")}
+
+
 def reasons(plan):
     assert plan["rewrites"] == []
     return [each["reason"] for each in plan["undecided"]]
 
 
+def advice(plan):
+    """The recommendation and what speaks against it, for the only choice of a plan that has no rewrite."""
+    assert plan["rewrites"] == []
+    ((alternative,),) = (each["alternatives"] for each in plan["undecided"])
+    return alternative["recommendation"], " ".join(alternative["against"])
+
+
 @pytest.mark.parametrize("writer", [{}, {"pipelineName": "etl"}], ids=["by flow", "by pipeline"])
+@pytest.mark.parametrize(
+    ("written", "real"),
+    [
+        ("snowflake:db.s.{}", "snowflake:eu.DB.S.{}"),
+        ("mssql:s.{}", "mssql:db.s.{}"),
+        ("mssql:db.{}", "mssql:db.dbo.{}"),
+        ("mssql:{}", "mssql:db.dbo.{}"),
+        ("mssql:[s].[{}]", "mssql:db.s.{}"),
+        ("mysql:db.db.{}", "mysql:db.{}"),
+        ("oracle:pdb1.crm.{}", "oracle:crm.{}"),
+        ("athena:awsdatacatalog.db.{}", "glue:db.{}"),
+        ("mysql:db.{}", "mariadb:db.{}"),
+        ("postgres:fin_prod.db.s.{}", "postgres:fin-prod.db.s.{}"),
+        ("postgres:warehouse.db.s.{}", "postgres:fin-prod.db.s.{}"),
+        ("bigquery:p:d.{}", "bigquery:p.d.{}"),
+        ("bigquery:p.d.{}__dbt_tmp", "bigquery:p.d.{}"),
+        ("s3a:bucket/raw/{}", "s3:lake.bucket/raw/{}"),
+        ("s3:bucket/{}/dt=1", "s3:lake.bucket/{}"),
+        ("s3:lake/{}/2026/12/24", "s3:lake/{}"),
+        ("kafka:shop.{}", "kafka:east.shop.{}"),
+        ("mssql:db..{}", "mssql:db.dbo.{}"),
+        ("mssql:main.db.s.{}", "mssql:erp.db.s.{}"),
+        ("snowflake:snowflake_wh.db.s.{}", "snowflake:prod_wh.db.s.{}"),
+        ("snowflake:xy12345.db.s.{}", "snowflake:corp.db.s.{}"),
+        ("redshift:s.{}", "redshift:dev.s.{}"),
+        ("jdbc:db.s.{}", "mssql:db.s.{}"),
+    ],
+)
+def test_one_mistake_in_several_tables_is_mended(plans, writer, written, real):
+    assert plans.sources(described(*names(real)) + reads(written, **writer)) == set(urns(real))
+
+
 @pytest.mark.parametrize(
     ("written", "env", "real"),
     [
-        ("snowflake:db.s.{}", "PROD", "snowflake:eu.DB.S.{}"),
-        ("mssql:s.{}", "PROD", "mssql:db.s.{}"),
-        ("mssql:db.{}", "PROD", "mssql:db.dbo.{}"),
-        ("mssql:{}", "PROD", "mssql:db.dbo.{}"),
-        ("mssql:db.dbo.{}", "PROD", "mssql:db.sales.{}"),
-        ("mssql:[s].[{}]", "PROD", "mssql:db.s.{}"),
-        ("mysql:db.db.{}", "PROD", "mysql:db.{}"),
-        ("oracle:pdb1.crm.{}", "PROD", "oracle:crm.{}"),
-        ("athena:awsdatacatalog.db.{}", "PROD", "glue:db.{}"),
         ("mysql:db.{}", "DEV", "mariadb:db.{}"),
         ("hive:db.{}", "STG", "hive:lake.db.{}"),
-        ("postgres:fin_prod.db.s.{}", "PROD", "postgres:fin-prod.db.s.{}"),
-        ("postgres:warehouse.db.s.{}", "PROD", "postgres:fin-prod.db.s.{}"),
-        ("bigquery:p:d.{}", "PROD", "bigquery:p.d.{}"),
-        ("bigquery:p.d.{}__dbt_tmp", "PROD", "bigquery:p.d.{}"),
-        ("s3a:bucket/raw/{}", "PROD", "s3:lake.bucket/raw/{}"),
-        ("s3:bucket/{}/dt=1", "PROD", "s3:lake.bucket/{}"),
-        ("kafka:shop.{}", "PROD", "kafka:east.shop.{}"),
-        ("mssql:db..{}", "PROD", "mssql:db.dbo.{}"),
-        ("mssql:main.db.s.{}", "PROD", "mssql:erp.db.s.{}"),
-        ("snowflake:snowflake_wh.db.s.{}", "PROD", "snowflake:prod_wh.db.s.{}"),
+        ("mssql:db.dbo.{}", "PROD", "mssql:db.sales.{}"),
         ("snowflake:reporting.s.{}", "PROD", "snowflake:analytics.s.{}"),
-        ("redshift:s.{}", "PROD", "redshift:dev.s.{}"),
-        ("jdbc:db.s.{}", "PROD", "mssql:db.s.{}"),
+        ("bigquery:acme-billing.s.{}", "PROD", "bigquery:acme-prod.s.{}"),
+        ("mysql:fin-prod.db.{}", "PROD", "mysql:shop-prod.db.{}"),
+        ("oracle:db.{}@link", "PROD", "oracle:db.{}"),
     ],
 )
-def test_one_mistake_in_several_tables_is_mended(plans, writer, written, env, real):
-    items = described(*names(real)) + reads(written, env=env, **writer)
-    assert plans.sources(items) == set(urns(real))
+def test_a_change_that_could_lead_to_a_copy_needs_columns(plans, written, env, real):
+    catalog = described(*names(real), columns="abc")
+    assert tables_read(plans, catalog + views(written, *"ab", env=env)) == set(urns(real))
+    recommendation, against = advice(plans.json(catalog + reads(written, env=env)))
+    assert (recommendation, "no columns" in against) == (None, True)
+
+
+@pytest.mark.parametrize(
+    ("written", "real"),
+    [("hive:d.d.t", "hive:d.t"), ("mssql:d..t", "mssql:d.dbo.t"), ("pg:s.t", "pg:db.s.t")],
+)
+def test_one_reference_is_enough_where_no_table_can_have_the_name_and_three_columns_agree(
+    plans, written, real
+):
+    assert tables_read(plans, [*described(real, columns="abc"), view_of(ds(written), *"abc")]) == {ds(real)}
+    assert advice(plans.json([*described(real, columns="abc"), view_of(ds(written), *"ab")]))[0] == "accept"
+
+
+def test_an_alias_is_mended_though_its_writer_names_the_real_project_too(plans):
+    items = described(*names("bigquery:acme.s.{}", [*TABLES, "x"]), columns="abc")
+    items += views("bigquery:alias.s.{}", *"ab") + views("bigquery:acme.s.{}", *"ab", tables="x")
+    items += reads("bigquery:alias.s.{}", TABLES[:1])  # it has no columns, and follows the other writer
+    assert tables_read(plans, items) == set(urns("bigquery:acme.s.{}", [*TABLES, "x"]))
+
+
+def loads(pattern, source, env="PROD", flow="daily"):
+    """Tasks that fill each table, with column lineage that agrees."""
+    items = []
+    for table, urn in zip(TABLES, urns(pattern, env=env), strict=True):
+        items.append(job(table, [origin := ds(source.format(table))], [urn], flow=flow))
+        items[-1]["aspect"]["json"]["fineGrainedLineages"] = [
+            {"upstreams": [col(origin, each)], "downstreams": [col(urn, each)]} for each in "ab"
+        ]
+    return items
+
+
+@pytest.mark.parametrize(
+    ("more", "expected", "word"),
+    [
+        (loads("glue:db.{}", "s3:files-dev/{}", "DEV"), "reject", "files-dev"),
+        (loads("glue:db.{}", "s3:files/{}", "DEV", flow="sandbox_load"), "reject", "sandbox"),
+        (
+            loads("glue:db.{}", "s3:a/{}", "DEV") + loads("glue:db.{}", "s3:b/{}", flow="live"),
+            "reject",
+            "producer",
+        ),
+        (
+            [*loads("glue:db.{}", "s3:a/{}", "DEV"), job("x", [ds("glue:db.items")], flow="other")],
+            None,
+            "other",
+        ),
+        (
+            [
+                *views("glue:db.{}", *"ab", env="DEV"),
+                chart(ds("glue:db.items"), ds("glue:db.items", "DEV")),
+            ],
+            "reject",
+            "both names",
+        ),
+    ],
+    ids=["bucket", "flow", "producer", "other flow", "read together"],
+)
+def test_columns_are_not_enough_where_something_shows_a_copy(plans, more, expected, word):
+    catalog = described(*names("glue:db.{}"), columns="abc")
+    assert len(plans.json(catalog + loads("glue:db.{}", "s3:files/{}", "DEV"))["rewrites"]) == 1
+    recommendation, against = advice(plans.json(catalog + more))
+    assert (recommendation, word in against) == (expected, True)
+
+
+def test_a_ci_schema_is_recommended_and_a_copy_beside_it_is_not(plans):
+    catalog = described(*names("snowflake:dw.sales.{}"), columns="abc")
+    assert advice(plans.json(catalog + views("snowflake:dw.pr_17_sales.{}", *"ab")))[0] == "accept"
+    assert advice(plans.json(catalog + views("snowflake:dw.sales_2019.{}", *"ab")))[0] is None
+
+
+@pytest.mark.parametrize("link", ["copy", "sibling"])
+def test_two_views_of_one_table_are_no_rivals(plans, link):
+    catalog = described(*names("glue:db.{}"), "athena:db.orders", "athena:db.items")
+    copy = {"upstreams": [{"dataset": ds("glue:db.orders"), "type": "COPY"}]}
+    aspect = (
+        ("upstreamLineage", copy) if link == "copy" else ("siblings", {"siblings": [ds("glue:db.orders")]})
+    )
+    linked = [*catalog, item(ds("athena:db.orders"), *aspect)]
+
+    def read_by_jobs(items):
+        return {start for start, end, _ in plans.healed(items) if "dataJob" in end}
+
+    through_athena = {*urns("athena:db.{}", TABLES[:2]), ds("glue:db.stores")}
+    assert read_by_jobs(linked + reads("athena:awsdatacatalog.db.{}")) == through_athena
+    assert read_by_jobs(linked + reads("athena:db.{}")) == through_athena
+    assert read_by_jobs(linked + reads("hive:db.{}", TABLES[:2])) == set(urns("glue:db.{}", TABLES[:2]))
+    assert reasons(plans.json(catalog + reads("hive:db.{}", TABLES[:2]))) == ["rivals"]
+
+
+@pytest.mark.parametrize("has_stubs", [False, True])
+def test_a_casing_twin_at_the_target_is_settled_as_the_resolver_would(plans, has_stubs):
+    items = described(*names("pg:db.s.{}"), columns="abc") + described(*names("pg:Db.S.{}"), columns="x")
+    items += views("pg:db.s.{}", *"ab", env="QA") + stubs(*urns("pg:db.s.{}", env="QA") * has_stubs)
+    assert tables_read(plans, items) == set(urns("pg:db.s.{}"))
+
+
+def test_the_name_of_a_flow_tells_two_instances_apart(plans):
+    items = described(*names("pg:eu.db.s.{}"), *names("pg:us.db.s.{}"))
+    assert plans.sources(items + reads("pg:db.s.{}", flow="load_us")) == set(urns("pg:us.db.s.{}"))
+
+
+def test_a_run_id_joins_the_entities_of_one_run_and_parts_two_runs(plans):
+    items = described(*names("pg:eu.raw.s.{}"), *names("pg:us.raw.s.{}"))
+    expected = set()
+    for instance, table in (("eu", "orders"), ("us", "items")):
+        own = names(f"pg:{instance}.dw.{instance}_marts.{{}}", "ab")
+        written = [*urns(f"pg:dw.{instance}_marts.{{}}", "ab"), ds(f"pg:raw.s.{table}")]
+        items += described(*own) + [
+            item(
+                ds(f"dbt:{'raw' if n == 2 else 'dw'}.{instance}.n{n}"),
+                "upstreamLineage",
+                lineage(urn),
+                runId=f"dbt-{instance}",
+            )
+            for n, urn in enumerate(written)
+        ]
+        expected |= {*map(ds, own), ds(f"pg:{instance}.raw.s.{table}")}
+    assert plans.sources(items) == expected
+
+
+@pytest.mark.parametrize(
+    ("table", "key"), [("glue:d.t", "Location"), ("databricks:c.d.t", "storage_location")]
+)
+def test_the_storage_path_of_a_table_is_offered(plans, table, key):
+    items = [item(ds(table), "datasetProperties", {"customProperties": {key: "s3://b/x/"}})]
+    items.append(job("read", [ds("s3:b/x"), ds("s3:b/x/part-0.csv"), ds("s3:b/xy")]))
+    assert advice(plans.json(items))[0] == "accept"
+    assert plans.sources(items, plans.yaml(items, "--accept", "recommended")) == {ds(table), ds("s3:b/xy")}
+    own_dataset = item(ds(table), "upstreamLineage", lineage(ds("s3:b/x")))
+    assert reasons(plans.json([*items, own_dataset])) == []
+
+
+def test_the_storage_path_is_read_from_datahub_too(streamheal, gms):
+    gms.model.write(ds("glue:d.t"), "datasetProperties", {"customProperties": {"Location": "s3://b/x"}})
+    gms.model.write(VIEW, "upstreamLineage", lineage(ds("s3:b/x")))
+    plan = json.loads(streamheal("plan", "--json", env={"STREAMHEAL_DATAHUB__SERVER": gms.url}).stdout)
+    assert plan["undecided"][0]["alternatives"][0]["after"] == ds("glue:d.t")
+
+
+def test_a_source_that_is_named_like_its_copy_is_not_offered(plans):
+    items = described(*names("snowflake:corp.raw.jira.{}"))
+    items.append(job("sync", urns("jira:jira.{}"), urns("snowflake:raw.jira.{}")))
+    plan = plans.json(items)
+    assert (len(plan["rewrites"]), plan["undecided"]) == (1, [])
 
 
 @pytest.mark.parametrize(
@@ -93,12 +280,6 @@ def test_a_change_that_explains_one_of_five_is_no_rewrite_and_the_schema_was_nev
     assert [(each["place"], len(each["datasets"])) for each in plan["never_ingested"]] == [("pg:s.*", 5)]
 
 
-def view_of(table, *columns, entity=VIEW, **writer):
-    return item(
-        entity, "upstreamLineage", lineage(table, columns=[col(table, each) for each in columns]), **writer
-    )
-
-
 def test_one_table_needs_its_columns_or_another_writer(plans):
     catalog = described(*names("pg:db.s.{}"), columns="abc")
     one = reads("pg:s.{}", ["orders"], flow="small")
@@ -109,10 +290,6 @@ def test_one_table_needs_its_columns_or_another_writer(plans):
     assert plans.sources(catalog + one + reads("pg:s.{}", ["items"], flow="other")) == set(
         urns("pg:db.s.{}")[:2]
     )
-
-
-def views(pattern, *columns):
-    return [view_of(urn, *columns, entity=ds(f"looker:{n}")) for n, urn in enumerate(urns(pattern))]
 
 
 def test_columns_that_the_tables_lack_refute_a_change(plans):
@@ -130,41 +307,25 @@ def test_shared_columns_do_not_make_a_derived_or_unrelated_table_the_real_one(pl
 
 
 @pytest.mark.parametrize(
-    ("written", "real", "beside", "real_beside"),
+    ("written", "real", "beside"),
     [
-        ("postgres:db.public.{}", "postgres:db.sales.{}", "postgres:db.sales.{}", None),
-        ("postgres:db.public.{}", "postgres:i.db.sales.{}", "postgres:db.sales.{}", "postgres:i.db.sales.{}"),
-        ("postgres:intake.s.{}", "postgres:analytics.s.{}", "postgres:analytics.s.{}", None),
-        ("postgres:db.s.{}", "postgres:eu.db.s.{}", "postgres:db.t.{}", None),
-        ("hive:web.{}", "databricks:main.web.{}", "hive:logs.{}", None),
+        ("postgres:db.s.{}", "postgres:eu.db.s.{}", "postgres:db.t.{}"),
+        ("hive:web.{}", "databricks:main.web.{}", "hive:logs.{}"),
+        ("mysql:db.{}", "mariadb:db.{}", "mysql:db.{}"),
     ],
 )
-def test_the_writers_other_names_show_that_a_place_was_never_ingested(
-    plans, written, real, beside, real_beside
-):
-    others = urns(real_beside or beside, "ab")
-    items = described(*names(real), *names(real_beside or beside, "ab")) + reads(written)
+def test_the_writers_other_names_show_that_a_place_was_never_ingested(plans, written, real, beside):
+    items = described(*names(real)) + reads(written)
     assert plans.sources(items) == set(urns(real))
-    assert plans.sources(items + reads(beside, "ab")) == {*urns(written), *others}
+    others = described(*names(beside, "ab")) + reads(beside, "ab")
+    assert plans.sources(items + others) == {*urns(written), *urns(beside, "ab")}
 
 
 def test_a_second_mistake_does_not_send_a_dev_writer_to_prod(plans):
-    items = described(*names("mssql:i.db.s.{}", "abcdefgh")) + described("mssql:i.db.s.a", env="DEV")
-    assert plans.json(items + reads("mssql:db.s.{}", "abcdefgh", "DEV"))["rewrites"] == []
-
-
-def test_one_instance_given_to_every_database_is_mended_unless_it_is_another_region(plans):
-    def sources(given, real):
-        items = described(f"mysql:{given}.gl.entries", *names(f"mysql:{real}.db.{{}}"))
-        return plans.sources(items + reads(f"mysql:{given}.db.{{}}"))
-
-    assert sources("fin-prod", "shop-prod") == set(urns("mysql:shop-prod.db.{}"))
-    assert sources("us-prod", "eu-prod") == set(urns("mysql:us-prod.db.{}"))
-
-
-def test_two_whole_names_prove_a_wrong_instance(plans):
-    items = described(*names("mssql:erp.db.s.{}")) + reads("mssql:xy12345.db.s.{}", TABLES[:2])
-    assert plans.sources(items) == set(urns("mssql:erp.db.s.{}", TABLES[:2]))
+    items = described(*names("mssql:i.db.s.{}", "abcdefgh"), columns="abc") + described(
+        "mssql:i.db.s.a", env="DEV"
+    )
+    assert plans.json(items + views("mssql:db.s.{}", *"ab", tables="abcdefgh", env="DEV"))["rewrites"] == []
 
 
 def test_three_whole_names_prove_a_missing_instance_among_tables_that_are_gone(plans):
@@ -179,9 +340,9 @@ def test_a_writer_that_lacks_the_instance_of_two_tables_lacks_it_for_each(plans)
 
 
 def test_the_wrong_environment_of_a_writer_holds_on_its_other_platforms(plans):
-    items = described(*names("mssql:db.s.{}"), "kafka:clicks")
-    items += reads("mssql:db.s.{}", env="DEV") + reads("kafka:{}", ["clicks"], "DEV")
-    assert plans.sources(items) == {*urns("mssql:db.s.{}"), ds("kafka:clicks")}
+    items = described(*names("mssql:db.s.{}"), "kafka:clicks", columns="abc")
+    items += views("mssql:db.s.{}", *"ab", env="DEV") + views("kafka:{}", tables=["clicks"], env="DEV")
+    assert tables_read(plans, items) == {*urns("mssql:db.s.{}"), ds("kafka:clicks")}
 
 
 def test_columns_tell_two_instances_apart_and_without_them_a_person_does(plans):
@@ -192,10 +353,7 @@ def test_columns_tell_two_instances_apart_and_without_them_a_person_does(plans):
     assert rewrite["after"] == ds("pg:us.db.s.items")
     plan = plans.json(twins + views("pg:db.s.{}", *"ab"))
     assert reasons(plan) == ["rivals"]
-    assert [each["rewrite"]["replace"] for each in plan["undecided"][0]["alternatives"]] == [
-        r"eu.\1",
-        r"us.\1",
-    ]
+    assert [each["rewrite"]["add_prefix"] for each in plan["undecided"][0]["alternatives"]] == ["eu.", "us."]
 
 
 def test_a_view_refers_to_its_own_instance(plans):
@@ -211,10 +369,10 @@ def test_a_schema_that_only_the_other_instance_has_is_not_sent_there(plans):
 
 
 def test_a_writer_that_rightly_names_dev_tables_stays_in_dev(plans):
-    items = described(*names("pg:db.s.{}")) + described("pg:crm.s.leads", env="DEV")
-    items += reads("pg:db.s.{}", env="DEV")
+    items = described(*names("pg:db.s.{}"), columns="abc") + described("pg:crm.s.leads", env="DEV")
+    items += views("pg:db.s.{}", *"ab", env="DEV")
     assert len(plans.json(items)["rewrites"]) == 1
-    assert reasons(plans.json(items + reads("pg:crm.s.{}", ["leads"], "DEV"))) == []
+    assert reasons(plans.json(items + views("pg:crm.s.{}", tables=["leads"], env="DEV"))) == []
 
 
 @pytest.mark.parametrize("steps", [1, 2])
@@ -229,24 +387,32 @@ def test_a_table_that_is_made_from_another_is_not_that_table(plans, steps):
 def test_a_table_that_two_schemas_in_use_both_have_is_left_open(plans):
     items = described(*names("pg:db.a.{}", "pqrx"), *names("pg:db.b.{}", "stx")) + reads("pg:db.{}", "pqrstx")
     assert plans.sources(items) == {*urns("pg:db.a.{}", "pqr"), *urns("pg:db.b.{}", "st"), ds("pg:db.x")}
-    assert plans.json(items)["ties"] == [{"reference": ds("pg:db.x"), "datasets": urns("pg:db.{}.x", "ab")}]
+    (tie,) = plans.json(items)["ties"]
+    assert (tie["reference"], tie["datasets"]) == (ds("pg:db.x"), urns("pg:db.{}.x", "ab"))
 
 
-def test_one_table_goes_to_another_database_only_if_its_writer_uses_that_one(plans):
-    items = described(*names("pg:crm.public.{}", "abc"), "pg:shop.public.x", *names("pg:shop.sales.{}", "de"))
-    items += reads("pg:public.{}", "abcx")
-    assert ds("pg:public.x") in plans.sources(items + reads("pg:sales.{}", "de", flow="other"))
-    assert ds("pg:shop.public.x") in plans.sources(items + reads("pg:sales.{}", "de"))
+def test_one_table_does_not_go_to_another_database_than_the_tables_beside_it(plans):
+    items = described(*names("pg:crm.public.{}", "abc"), "pg:shop.public.x") + reads("pg:public.{}", "abcx")
+    assert plans.sources(items) == {*urns("pg:crm.public.{}", "abc"), ds("pg:public.x")}
 
 
-def test_a_stub_by_which_writers_mean_different_tables_stays(plans):
+def test_each_writer_gets_its_own_table_for_a_name_that_they_share(plans):
     items = described(*names("pg:eu.db.s.{}", "abx"), *names("pg:us.db.s.{}", "cdx")) + stubs(ds("pg:db.s.x"))
-    items += reads("pg:db.s.{}", "abx", flow="eu") + reads("pg:db.s.{}", "cdx", flow="us")
-    assert plans.sources(items) == {
-        *urns("pg:eu.db.s.{}", "ab"),
-        *urns("pg:us.db.s.{}", "cd"),
-        ds("pg:db.s.x"),
-    }
+    items += reads("pg:db.s.{}", "abx", flow="one") + reads("pg:db.s.{}", "cdx", flow="two")
+    assert plans.sources(items) == {*urns("pg:eu.db.s.{}", "abx"), *urns("pg:us.db.s.{}", "cdx")}
+
+
+def test_a_stub_that_dbt_has_given_a_name_is_mended_and_one_without_a_namesake_stays_real(plans):
+    named = [
+        item(urn, "datasetProperties", {"name": "t"}) for urn in urns("postgres:main.db.s.{}", [*TABLES, "x"])
+    ]
+    items = (
+        described(*names("postgres:corp.db.s.{}"), columns="abc")
+        + named
+        + reads("postgres:main.db.s.{}", [*TABLES, "x"])
+    )
+    assert plans.sources(items) == {*urns("postgres:corp.db.s.{}"), ds("postgres:main.db.s.x")}
+    assert plans.json(items)["dry_run"]["table_edges"]["after"]["whole"] == 4
 
 
 def test_a_stub_in_another_casing_does_not_hold_back_the_names_that_are_explained(plans):
@@ -261,29 +427,8 @@ def test_a_common_name_is_told_by_its_schema_or_by_the_tables_beside_it(plans):
     )
     assert ds("pg:db.s7.events") in plans.sources(catalog + reads("pg:{}", ["events", "orders", "items"]))
     assert plans.json(catalog + reads("pg:{}", ["events"]))["ties"] == [
-        {"reference": ds("pg:events"), "datasets": []}
+        {"reference": ds("pg:events"), "datasets": [], "ids": []}
     ]
-
-
-def test_a_rewrite_takes_later_tables_of_its_schema_and_writer_and_no_others(plans):
-    items = described(*names("pg:db.s.{}")) + reads("pg:s.{}")
-    plan = plans.yaml(items)
-    later = described("pg:db.s.new", "pg:db.t.new", "pg:db.s.x", "pg:db.s.qa") + described(
-        "pg:db.s.qa", env="QA"
-    )
-    others = [job("a", [ds("pg:t.new"), ds("pg:s.qa", "QA")]), job("b", [ds("pg:s.x")], flow="other")]
-    assert plans.sources([*later, job("c", [ds("pg:s.new")]), *others], plan) == {
-        *urns("pg:{}", ["db.s.new", "t.new", "s.x"]),
-        ds("pg:s.qa", "QA"),
-    }
-
-
-def test_many_flows_and_schemas_make_one_short_rewrite(plans):
-    items = described(*(f"pg:eu.db.s{n}.t" for n in range(40)))
-    items += [job("read", [ds(f"pg:db.s{n}.t")], flow=f"flow{n}") for n in range(40)]
-    (found,) = plans.json(items)["rewrites"]
-    assert found["rewrite"]["entity"] == ["urn:li:dataJob:(urn:li:dataFlow:(airflow,*"]
-    assert (found["rewrite"]["match"], found["tables"]) == (r"^(db\.[^.]+\.[^.]+)$", 40)
 
 
 @pytest.mark.parametrize(("count", "added"), [(1, []), (3, ["rule column_spelling"])])

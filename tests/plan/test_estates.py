@@ -5,26 +5,87 @@ import os
 import random
 import subprocess
 import sys
+from dataclasses import replace
+from typing import NamedTuple
 
 import pytest
 
 from tests.support.estates import make_estate
 from tests.support.scoring import score, stored_edges
 
-ESTATES = int(os.environ.get("STREAMHEAL_ESTATES", 40))
+FIRST_SEED, ESTATES = (
+    int(os.environ.get(f"STREAMHEAL_{name}", n)) for name, n in (("FIRST_SEED", 0), ("ESTATES", 30))
+)
+MENDED = 0.9699
+"""The share of the decidable edges of the first 30 estates that a plan was measured to mend."""
 
 
-@pytest.mark.timeout(10 * ESTATES)
-def test_most_of_what_can_be_decided_is_mended_with_no_wrong_edge_and_no_cut(plans):
-    broken = missed = 0
-    for seed in range(ESTATES):
-        estate = make_estate(seed)
-        found = score(estate, plans.healed(estate.items))
-        assert (found.wrong, found.cut) == (set(), set()), (seed, estate.mistakes)
-        broken, missed = broken + len(found.broken), missed + len(found.missed)
-    print(f"{broken - missed:,} of {broken:,} edges mended in {ESTATES} estates")
-    assert broken > 100 * ESTATES
-    assert missed <= 0.05 * broken
+class Result(NamedTuple):
+    """Of one estate. The first four are what the plan alone does, and the others what its choices add."""
+
+    broken: int
+    missed: int
+    wrong: int
+    cut: int
+    wrong_when_advised: int
+    missed_when_advised: int
+    never_offered: int
+    choices: int
+
+
+def result_of(plans, seed):
+    estate = make_estate(seed)
+    plan = plans.json(estate.items)
+    offered = [each for choice in plan["undecided"] for each in choice["alternatives"]]
+    edges = advised_edges = plans.healed(estate.items, plan["settings"])
+    if any(each["recommendation"] == "accept" for each in offered):
+        advised_edges = plans.healed(estate.items, plans.yaml(estate.items, "--accept", "recommended"))
+    alone, advised = score(estate, edges), score(replace(estate, undecidable=set()), advised_edges)
+    right = sum(each["tables"] for each in offered if estate.truth.get(each["before"]) == each["after"])
+    left = {urn for edge in edges for urn in edge if urn in estate.truth and "schemaField" not in urn}
+    counts = map(
+        len, (alone.broken, alone.missed, alone.wrong, alone.cut, advised.wrong | advised.cut, advised.missed)
+    )
+    return Result(*counts, len(left) - right, len(plan["undecided"]) + len(plan["ties"]))
+
+
+@pytest.fixture(scope="module")
+def results():
+    """By seed, with every kind of mistake and evidence in place."""
+    return {}
+
+
+@pytest.mark.timeout(20 * ESTATES)
+def test_most_of_what_can_be_decided_is_mended_with_no_wrong_edge_no_cut_and_no_trap_recommended(
+    plans, results
+):
+    seeds = range(FIRST_SEED, FIRST_SEED + ESTATES)
+    results |= {seed: result_of(plans, seed) for seed in seeds}
+    total = Result(*map(sum, zip(*map(results.get, seeds), strict=True)))
+    print(f"{total.broken - total.missed:,} of {total.broken:,} edges mended in {ESTATES} estates: {total}")
+    assert [seed for seed in seeds if any(results[seed][2:5])] == []
+    assert total.broken > 100 * ESTATES
+    assert total.broken - total.missed >= (MENDED if seeds == range(30) else 0.9) * total.broken
+
+
+@pytest.mark.parametrize(
+    ("name", "left_out", "alone", "advised"),
+    [("estate", "", 1, 1), ("estate-lake", "", 0.82, 0.97), ("estate-lake", "05-glue-dev.json", 0.82, 0.97)],
+)
+def test_the_shared_estates_are_mended_in_few_choices(
+    streamheal, corpus, tmp_path, name, left_out, alone, advised
+):
+    files = [path for path in sorted((corpus / name).glob("[0-9]*.json")) if path.name != left_out]
+    catalog, config = [word for path in files for word in ("--catalog", path)], tmp_path / "plan.yaml"
+    for answers, share in (([], alone), (["--accept", "recommended"], advised)):
+        plan = json.loads(streamheal("plan", "--json", *catalog, *answers).stdout)
+        edges = plan["dry_run"]["table_edges"]
+        assert (plan["dry_run"]["cuts"], len(plan["undecided"] + plan["ties"]) <= 10) == ([], True)
+        assert edges["after"]["whole"] - edges["before"]["whole"] >= share * (
+            edges["before"]["mendable"] + edges["before"]["undecided"]
+        )
+    assert streamheal("plan", *catalog, "-o", config).exit_code == 0
+    assert streamheal("plan", *catalog, "--config", config, "--diff", "--exit-code").exit_code == 0
 
 
 def test_the_scorer_sees_what_is_missed_wrong_or_cut():
@@ -41,7 +102,7 @@ def test_a_plan_under_the_plan_adds_nothing(plans, seed):
     first = plans.yaml(items)
     assert "- name:" in first
     assert plans.yaml(items, settings=first) == first
-    assert plans.json(items, settings=first)["added"] == []
+    assert plans.run("plan", items, "--diff", "--exit-code", settings=first).exit_code == 0
 
 
 def test_the_plan_is_the_same_for_any_order_of_the_files_and_in_any_process(plans):

@@ -23,5 +23,6 @@ def test_the_chart_takes_a_plan_as_it_is(plans, tmp_path, items):
     (mounted := tmp_path / "config.yaml").write_text(
         render(settingsFile=text)["ConfigMap", "streamheal"]["data"]["config.yaml"]
     )
-    assert "rewrites:" in text
-    assert load_settings(mounted).heal == load_settings(given).heal
+    loaded, planned = load_settings(mounted), load_settings(given)
+    assert planned.heal.rewrites or planned.plan.open
+    assert (loaded.heal, loaded.plan) == (planned.heal, planned.plan)

@@ -19,18 +19,22 @@ ITEMS = [*CATALOG, job("read", WRONG, **RUN)]
 
 def test_a_rewrite_stands_under_its_evidence_and_its_fix(plans):
     assert """
-    # logs: missing instance or database.
-    # Explains 3 of 3 tables, in 3 references. There are no columns to compare.
+    # logs: missing instance, database or schema [ID].
+    # Explains 3 of 3 tables, in 3 references. No columns were compared.
     # Example: postgres:db.s.a -> postgres:fin.db.s.a
     # Fix at the source: set `platform_instance: fin` in this recipe.
-    - name: logs-add-fin
-""" in plans.yaml(ITEMS)
+    - name: postgres-add-fin
+      platform: postgres
+      env: PROD
+      starts_with: 'db.'
+      add_prefix: 'fin.'
+""" in re.sub(r"\[c\w{5}\]", "[ID]", plans.yaml(ITEMS))
 
 
 def test_only_the_scopes_that_a_name_needs_are_turned_on(plans):
-    assert plans.json(ITEMS)["added"] == ["rewrite logs-add-fin"]
+    assert plans.json(ITEMS)["added"] == ["rewrite postgres-add-fin"]
     more = [*stubs(WRONG[0]), job("write", [], WRONG[1:], **RUN)]
-    assert plans.json(ITEMS + more)["added"] == ["downstream", "stubs", "rewrite logs-add-fin"]
+    assert plans.json(ITEMS + more)["added"] == ["downstream", "stubs", "rewrite postgres-add-fin"]
 
 
 def test_given_settings_stay_and_their_secrets_do_not(plans):
@@ -81,29 +85,6 @@ def test_a_wrong_name_for_a_platform_in_scope_is_put_in_scope(plans):
     assert plans.json(items, settings=scoped["hive"])["added"] == []
 
 
-@pytest.mark.parametrize("choice", [0, 1])
-def test_an_alternative_works_once_it_is_uncommented(plans, choice):
-    items = [
-        *CATALOG,
-        job("step", WRONG[:2], WRONG[2:]),
-        *stubs(WRONG[0]),
-        *described(*(f"postgres:ops.db.s.{table}" for table in "abc")),
-    ]
-    text = plans.yaml(items)
-    assert plans.sources(items, text) > set(WRONG[:2])
-    block = re.findall(r" *# - name:.*?replace: .*?\n", text, re.DOTALL)[choice]
-    chosen = text.replace(block, block.replace("# ", ""))
-    ends = {end for edge in plans.healed(items, chosen) for end in edge if "postgres" in end}
-    assert ends == {ds(f"postgres:{('fin', 'ops')[choice]}.db.s.{table}") for table in "abc"}
-    assert plans.json(items, settings=chosen)["undecided"] == []
-
-
-def test_a_tie_between_casings_is_offered_as_pins(plans):
-    items = [*described("hive:d.Ab", "hive:d.AB"), chart(ds("hive:d.ab"))]
-    text = plans.yaml(items).replace("# 'urn", "'urn", 1)
-    assert plans.sources(items, text) == {ds("hive:d.AB")}
-
-
 @pytest.mark.parametrize(
     "name", ["a+b[c]{2}|^$\\1", "x\nshadow: true #", 'it\'s "q": *?', "é\u2028\x85\x1b[2J", "\U0001f600 $1"]
 )
@@ -117,27 +98,18 @@ def test_any_name_stays_text_in_patterns_globs_and_comments(plans, name):
         assert plans.sources(items, text) == {*map(ds, real), ds(f"x:{name}")}
 
 
-# The chart's name fits a second instance too, so the evidence leaves it open, and the job's settles it.
-HALF_DECIDED = [
-    *CATALOG,
-    *described("postgres:ops.db.s.a"),
-    job("write", [], WRONG, pipelineName="etl"),
-    chart(WRONG[0], pipelineName="bi"),
-]
+HALF_DECIDED = [*CATALOG, job("write", [], WRONG, pipelineName="etl"), chart(WRONG[0], pipelineName="bi")]
 
 
-def test_a_rewrite_that_would_cut_a_path_is_widened_by_a_pin(plans):
-    plan = plans.json(HALF_DECIDED)
-    assert (plan["settings"]["heal"]["pins"], plan["dry_run"]["cuts"]) == ({WRONG[0]: REAL[0]}, [])
-    assert (REAL[0], CHART, CHART) in plans.healed(HALF_DECIDED)
-    assert plans.json(HALF_DECIDED, settings=plans.yaml(HALF_DECIDED))["added"] == []
-
-
-def test_a_name_that_cannot_be_healed_without_a_cut_is_withdrawn(plans):
+def test_a_name_that_cannot_be_healed_without_a_cut_is_excluded_from_its_rule_and_no_other(plans):
     items = [*ITEMS, job("write", [], WRONG[:1], **RUN), chart(WRONG[0], pipelineName="frozen")]
     plan = plans.json(items, settings={"heal": {"skip_pipelines": ["frozen"]}})
     heal = plan["settings"]["heal"]
-    assert (heal["never"], "pins" in heal, plan["dry_run"]["cuts"]) == (WRONG[:1], False, [])
+    assert (heal["rewrites"][0]["exclude"], "never" in heal, plan["dry_run"]["cuts"]) == (
+        ["db.s.a"],
+        False,
+        [],
+    )
     assert plans.sources(items, plan["settings"]) >= {WRONG[0], *REAL[1:]}
 
 
@@ -150,10 +122,11 @@ def test_check_finds_the_cut_and_the_idle_rules_of_hand_written_settings(plans):
     assert re.findall(r"Warning: (.*) matches nothing", result.stdout) == ["idle", f"pins[{ds('a:b')}]"]
 
 
-def test_two_rewrites_that_merge_one_stub_both_match(plans):
-    items = [*ITEMS, *stubs(*WRONG), job("again", WRONG, pipelineName="other")]
-    plan = plans.json(items)
-    assert (len(plan["rewrites"]), plan["dry_run"]["unmatched"]) == (2, [])
+def test_two_rewrites_that_agree_both_match(plans):
+    rewrites = [{"add_prefix": "fin."}, {"pipeline": "logs", "add_prefix": "fin."}]
+    assert (
+        plans.json(ITEMS, "--check", settings={"heal": {"rewrites": rewrites}})["dry_run"]["unmatched"] == []
+    )
 
 
 def test_the_stubs_that_files_make_are_merged_into_a_separate_catalog(plans):

@@ -44,7 +44,7 @@ def report_with(reports, name, *arguments):
 
 def test_names_stay_text_in_the_page(reports):
     page = Page(report_with(reports, MARKUP + CONTROLS, "--html"))
-    plain = Page(report_with(reports, "plain", "--html"))
+    plain = Page(report_with(reports, "a/plain", "--html"))
 
     def structure(page):
         return sorted((tag, sorted(attributes)) for tag, attributes in page.elements if tag != "mark")

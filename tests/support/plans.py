@@ -36,8 +36,8 @@ class Plans:
             command, *files, "--catalog", estate, "--config", config, *arguments, **options
         )
 
-    def yaml(self, items, **given):
-        return self.run("plan", items, **given).stdout
+    def yaml(self, items, *arguments, **given):
+        return self.run("plan", items, *arguments, **given).stdout
 
     def json(self, items, *arguments, **given):
         return json.loads(self.run("plan", items, "--json", *arguments, **given).stdout)

@@ -1,1 +1,1 @@
-"""Works out which real table each wrong name stands for, from all that its writer wrote."""
+"""Finds the real table that a wrong name stands for. `gather.py` runs the steps, so start reading there."""

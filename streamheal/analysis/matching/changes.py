@@ -4,13 +4,18 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-_DOTTED = re.compile(r"[^.:]*[.:]")
+from streamheal.names.platforms import NAME_PARTS
+from streamheal.names.urns import DATASET_PREFIX
+
 DEFAULT_SCHEMAS = frozenset({"public.", "dbo.", "default.", "main."})
-TEMPORARY = re.compile(r"(?<=.)(?:__dbt_(?:tmp|backup)|__te?mp|_airbyte_tmp)\Z")
-"""How tools name the table that they build and then swap in."""
+
+_DOTTED = re.compile(r"[^.:]*[.:]")
+
+PlaceKey = tuple[str, str, str]
+"""The platform, the environment and the joined parts of a place. It is much quicker to get than the place."""
 
 
-class Place(NamedTuple):
+class TablePlace(NamedTuple):
     """A schema or folder: all of a dataset's URN but the last part of its name."""
 
     platform: str
@@ -19,16 +24,23 @@ class Place(NamedTuple):
     """In lower case, each with the separator that follows it."""
 
     @property
-    def key(self) -> tuple[str, str, str]:
+    def key(self) -> PlaceKey:
         return self.platform, self.env, "".join(self.parts)
 
     @property
-    def database(self) -> "Place":
-        """The outermost place that holds this one."""
+    def outermost(self) -> "TablePlace":
+        """The instance, database or bucket that holds this place."""
         return _place(self.platform, self.env, self.parts[:1])
 
+    @property
+    def database(self) -> "TablePlace":
+        """The database that holds this schema, with its instance. Some platforms have no level between."""
+        if self.platform not in NAME_PARTS:
+            return self.outermost
+        return _place(self.platform, self.env, self.parts[:-1]) if NAME_PARTS[self.platform] > 2 else self
 
-_place = lru_cache(10_000)(Place)  # a named tuple is slow to make
+
+_place = lru_cache(10_000)(TablePlace)  # a named tuple is slow to make
 
 
 def split(name: str) -> tuple[tuple[str, ...], str]:
@@ -42,16 +54,46 @@ def split(name: str) -> tuple[tuple[str, ...], str]:
     return tuple(parts), last
 
 
-class Change(NamedTuple):
-    """What one rewrite does: it replaces the leading parts of a name, and may drop a suffix."""
+def take_apart(urn: str) -> tuple[str, str, str]:
+    """The platform, name and environment of a dataset URN that is known to be well formed."""
+    platform, _, rest = urn[len(DATASET_PREFIX) : -1].partition(",")
+    name, _, env = rest.rpartition(",")
+    return platform, name, env
+
+
+def start_of_table(name: str) -> int:
+    """The index at which the last part of a name starts."""
+    if "/" in name:
+        return name.rfind("/") + 1
+    if ":" in name:
+        return max(name.rfind("."), name.rfind(":")) + 1
+    return name.rfind(".") + 1
+
+
+def locate(urn: str) -> tuple[PlaceKey, str]:
+    """The place of a well-formed dataset URN, and the last part of its name in lower case."""
+    platform, name, env = take_apart(urn)
+    start = start_of_table(name)
+    return (platform, env, name[:start].lower()), name[start:].lower()
+
+
+@lru_cache(100_000)
+def place_of(key: PlaceKey) -> TablePlace:
+    return TablePlace(key[0], key[1], split(f"{key[2]}_")[0])
+
+
+class NameChange(NamedTuple):
+    """What one rewrite does. It replaces the leading parts of a name, its `head`, and may drop a suffix."""
 
     platform: str
     to_platform: str
     env: str
     to_env: str
-    head: tuple[str, ...]
-    to_head: tuple[str, ...]
-    suffix: str
+    head: tuple[str, ...] = ()
+    to_head: tuple[str, ...] = ()
+    suffix: str = ""
+    fallbacks: tuple[str, ...] = ()
+    """Platforms that show the same tables as `to_platform`, and are tried where that lacks a table."""
 
     @property
     def adds(self) -> bool:
@@ -66,39 +108,26 @@ class Change(NamedTuple):
         return self.head != self.to_head and not (self.adds or self.drops)
 
     @property
-    def causes(self) -> tuple[str, ...]:
-        """Each mistake that it undoes, as a key of CAUSES."""
-        return _causes(self)
+    def changes_env(self) -> bool:
+        return self.env != self.to_env
+
+    def applied_to(self, place: TablePlace) -> list[TablePlace]:
+        """Where it looks for the tables of a place that starts with its head, in order."""
+        parts = self.to_head + place.parts[len(self.head) :]
+        return [TablePlace(each, self.to_env, parts) for each in (self.to_platform, *self.fallbacks)]
 
 
-@lru_cache(10_000)
-def _causes(change: Change) -> tuple[str, ...]:
-    name = "missing_instance" if change.adds else "extra_instance" if change.drops else "other_instance"
-    found = {
-        "other_platform": change.platform != change.to_platform,
-        "other_environment": change.env != change.to_env,
-        name: change.head != change.to_head,
-        "suffix": change.suffix,
-    }
-    return tuple(cause for cause, applies in found.items() if applies)
+_change = lru_cache(100_000)(NameChange)  # one object for the many places that share it
 
 
-@lru_cache(100_000)
-def _change(*members: str | tuple[str, ...]) -> Change:
-    return Change(*members)  # type: ignore[arg-type]  # one object for the many places that share it
-
-
-def between(place: Place, target: Place, suffix: str) -> Change:
+def between(
+    place: TablePlace, target: TablePlace, suffix: str = "", fallbacks: tuple[str, ...] = ()
+) -> NameChange:
+    """The smallest change that leads from `place` to `target`."""
     head, to_head = place.parts, target.parts
     while head and to_head and head[-1] == to_head[-1]:
         head, to_head = head[:-1], to_head[:-1]
-    return _change(place.platform, target.platform, place.env, target.env, head, to_head, suffix)
-
-
-def is_distinctive(place: Place, change: Change) -> bool:
-    """Whether the names agree in more than the table and a schema that every database has."""
-    kept = place.parts if change.adds else change.to_head if change.drops else ()
-    return not DEFAULT_SCHEMAS.issuperset((*kept, *place.parts[len(change.head) :]))
+    return _change(place.platform, target.platform, place.env, target.env, head, to_head, suffix, fallbacks)
 
 
 def _is_within(few: tuple[str, ...], many: tuple[str, ...]) -> bool:

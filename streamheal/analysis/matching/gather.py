@@ -1,21 +1,26 @@
-"""Runs the steps in order: respell, try changes, set rivals against each other, weigh."""
+"""Runs the steps in order: respell, find moves, try changes, weigh them, and look up what is left."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
-from functools import lru_cache
 from itertools import chain
 
 from streamheal.analysis.inventory import Inventory
-from streamheal.analysis.matching.changes import Change, Place, split
-from streamheal.analysis.matching.fits import Fit, Fitter, Group, spellings
-from streamheal.analysis.matching.model import Correction, Evidence, Question, Respelling
-from streamheal.analysis.matching.namesakes import Places, place_key, take_apart
+from streamheal.analysis.matching.context import FitContext
+from streamheal.analysis.matching.corrections import corrections_of, questions_of
+from streamheal.analysis.matching.decide import decide
+from streamheal.analysis.matching.fits import Fit
+from streamheal.analysis.matching.fitter import Fitter, NameSpellings, spellings
+from streamheal.analysis.matching.lookups import NameLookups, ReadLocations
+from streamheal.analysis.matching.model import Evidence, Respelling
+from streamheal.analysis.matching.moves import find_moves
 from streamheal.analysis.matching.needs import needs
-from streamheal.analysis.matching.rivals import contests
-from streamheal.analysis.matching.weighing import Basis, Context, Doubt, Weighed, doubt_disputed, pool, weigh
+from streamheal.analysis.matching.rivals import leading_fits
+from streamheal.analysis.matching.shared_names import ask_about_shared_names
+from streamheal.analysis.matching.views import Views
+from streamheal.analysis.matching.whole_names import whole_name_questions
 from streamheal.analysis.mentions import Mentions
-from streamheal.analysis.writers import RUNS, Writer
+from streamheal.analysis.mistakes.kind import Risk
+from streamheal.analysis.writers import RUNS
 from streamheal.heal import Healer
 from streamheal.lineage.graph import Graph, GraphEdge
 from streamheal.names.places import PATH_PLATFORMS
@@ -23,37 +28,45 @@ from streamheal.names.rules import RULES
 from streamheal.names.urns import DatasetUrn, parse_dataset
 from streamheal.settings import HealSettings
 
-_Unknown = dict[str, tuple[DatasetUrn, dict[str, tuple[str, ...]]]]
+_Unknown = dict[str, tuple[DatasetUrn, NameSpellings]]
 
 
-def gather(inventory: Inventory, mentions: Mentions, edges: Iterable[GraphEdge]) -> Evidence:
-    """It rests on the data alone, so no setting changes it."""
+def gather(
+    inventory: Inventory,
+    mentions: Mentions,
+    edges: Iterable[GraphEdge],
+    views: Views,
+    locations: ReadLocations,
+) -> Evidence:
+    """Finds out what each name stands for. That rests on the data alone, so no setting changes it."""
     evidence = Evidence()
     unknown = _respell(inventory, dict.fromkeys(chain.from_iterable(mentions.doubtful.values())), evidence)
-    fitter = Fitter(inventory, Graph(edges, meant=dict(evidence.meant)), unknown)
-    weighed = {
-        writer: _weigh_writer(writer, names, fitter, mentions, evidence)
-        for writer in sorted(mentions.doubtful.keys() - {RUNS})
-        if (names := mentions.doubtful[writer].keys() & unknown.keys())
-    }
-    pool(list(weighed.values()))
-    doubt_disputed(list(weighed.values()))
-    summary = _Summary(fitter, mentions)
-    for each in weighed.values():
-        evidence.corrections += summary.corrections(each.accepted)
-        evidence.questions += summary.questions(each.doubted)
-        evidence.ties |= summary.ties(fit.group for fit, _ in each.accepted)
-    _settle(evidence, inventory)
+    respelled = dict(evidence.meant)
+    graph, fitter = Graph(edges, meant=respelled), Fitter(inventory, views, unknown)
+
+    moves, evidence.possible_moves = find_moves(inventory, fitter.namesakes.schemas, views, graph, mentions)
+    moved = {name for move in moves for name in move.targets}
+    contests = _try_changes(unknown.keys() - moved, fitter, mentions, evidence)
+    leaders = list(chain.from_iterable(contests))
+    decisions = decide(contests, FitContext(leaders, fitter.namesakes, graph, mentions, respelled))
+    ask_about_shared_names(decisions, mentions)
+    evidence.corrections = [*moves, *corrections_of(decisions.accepted, fitter, mentions)]
+    evidence.questions = questions_of(decisions.open, fitter, mentions)
+    evidence.refuted_for = decisions.refuted
+    evidence.refuted = set().union(*decisions.refuted.values())
+    evidence.schemas = fitter.namesakes.schemas
     _add_runs(evidence, mentions)
-    unexplained = unknown.keys() - evidence.meant.keys() - evidence.undecided
+    _sort_names(evidence, inventory)
+
+    left = {name: unknown[name] for name in unknown.keys() - evidence.meant.keys() - evidence.undecided}
+    evidence.questions += whole_name_questions(left, NameLookups(inventory, locations), graph, mentions)
+    for name in left:
+        if fitter.namesakes.is_too_common(fitter.reading[name].place, fitter.reading[name].table):
+            evidence.ties.setdefault(name, [])
+    _sort_names(evidence, inventory)
     for used in mentions.doubtful.values():
-        for name in used.keys() & unexplained:
-            reading = fitter.reading[name]
-            if fitter.namesakes.is_too_common(reading.place, reading.table):
-                evidence.ties[name] = []
-                evidence.undecided.add(name)
-            else:
-                evidence.never_ingested[name] += used[name].references
+        for name in (used.keys() & left.keys()) - evidence.undecided:
+            evidence.never_ingested[name] += used[name].references
     evidence.needs = needs(evidence, inventory, mentions)
     return evidence
 
@@ -82,117 +95,39 @@ def _respell(inventory: Inventory, names: Iterable[str], evidence: Evidence) -> 
     return unknown
 
 
-def _weigh_writer(
-    writer: Writer, names: set[str], fitter: Fitter, mentions: Mentions, evidence: Evidence
-) -> Weighed:
-    groups = fitter.groups(writer, names)
-    found = [each for group in groups for each in contests(fitter.fits(group, mentions.doubtful[writer]))]
-    if not found:
-        return Weighed()
-    places = Places()
-    respelled = {
-        each.urn: None for name in mentions.doubtful[writer] if (each := evidence.respelled.get(name))
-    }
-    sound = Counter(map(place_key, mentions.sound[writer] | respelled))
-    in_env: Counter[tuple[str, str]] = Counter()
-    for (platform, env, _), tables in sound.items():
-        in_env[platform, env] += tables
-    databases = {_database(*key) for key in sound}
-    homes = {places.locate(*take_apart(urn))[0].database for urn in mentions.holders[writer]}
-    plain = {group.place: len(group.tables) for group in groups if not group.suffix}
-    return weigh(found, Context(sound, in_env, databases, homes, plain, fitter.namesakes))
+def _try_changes(names: set[str], fitter: Fitter, mentions: Mentions, evidence: Evidence) -> list[list[Fit]]:
+    """For each group of names, the changes that explain it best. Single names that tie go to `evidence`."""
+    contests = []
+    for writer in sorted(mentions.doubtful.keys() - {RUNS}):
+        used = mentions.doubtful[writer]
+        for group in fitter.groups(writer, used.keys() & names):
+            leaders, ties = leading_fits(fitter.fits(group, used))
+            contests += leaders
+            evidence.ties |= ties
+    return contests
 
 
-@lru_cache(100_000)
-def _database(platform: str, env: str, text: str) -> Place:
-    """Of the place with this key."""
-    return Place(platform, env, split(f"{text}_")[0]).database
-
-
-class _Summary:
-    """Adds the fits of one writer up, change by change."""
-
-    def __init__(self, fitter: Fitter, mentions: Mentions) -> None:
-        self._fitter = fitter
-        self._mentions = mentions
-
-    def corrections(self, accepted: Sequence[tuple[Fit, Basis]]) -> list[Correction]:
-        by_change: dict[Change, list[tuple[Fit, Basis]]] = defaultdict(list)
-        for fit, basis in accepted:
-            by_change[fit.change].append((fit, basis))
-        found = (
-            self._correction([fit for fit, _ in same], same[0][1]) for _, same in sorted(by_change.items())
-        )
-        return [each for each in found if each.targets]
-
-    def questions(self, doubted: Sequence[tuple[list[Fit], Doubt]]) -> list[Question]:
-        """The same choice in several schemas is one question."""
-        by_choice: dict[tuple[Doubt, tuple[Change, ...]], list[list[Fit]]] = defaultdict(list)
-        for fits, doubt in doubted:
-            ordered = sorted(fits, key=lambda fit: fit.change)
-            by_choice[doubt, tuple(fit.change for fit in ordered)].append(ordered)
-        questions = []
-        for (doubt, _), schemas in sorted(by_choice.items()):
-            found = (self._correction(fits, None) for fits in zip(*schemas, strict=True))
-            if alternatives := tuple(each for each in found if each.targets):
-                questions.append(Question(doubt, alternatives))
-        return questions
-
-    def ties(self, groups: Iterable[Group]) -> dict[str, list[str]]:
-        return {
-            name: sorted(filter(None, {self._fitter.target(fit, name) for fit in fits}))
-            for group in groups
-            for table, fits in group.tied.items()
-            for name in group.tables[table]
-        }
-
-    def _correction(self, fits: Sequence[Fit], basis: Basis | None) -> Correction:
-        fitter, change, writer = self._fitter, fits[0].change, fits[0].group.writer
-        mentions, spelled, kept = self._mentions.doubtful[writer], fitter.places.spelled, len(change.head)
-        targets = {
-            name: target
-            for fit in fits
-            for table in fit.tables
-            for name in fit.group.tables[table]
-            if (target := fitter.target(fit, name))
-        }
-        columns = [counts for fit in fits for counts in fit.columns.values()]
-        return Correction(
-            change,
-            "".join(spelled[fits[0].group.place][:kept]),
-            "".join(fitter.namesakes.places.spelled[fits[0].to][: len(change.to_head)]),
-            (writer,),
-            self._mentions.connector(writer),
-            basis,
-            frozenset(spelled[fit.group.place][kept:] for fit in fits),
-            targets,
-            sum(fit.applies for fit in fits),
-            sum(mentions[name].references for name in targets),
-            sum(has for has, _ in columns),
-            sum(lacks for _, lacks in columns),
-            frozenset(rule for name in targets for rule in fitter.reading[name].rules),
-        )
-
-
-def _settle(evidence: Evidence, inventory: Inventory) -> None:
-    """Gives each name the one meaning on which its writers agree."""
-    disputed = evidence.disputed
+def _sort_names(evidence: Evidence, inventory: Inventory) -> None:
+    """Fills `meant` from the corrections, and `undecided` from the questions and ties."""
+    meant = evidence.meant
     for correction in evidence.corrections:
         for name, target in correction.targets.items():
-            if evidence.meant.setdefault(name, target) != target:
-                disputed.add(name)
-                evidence.ties[name] = sorted({*evidence.ties.get(name, [evidence.meant[name]]), target})
-    for name in disputed & inventory.stubs.keys():
-        del evidence.meant[name]
-    asked = {
-        name for question in evidence.questions for each in question.alternatives for name in each.targets
-    }
-    evidence.undecided = (asked | evidence.ties.keys()) - evidence.meant.keys()
+            if name not in inventory.described:
+                meant[name] = min(target, meant.get(name, target))
+    asked = (each.targets for question in evidence.questions for each in question.alternatives)
+    evidence.undecided = set(evidence.ties).union(*asked) - meant.keys()
 
 
 def _add_runs(evidence: Evidence, mentions: Mentions) -> None:
-    """Runs of no known pipeline prove nothing, and follow the writers that use the same names."""
+    """Runs of no known pipeline prove nothing, and follow the writers that use the same names.
+
+    They do not where the name could be a copy's, since a rule cannot tell whose run it is.
+    """
     left = mentions.doubtful.get(RUNS, {}).keys() - evidence.ties.keys()
-    for at, correction in enumerate(evidence.corrections):
-        if not correction.writers[0].pipeline and not left.isdisjoint(correction.targets):
-            evidence.corrections[at] = replace(correction, writers=(*correction.writers, RUNS))
+    for at, each in enumerate(evidence.corrections if left else ()):
+        if (
+            each.risk < Risk.COULD_BE_A_COPY
+            and not each.writers[0].pipeline
+            and not left.isdisjoint(each.targets)
+        ):
+            evidence.corrections[at] = replace(each, writers=(*each.writers, RUNS))

@@ -1,11 +1,17 @@
 """Finds the places that have a described table of some name, at a cost that no common name raises."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from functools import cached_property, lru_cache
 
-from streamheal.analysis.matching.changes import Place, split
-from streamheal.names.urns import DATASET_PREFIX
+from streamheal.analysis.matching.changes import (
+    PlaceKey,
+    TablePlace,
+    place_of,
+    split,
+    start_of_table,
+    take_apart,
+)
 
 MAX_NAMESAKES = 20
 """Past this many tables of one name, only those whose schema or database agrees are looked at."""
@@ -15,37 +21,18 @@ class Places:
     """Gives one object for each place, and remembers how it is spelled."""
 
     def __init__(self) -> None:
-        self._by_text: dict[tuple[str, str, str], Place] = {}
-        self.spelled: dict[Place, tuple[str, ...]] = {}
+        self._by_text: dict[tuple[str, str, str], TablePlace] = {}
+        self.spelled: dict[TablePlace, tuple[str, ...]] = {}
 
-    def locate(self, platform: str, name: str, env: str) -> tuple[Place, str]:
+    def locate(self, platform: str, name: str, env: str) -> tuple[TablePlace, str]:
         """The place of a dataset, and the last part of its name in lower case."""
-        cut = _last_part(name)
+        cut = start_of_table(name)
         place = self._by_text.get(text := (platform, env, name[:cut]))
         if place is None:
             parts, _ = split(name)
-            place = self._by_text[text] = Place(platform, env, tuple(map(str.lower, parts)))
+            place = self._by_text[text] = TablePlace(platform, env, tuple(map(str.lower, parts)))
             self.spelled[place] = min(parts, self.spelled.get(place, parts))
         return place, name[cut:].lower()
-
-
-def take_apart(urn: str) -> tuple[str, str, str]:
-    """The platform, name and environment of a URN that is known to be well formed."""
-    platform, _, rest = urn[len(DATASET_PREFIX) : -1].partition(",")
-    name, _, env = rest.rpartition(",")
-    return platform, name, env
-
-
-def place_key(urn: str) -> tuple[str, str, str]:
-    """The `key` of its place, which is much quicker to get than the place."""
-    platform, name, env = take_apart(urn)
-    return platform, env, name[: _last_part(name)].lower()
-
-
-def _last_part(name: str) -> int:
-    if "/" in name:
-        return name.rfind("/") + 1
-    return (max(name.rfind("."), name.rfind(":")) if ":" in name else name.rfind(".")) + 1
 
 
 class Namesakes:
@@ -53,13 +40,14 @@ class Namesakes:
 
     def __init__(self, described: Iterable[str], wanted: Collection[str]) -> None:
         self.places = Places()
-        self._by_name: dict[str, list[Place]] = defaultdict(list)
+        self._by_name: dict[str, list[TablePlace]] = defaultdict(list)
         self._urns: dict[str, list[str]] = defaultdict(list)
-        self._schemas: set[tuple[str, str, str]] = set()
+        self.schemas: Counter[PlaceKey] = Counter()
+        """How many described tables each place has, whatever their names."""
         for urn in described:
             platform, name, env = take_apart(urn)
-            cut = _last_part(name)
-            self._schemas.add((platform, env, name[:cut].lower()))
+            cut = start_of_table(name)
+            self.schemas[platform, env, name[:cut].lower()] += 1
             if name[cut:].lower() in wanted:
                 place, table = self.places.locate(platform, name, env)
                 self._by_name[table].append(place)
@@ -67,20 +55,19 @@ class Namesakes:
         self._index = lru_cache(None)(self._index_of)
         self._by_place = lru_cache(None)(self._by_place_of)
 
-    def has_schema(self, place: Place) -> bool:
+    def has_schema(self, place: TablePlace) -> bool:
         """Whether a described table is directly in this place."""
-        return place.key in self._schemas
+        return place.key in self.schemas
 
-    def has_database(self, place: Place) -> bool:
-        """Whether one is anywhere in the database of this place."""
+    def has_database(self, place: TablePlace) -> bool:
+        """Whether a described table is anywhere in the database of this place."""
         return place.database in self._databases
 
     @cached_property
-    def _databases(self) -> set[Place]:
-        firsts = {(platform, env, text.partition(".")[0]) for platform, env, text in self._schemas}
-        return {Place(platform, env, split(f"{text}._")[0][:1]) for platform, env, text in firsts}
+    def _databases(self) -> set[TablePlace]:
+        return {place_of(key).database for key in self.schemas}
 
-    def casings(self, place: Place, name: str) -> list[str]:
+    def casings(self, place: TablePlace, name: str) -> list[str]:
         """The described datasets that have this name in this place."""
         places = self._by_name.get(name, ())
         if len(places) == 1:
@@ -92,7 +79,7 @@ class Namesakes:
     def count(self, name: str) -> int:
         return len(self._by_name.get(name, ()))
 
-    def near(self, place: Place, name: str) -> list[Place]:
+    def near(self, place: TablePlace, name: str) -> list[TablePlace]:
         """Where the table `name` of `place` may really be."""
         if self.count(name) <= MAX_NAMESAKES:
             return self._by_name.get(name, [])
@@ -101,19 +88,19 @@ class Namesakes:
         keys = [*tails, *(("", *tail) for tail in (*tails, parts[:-1])), (*parts, "")]
         return [each for key in keys if len(found := index.get(key, ())) <= MAX_NAMESAKES for each in found]
 
-    def is_too_common(self, place: Place, name: str) -> bool:
+    def is_too_common(self, place: TablePlace, name: str) -> bool:
         """Whether so many names end as this one does that `near` leaves them out."""
         if self.count(name) <= MAX_NAMESAKES:
             return False
         return not place.parts or len(self._index(name).get(place.parts, ())) > MAX_NAMESAKES
 
-    def _by_place_of(self, name: str) -> dict[Place, list[str]]:
+    def _by_place_of(self, name: str) -> dict[TablePlace, list[str]]:
         found = defaultdict(list)
         for place, urn in zip(self._by_name[name], self._urns[name], strict=True):
             found[place].append(urn)
         return found
 
-    def _index_of(self, name: str) -> dict[tuple[str, ...], set[Place]]:
+    def _index_of(self, name: str) -> dict[tuple[str, ...], set[TablePlace]]:
         """By the last parts of a place. An empty part first means its start, and last means any schema."""
         index = defaultdict(set)
         for place in self._by_name[name]:

@@ -110,10 +110,16 @@ def _estate(common: Common, catalog: "Catalog", notes: list[str]) -> "Estate":
     from streamheal.analysis.entities import EntityCatalog
     from streamheal.analysis.estate import Estate
     from streamheal.analysis.sources import from_files, from_gms
+    from streamheal.cli.lineage import table_locations
     from streamheal.gms.client import Gms
 
     entities = EntityCatalog()
     if common.catalog_files:
-        return Estate(from_files(common.catalog_files, None, [], entities=entities), catalog.table, entities)
+        return Estate(
+            from_files(common.catalog_files, None, [], entities=entities),
+            catalog.table,
+            entities,
+            table_locations(common),
+        )
     lineage = from_gms(Gms(common.settings.datahub), notes, runs=False, entities=entities)
-    return Estate(lineage, catalog.table, entities)
+    return Estate(lineage, catalog.table, entities, table_locations(common))

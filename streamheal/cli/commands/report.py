@@ -81,7 +81,7 @@ def command(
     if as_json and as_html:
         raise click.UsageError("choose one of --json and --html")
     earlier = read_baseline(baseline) if baseline else None
-    lineage, catalog, names, notes, owners, entities_known = open_lineage(common, files, runs=runs)
+    lineage, catalog, names, notes, owners, entities_known, locations = open_lineage(common, files, runs=runs)
     top = (100 if as_json or as_html else 10) if top is None else top or None
     selection = ReportFilter(pipelines, tuple(map(spelled_out, entities)))
     with ExitStack() as stack:
@@ -97,6 +97,7 @@ def command(
             install=None if files else from_ledger(common, partial(open_install, stack), notes),
             read_owners=owners,
             entities=entities_known,
+            locations=locations,
         )
     notes += missing_targets(catalog.settings, catalog.healer)  # now, since FILES add to the catalog
     if earlier:

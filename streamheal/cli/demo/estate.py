@@ -79,10 +79,10 @@ def _dbt() -> Iterator[MetadataChangeProposalWrapper]:
 
 
 def _tableau() -> Iterator[MetadataChangeProposalWrapper]:
-    """Its recipe says DEV, and its names are in upper case."""
+    """It has Snowflake's account for the platform instance, and its names are in upper case."""
     stamps, charts = model.ChangeAuditStampsClass(), [f"urn:li:chart:(tableau,{mart})" for mart in _MARTS]
     for mart, chart in zip(_MARTS, charts, strict=True):
-        table = make_dataset_urn("snowflake", f"eu.BIKES.MART.{mart.upper()}", "DEV")
+        table = make_dataset_urn("snowflake", f"xy12345.BIKES.MART.{mart.upper()}")
         yield _write("tableau", chart, model.ChartInfoClass(mart, "", stamps, inputs=[table]))
     board = model.DashboardInfoClass("Operations", "", stamps, charts=charts)
     yield _write("tableau", "urn:li:dashboard:(tableau,operations)", board)

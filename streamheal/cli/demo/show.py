@@ -15,8 +15,8 @@ from streamheal.heal.offline import StoredMetadata
 from streamheal.lineage.locations import LOCATIONS
 from streamheal.lineage.proposal import Proposal
 from streamheal.names.display import short
-from streamheal.plan.document import evidence_lines, summary
 from streamheal.plan.plan import make_plan
+from streamheal.plan.wording import evidence_lines, summary
 from streamheal.reports.model import LineageReport
 from streamheal.reports.report import build_report
 from streamheal.reports.summary import headline, lead

@@ -1,0 +1,259 @@
+"""Harder situations, each in a database of its own: mistakes, and traps that read alike."""
+
+from dataclasses import replace
+from functools import partial
+
+from tests.support.estates.maker import Maker, Table, copy_of
+
+NEUTRAL_NAMES = ["juniper", "atlas", "kestrel", "meridian", "orion", "tundra", "willow", "falcon", "granite"]
+THREE_PARTS = ["bigquery", "snowflake", "redshift", "postgres"]
+
+
+def _new_tables(maker, platform=None, instance="", least=5, most=8):
+    place = maker.place(platform or maker.random.choice(THREE_PARTS), instance)
+    return maker.ingest(maker.tables(place, least, most))
+
+
+def _with_columns(maker):
+    return maker.random.choice(Maker.WITH_COLUMNS)
+
+
+def _neutral(maker):
+    """A name that says nothing of what it names, and that no other situation of the estate has."""
+    return maker.random.choice(NEUTRAL_NAMES) + "abcdefgh"[len(maker.estate.situations)] * 3
+
+
+def _asked(maker, names):
+    maker.estate.undecidable.update(names)
+
+
+# Mistakes that the evidence decides.
+
+
+def alias_project(maker):
+    """A BI tool reaches some tables by an alias, and others by the real project. A job may use it too."""
+    tables, alias = _new_tables(maker, "bigquery", least=7, most=10), _neutral(maker)
+    aliased = tables[2:]
+    maker.write(Maker.dashboard, tables, lambda t: replace(t, database=alias) if t in aliased else t)
+    if maker.random.random() < 0.5:
+        maker.write(Maker.exports, aliased[: maker.random.randint(1, 3)], partial(replace, database=alias))
+
+
+def alias_of_two_small_writers(maker):
+    tables, alias = _new_tables(maker, "bigquery"), _neutral(maker)
+    for tool, used in (("looker", tables[:2]), ("tableau", tables[2:4])):
+        maker.write(Maker.dashboard, used, partial(replace, database=alias), tool=tool)
+
+
+def one_run_settles_two_instances(maker):
+    """Both instances have the raw schema, and only one has the models that the same dbt run builds."""
+    raw = _new_tables(maker, "snowflake", "corp")
+    maker.ingest([replace(table, instance="eu") for table in raw])
+    models = _new_tables(maker, "snowflake", "corp")
+    maker.write(Maker.models, [*raw, *models], partial(replace, instance=""))
+
+
+def flow_names_the_instance(maker):
+    tables = _new_tables(maker, instance="emea")
+    twins = maker.ingest([replace(table, instance="apac") for table in tables])
+    for used in (tables[:3], twins[3:]):
+        flow = f"{used[0].schema}_{used[0].instance}_sync"
+        maker.write(Maker.loads, used, partial(replace, instance=""), flow=flow)
+
+
+def two_runs_of_one_tool(maker):
+    """Each run means another instance, as its columns show."""
+    tables = _new_tables(maker, instance="emea", least=6)
+    other_columns = [(t.columns[0], *(f"{each}_x" for each in t.columns[1:])) for t in tables]
+    twins = [replace(t, instance="apac", columns=each) for t, each in zip(tables, other_columns, strict=True)]
+    maker.ingest(twins)
+    for used in (tables[:3], twins[3:]):
+        maker.write(Maker.dashboard, used, partial(replace, instance=""), tool="sigma")
+
+
+def views_in_their_own_instance(maker):
+    tables = _new_tables(maker, "postgres", "emea")
+    maker.ingest([replace(table, instance="apac") for table in tables])
+    (view,) = maker.ingest([replace(tables[0], name="overview")])
+    maker.write(Maker.query_log, [tables[1], view], lambda t: t if t == view else replace(t, instance=""))
+
+
+def two_views_of_one_table(maker):
+    """Athena shows some of Glue's tables. A name on Athena means Athena's where that has it."""
+    tables = _new_tables(maker, "glue", least=7, most=10)
+    shown = maker.ingest([replace(table, platform="athena") for table in tables[:4]])
+    for view, table in zip(shown, tables, strict=False):
+        maker.add(view.urn, "upstreamLineage", copy_of(table.urn))
+    through_athena = [*shown[maker.random.randint(0, 2) :], *tables[4:]]
+    catalog = maker.random.choice(["awsdatacatalog", ""])
+    maker.write(Maker.dashboard, through_athena, partial(replace, platform="athena", database=catalog))
+    maker.write(Maker.exports, maker.random.sample(tables, 4), partial(replace, platform="hive"))
+
+
+def _folders(maker):
+    bucket = f"{maker.database()}-lake/{maker.schema()}"
+    return [replace(t, name=f"{bucket}/{t.name}") for t in maker.tables(Table("s3", "", "", "", ""), 3, 5)]
+
+
+def date_folders(maker):
+    date = maker.random.choice(["2026/12/24", "2026-12-24", "20261224/part-0.parquet", "2026/01"])
+    maker.write(Maker.exports, maker.ingest(_folders(maker)), lambda t: replace(t, name=f"{t.name}/{date}"))
+
+
+def casing_twin_at_the_target(maker):
+    tables = _new_tables(maker, "postgres")
+    maker.ingest([replace(t, schema=t.schema.title(), name=t.name.title(), columns=("Id",)) for t in tables])
+    maker.write(_with_columns(maker), tables, partial(replace, env="QA"))
+
+
+def default_schema(maker):
+    maker.write(Maker.dashboard, _new_tables(maker), partial(replace, schema="public"))
+
+
+def database_link(maker):
+    maker.write(Maker.dashboard, _new_tables(maker, "oracle"), lambda t: replace(t, name=f"{t.name}@link"))
+
+
+def small_flows_with_one_mistake(maker):
+    for table in _new_tables(maker, instance="corp"):
+        maker.write(Maker.exports, [table], partial(replace, instance=""))
+
+
+def one_table_with_its_columns(maker):
+    maker.write(Maker.dashboard, _new_tables(maker, "mssql")[:1], partial(replace, database=""))
+
+
+def one_table_of_each_instance(maker):
+    tables = [_new_tables(maker, "vertica", instance)[0] for instance in ("shop", "office")]
+    maker.write(Maker.exports, tables, partial(replace, instance=""))
+
+
+def query_log_with_dropped_tables(maker):
+    tables = _new_tables(maker, instance="corp", least=4, most=4)
+    dropped = maker.tables(tables[0], 5, 7, avoid=tables)
+    maker.write(Maker.query_log, [*tables, *dropped], partial(replace, instance=""))
+
+
+# Mistakes that are rightly a person's choice.
+
+
+def ci_schema(maker):
+    number = maker.random.randint(10, 9999)
+    spell = lambda t: replace(t, schema=f"pr_{number}_{t.schema}")  # noqa: E731
+    _asked(maker, maker.write(Maker.models, _new_tables(maker), spell))
+
+
+def another_product(maker):
+    _asked(
+        maker, maker.write(Maker.dashboard, _new_tables(maker, "redshift"), partial(replace, platform="db2"))
+    )
+
+
+def files_inside_datasets(maker):
+    spell = lambda t: replace(t, name=f"{t.name}/batch7/part-0.csv")  # noqa: E731
+    _asked(maker, maker.write(Maker.exports, maker.ingest(_folders(maker)), spell))
+
+
+def storage_paths_of_tables(maker):
+    tables, bucket = _new_tables(maker, "glue"), f"{maker.database()}-data"
+    for table in tables:
+        maker.describe(table.urn, table.columns, Location=f"s3://{bucket}/{table.name}_v1")
+    _asked(
+        maker, maker.write(Maker.exports, tables, lambda t: Table("s3", "", "", "", f"{bucket}/{t.name}_v1"))
+    )
+
+
+# Copies that were never ingested. Their names are right as they are written.
+
+
+def _copied(maker, tables):
+    """In another project, instance or environment, with nothing in the name to say so."""
+    part = maker.random.choice(["database", "instance", "env"] if tables[0].instance else ["database", "env"])
+    value = "QA" if part == "env" else _neutral(maker)
+    return [replace(table, **{part: value}) for table in tables]
+
+
+def copy_without_columns(maker):
+    tables = _new_tables(maker, instance=maker.random.choice(["", "corp"]))
+    kind = maker.random.choice([Maker.loads, Maker.exports, Maker.jobs])
+    if maker.random.random() < 0.5:
+        maker.write(kind, tables)
+    copies = _copied(maker, tables)
+    for _ in range(maker.random.randint(1, 2)):
+        maker.write(kind, copies)
+
+
+def copy_with_its_own_producer(maker):
+    """Its columns agree, and a dashboard may read it too."""
+    tables = _new_tables(maker, instance=maker.random.choice(["", "corp"]))
+    copies = _copied(maker, tables)
+    maker.write(Maker.loads, tables)
+    maker.write(Maker.models, copies)
+    if copies[0].env == "PROD" and maker.random.random() < 0.5:
+        maker.write(Maker.dashboard, copies)
+
+
+def copy_of_a_second_flow(maker):
+    """Another flow of the same tool reads the real schema by its right name."""
+    tables = _new_tables(maker)
+    maker.start("fivetran")
+    maker.job(f"check_{tables[0].schema}", "count", [tables[0].urn], [], "fivetran")
+    maker.write(Maker.loads, _copied(maker, tables), columns=True)
+
+
+def copy_that_a_report_compares(maker):
+    tables = _new_tables(maker)
+    project = _neutral(maker)
+    copies = [replace(table, database=project) for table in tables]
+    maker.write(Maker.dashboard, copies)
+    maker.start("airflow")
+    maker.job(f"compare_{tables[0].schema}", "diff", [tables[0].urn, copies[0].urn], [])
+
+
+def copy_for_tests(maker):
+    """The flow's name or the bucket that it reads says so."""
+    copies = [replace(table, env="DEV") for table in _new_tables(maker, "glue")]
+    flow, bucket = maker.random.choice([(f"{copies[0].schema}_sandbox", "files"), (None, "files-dev")])
+    source = lambda n: Table("s3", "", "", "", f"{bucket}/{copies[0].schema}/in{n}").urn  # noqa: E731
+    maker.write(Maker.loads, copies, flow=flow, source=source, columns=True)
+
+
+def copy_that_is_partly_ingested(maker):
+    copies = [replace(table, env="DEV") for table in _new_tables(maker, least=6)]
+    maker.ingest(copies[:1])
+    maker.write(Maker.dashboard, copies[1:])
+
+
+def source_named_like_its_copy(maker):
+    """A job copies MySQL tables to MariaDB, whose instance its outputs lack."""
+    tables = _new_tables(maker, "mariadb", "corp")
+    source = lambda n: replace(tables[n], platform="mysql", instance="").urn  # noqa: E731
+    maker.write(Maker.loads, tables, partial(replace, instance=""), source=source)
+
+
+def schema_of_another_instance(maker):
+    """One instance was ingested in part, and only its twin has the writer's second schema."""
+    tables = _new_tables(maker, "postgres", "emea")
+    others = maker.tables(replace(tables[0], schema=maker.schema()), 3, 3)
+    maker.ingest([replace(table, instance="apac") for table in others])
+    maker.write(Maker.exports, [*tables, *others], partial(replace, instance=""))
+
+
+def copy_with_a_telling_name(maker):
+    tables = _new_tables(maker)
+    rename = maker.random.choice(
+        [
+            lambda t: replace(t, database=f"{t.database}_legacy"),
+            lambda t: replace(t, schema=f"{t.schema}_archive"),
+            lambda t: replace(t, name=f"{t.name}_daily"),
+        ]
+    )
+    for tool in maker.random.sample(["looker", "tableau"], maker.random.randint(1, 2)):
+        maker.write(Maker.dashboard, list(map(rename, tables)), tool=tool)
+
+
+SITUATIONS = [
+    each
+    for name, each in list(globals().items())
+    if getattr(each, "__module__", None) == __name__ and not name.startswith("_")
+]
