@@ -40,6 +40,14 @@ report:
   args: []           # such as [--html, -o, /reports/lineage.html]; without -o the report is the Job's log
   existingClaim: ""  # a PersistentVolumeClaim to mount at /reports
 
+# A CronJob that runs `streamheal plan --diff --exit-code`, and so fails when the settings need a change.
+# The change is the Job's log. It needs config.datahub.server.
+plan:
+  enabled: false
+  schedule: "0 6 * * *"
+  args: []           # such as [-o, /reports/plan.yaml], for the whole new settings file
+  existingClaim: ""  # a PersistentVolumeClaim to mount at /reports
+
 # Variables from Secrets that you manage. A STREAMHEAL_* variable overrides `config`.
 secretEnv: {}
 #  STREAMHEAL_DATAHUB__TOKEN: {name: datahub-token, key: token}

@@ -276,7 +276,7 @@ def test_common_labels_are_on_every_object_and_pod_and_in_no_selector():
 
 
 def test_values_reused_from_a_release_that_lacked_the_newer_keys_still_render():
-    newer = ("settingsFile", "checkSettings", "service", "scan", "report", "envFrom", "commonLabels")
+    newer = ("settingsFile", "checkSettings", "service", "scan", "report", "plan", "envFrom", "commonLabels")
     assert render(**dict.fromkeys(newer)) == render()
 
 

@@ -35,6 +35,23 @@ def test_the_report_finds_what_is_broken_and_the_scan_heals_it(world, gms, tmp_p
     assert BROKEN in json.dumps(json.loads((tmp_path / "reports/lineage.json").read_text()))
 
 
+def test_the_plan_job_fails_until_the_settings_have_its_change(world, gms, tmp_path):
+    def run(**more):
+        config = world.raw_settings(datahub={"server": gms.url}) | {
+            "state_dir": "/var/lib/streamheal",
+            **more,
+        }
+        plan = {"enabled": True, "args": ["-o", "/reports/plan.yaml"], "existingClaim": "reports"}
+        objects = render(None, config=config, plan=plan)
+        return run_container(jobs_of(objects)["plan"], objects["ConfigMap", "streamheal"], tmp_path)
+
+    gms.model.ingest(ds("postgres:db.s.t"))
+    gms.model.write(VIEW, "upstreamLineage", lineage(ds("postgresql:db.s.t")))
+    ran = run()
+    assert (ran.returncode, "+ rewrite postgresql-to-postgres" in ran.stdout) == (3, True), ran.stderr
+    assert run(heal=yaml.safe_load((tmp_path / "reports/plan.yaml").read_text())["heal"]).returncode == 0
+
+
 def test_no_job_gets_the_services_traffic_and_each_keeps_to_the_network_policy():
     objects = render(**EVERY_OPTION)
     policy, jobs = objects["NetworkPolicy", "streamheal-jobs"]["spec"], jobs_of(objects)
