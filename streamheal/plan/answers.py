@@ -38,6 +38,10 @@ class Answers:
         self._unknown.discard(choice)
         return choice in self._rejected
 
+    def accept_too(self, choice: str) -> None:
+        """Records an answer that follows from one that the person gave."""
+        self._accepted[choice] = None
+
     def choose(self, recommendations: Mapping[str, str | None]) -> str | None:
         """The accepted one of the alternatives of one choice, given by id with their recommendations."""
         chosen = [each for each in recommendations if self.accepts(each)]

@@ -18,7 +18,7 @@ from streamheal.plan.choices import Alternative, OpenChoice, id_of, open_choices
 from streamheal.plan.given import GivenOutcome
 from streamheal.plan.kept import KeptSettings, with_always
 from streamheal.plan.model import Tie, Turned
-from streamheal.plan.review import rules_by_name, turned_rules, unneeded_rules
+from streamheal.plan.review import objection_id, rules_by_name, turned_rules, unneeded_rules
 from streamheal.plan.rewrites import PlannedRule, RuleMaker, content_of, excluding, including, named_apart
 from streamheal.plan.trial import Trial, try_settings
 from streamheal.resolve.overrides import rewrite_name
@@ -214,6 +214,8 @@ class Draft:
                 if content_of(planned.rewrite) == content_of(rule.rewrite):
                     planned.rewrite = including(planned.rewrite, rule.total.targets)
         self._add(rules)
+        for rule in rules if accepted.total.has_objection else ():  # the person has seen the objection
+            self._answers.accept_too(objection_id(rule.rewrite.name or ""))
 
     def _try_until_safe(self) -> Trial:
         """Excludes from the new rules any name that they take without evidence, or whose path they cut."""

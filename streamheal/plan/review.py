@@ -93,6 +93,11 @@ def turned_rules(estate: Estate, settings: HealSettings, run: DryRun) -> list[Tu
     ]
 
 
+def objection_id(rule_name: str) -> str:
+    """The id under which a named rule has turned, if its names seem to be meant as they are written."""
+    return short_id("meant_as_written", rule_name)
+
+
 def _identity(name: str, rules: tuple[Limits, ...]) -> object:
     """A rewrite without a name is called by its position, which changes when another one goes."""
     if not name.startswith("rewrites["):

@@ -40,6 +40,13 @@ def test_an_accepted_alternative_takes_effect_and_is_not_asked_again(plans, choi
     assert (again["undecided"], again["added"], again["turned"]) == ([], [], [])
 
 
+def test_a_choice_that_is_accepted_against_advice_is_not_brought_up_again(plans):
+    items = [*catalog("glue:db.{}"), job("fill", [], urns("glue:db.{}", env="DEV"), flow="sandbox")]
+    (choice,) = plans.json(items)["undecided"][0]["alternatives"]
+    text = plans.yaml(items, "--accept", choice["id"])
+    assert (choice["recommendation"], plans.json(items, settings=text)["turned"]) == ("reject", [])
+
+
 def test_a_rejected_alternative_is_not_asked_again_and_the_other_still_is(plans):
     ((first, second),) = ids(plans.json(TWINS))
     text = plans.yaml(TWINS, "--reject", first)
