@@ -6,12 +6,16 @@ The catalog table holds only datasets, so these are collected while the lineage 
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
 from streamheal.analysis.diagnosis import MAX_TIED, Diagnosis, Prospect
 from streamheal.analysis.model import NearMiss
+from streamheal.errors import UnreadableError
+from streamheal.lineage.edges import apply_write
 from streamheal.lineage.graph import GraphEdge
+from streamheal.lineage.locations import ENTITY_FIELDS, LOCATIONS
 from streamheal.lineage.proposal import Proposal
 from streamheal.names.display import UNKNOWN
 from streamheal.names.literals import literal_glob
@@ -64,6 +68,8 @@ class EntityCatalog:
         """Each entity that a connector has described."""
         self._removed: set[str] = set()
         self._known: set[str] = set()
+        self.named_in_patches: set[str] = set()
+        """The upstreams that patches add. A pin heals those only with `patches: heal`."""
 
     def take(self, write: Proposal) -> None:
         urn, aspect = write.entity, write.aspect if isinstance(write.aspect, dict) else {}
@@ -75,6 +81,11 @@ class EntityCatalog:
                 self._known.discard(urn)
             return
         self._known.add(urn)
+        if write.is_patch and write.aspect_name in LOCATIONS:
+            with suppress(UnreadableError):  # the dry run says where
+                self.named_in_patches.update(
+                    edge.urn for edge in apply_write({}, write) if edge.field in ENTITY_FIELDS
+                )
         if write.aspect_name in DESCRIBING_ASPECTS:
             title = aspect.get("title")
             self._titles[urn] = title if isinstance(title, str) and title else self._titles.get(urn)
@@ -129,7 +140,7 @@ class EntityCatalog:
                 holders[name, found.means, found.cause].append(literal_glob(holder))
         pins: dict[str, tuple[Pin, ...]] = {}
         for (name, real, cause), globs in holders.items():
-            pin = Pin(to=real) if cause == "case" else Pin(to=real, entity=tuple(globs))
+            pin = Pin(to=real) if cause == "case" else Pin(to=real, entity=tuple(globs), always=True)
             pins[name] = (*pins.get(name, ()), pin)
         return pins
 

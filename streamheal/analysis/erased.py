@@ -7,12 +7,23 @@ one table take turns to erase each other's edges, and what is stored looks sound
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import suppress
+from operator import attrgetter
+
+from more_itertools import chunked, map_reduce
+from msgspec.structs import replace
 
 from streamheal.analysis.model import Erasure
 from streamheal.analysis.writers import GENERATED_RUN
 from streamheal.errors import UnreadableError
+from streamheal.gms.client import Gms
 from streamheal.lineage.graph import GraphEdge, StoredLineage
 from streamheal.lineage.proposal import Proposal
+
+MAX_EARLIER_VERSIONS = 3
+"""How far back in an aspect's versions in GMS another writer is looked for."""
+
+_BATCH = 200
+_WITH_EDGES = ("upstreamLineage", "dataJobInputOutput", "chartInfo", "dashboardInfo")
 
 _Aspect = tuple[str, str]
 """An entity and the name of one of its aspects."""
@@ -46,6 +57,44 @@ def find_erasures(
             shared[about].append(write)
     found = [erasure for history in shared.values() for erasure in _replay(history, meant, standing)]
     return sorted(found, key=lambda each: (-len(each.edges), each.entity, each.aspect, each.writer))
+
+
+def history_in_gms(gms: Gms, stored: Iterable[Proposal]) -> list[Proposal]:
+    """For each stored aspect that replaced another source's: that source's write, and then the stored one.
+
+    GMS keeps the pipelineName of an aspect's first writer only, so these writes have their runId alone.
+    """
+    history: list[Proposal] = []
+    replacing = (_by_run(each) for each in stored if each.aspect_name in _WITH_EDGES and _version(each) > 1)
+    for batch in chunked(filter(source_of, replacing), _BATCH):
+        for aspect, writes in map_reduce(batch, attrgetter("aspect_name")).items():
+            history += _with_earlier_writes(gms, aspect, {write.entity: write for write in writes})
+    return history
+
+
+def _with_earlier_writes(gms: Gms, aspect: str, latest: dict[str, Proposal]) -> Iterator[Proposal]:
+    """Goes back past the versions of the same source, as its own later runs and repair's writes are."""
+    for steps in range(1, MAX_EARLIER_VERSIONS + 1):
+        versions = {urn: _version(write) - steps for urn, write in latest.items() if _version(write) > steps}
+        same_source = {}
+        for urn, entity in gms.read_versions(aspect, versions).items():
+            earlier = _by_run(
+                Proposal(urn, aspect, entity.aspects[aspect], "UPSERT", entity.system_metadata[aspect])
+            )
+            if source_of(earlier) == source_of(latest[urn]):
+                same_source[urn] = latest[urn]
+            else:
+                yield from (earlier, latest[urn])
+        latest = same_source
+
+
+def _by_run(write: Proposal) -> Proposal:
+    return replace(write, system_metadata={**write.system_metadata, "pipelineName": None})
+
+
+def _version(write: Proposal) -> int:
+    version = write.system_metadata.get("version")
+    return int(version) if isinstance(version, str) and version.isdecimal() else 1
 
 
 def _replay(

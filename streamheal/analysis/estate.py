@@ -77,6 +77,10 @@ class Estate:
         """The writes whose references are no lineage edges."""
         return starmap(Proposal, chain.from_iterable(self._related))
 
+    def all_writes(self) -> Iterator[Proposal]:
+        """Each write once. Those of one aspect are in their order."""
+        return chain(self.proposals(), (each for each in self.related() if each.aspect_name in _NOT_DRAWN))
+
     def _store(self, proposals: list[Proposal]) -> Iterator[WriteEdges]:
         for each in proposals:
             try:

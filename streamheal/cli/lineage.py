@@ -2,7 +2,7 @@
 
 import atexit
 import gc
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -10,39 +10,54 @@ from typing import NamedTuple
 import click
 
 from streamheal.analysis.entities import EntityCatalog
+from streamheal.analysis.estate import Estate
 from streamheal.analysis.matching.lookups import ReadLocations, no_locations
 from streamheal.analysis.ownership import FileOwners, ReadOwners, owners_in_gms
-from streamheal.analysis.sources import entities_in_gms, from_files, from_gms
+from streamheal.analysis.reading import EstateReader, datahub_reader
+from streamheal.analysis.sources import entities_in_gms, from_files
 from streamheal.analysis.table_locations import locations_in_files, locations_in_gms
 from streamheal.cli.catalogs import Catalog
+from streamheal.cli.ledger import open_live_install
 from streamheal.cli.options import Common
 from streamheal.errors import SettingsError
 from streamheal.gms.client import Gms
-from streamheal.lineage.proposal import Proposal
 from streamheal.settings import HealSettings
 from streamheal.wire.files import read_proposals
 
 
-class Lineage(NamedTuple):
+class OpenedLineage(NamedTuple):
     """Lineage that is still to be read, and the catalog to check it against."""
 
-    proposals: Iterator[Proposal]
+    reader: EstateReader
     catalog: Catalog
     sources: list[str]
     notes: list[str]
-    """It grows while the proposals are read."""
+    """It grows while the lineage is read."""
     owners: ReadOwners
-    """To be called once they are."""
-    entities: EntityCatalog
-    locations: ReadLocations
+    """To be called once it is."""
+
+    def read(self) -> Estate:
+        estate = self.reader.read()
+        if self.reader.lacks_ledger:
+            self.notes.append(
+                "DataHub holds references that streamheal has healed. Without the ledger they pass for what "
+                "producers wrote, so give this command the settings of the service."
+            )
+        return estate
 
 
 def open_lineage(
-    common: Common, files: Sequence[Path], *, runs: bool = False, merges: bool = False
-) -> Lineage:
+    common: Common,
+    files: Sequence[Path],
+    *,
+    runs: bool = False,
+    merges: bool = False,
+    needs_ledger: bool = False,
+) -> OpenedLineage:
     """That of `files`, or else of the --catalog files, or else what DataHub has stored.
 
     With `merges`, the catalog learns of the stubs that `files` make, as it would under `heal.stubs: merge`.
+    With `needs_ledger`, a ledger that cannot be read is an error, and not a note.
     """
     datahub, catalog_files = common.settings.datahub, common.catalog_files
     paths = files or catalog_files
@@ -65,13 +80,11 @@ def open_lineage(
         owners, learner = FileOwners(), catalog.healer(HealSettings(stubs=stubs)) if files else None
         entities = _entities_beside_files(common) if files else EntityCatalog()
         proposals = from_files(paths, learner, notes, owners, entities)
-        names = [click.format_filename(path) for path in paths]
-        return Lineage(proposals, catalog, names, notes, owners, entities, table_locations(common))
-    gms, entities = Gms(datahub), EntityCatalog()
-    proposals = from_gms(gms, notes, runs=runs, entities=entities)
-    return Lineage(
-        proposals, catalog, [gms.name], notes, partial(owners_in_gms, gms), entities, table_locations(common)
-    )
+        reader = EstateReader(proposals, catalog.healer(), entities, table_locations(common))
+        return OpenedLineage(reader, catalog, [click.format_filename(path) for path in paths], notes, owners)
+    gms, install = Gms(datahub), open_live_install(common, notes, required=needs_ledger)
+    reader = datahub_reader(gms, catalog.healer(), install, notes, runs=runs)
+    return OpenedLineage(reader, catalog, [gms.name], notes, partial(owners_in_gms, gms))
 
 
 def table_locations(common: Common) -> ReadLocations:

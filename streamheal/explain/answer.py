@@ -1,7 +1,7 @@
 """Puts together all that `explain` says of one URN."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from msgspec.structs import replace
 
@@ -12,6 +12,7 @@ from streamheal.analysis.model import Status
 from streamheal.analysis.remedies import MakeHealer
 from streamheal.catalog import Table
 from streamheal.explain.dead_ends import DeadEnds, ReadHolds
+from streamheal.explain.healed import OpenInstall, healed_edge
 from streamheal.explain.lineage import LineageReader, has_lineage
 from streamheal.explain.model import ExplainResult, Explanation, Hold, Node, TriedRule
 from streamheal.explain.tried import missing_target, rules_tried
@@ -46,6 +47,7 @@ class AnswerSources:
     make_healer: MakeHealer
     lineage: LineageReader | None
     holds: ReadHolds
+    open_install: OpenInstall
     scans: bool
     """Whether to search the whole table for near misses."""
     estate: Estate | None = None
@@ -135,4 +137,7 @@ def _tree(
 ) -> Node:
     writer = Proposal(question.entity, "", None, system_metadata={"pipelineName": question.pipeline})
     dead_ends = DeadEnds(sources.make_healer, settings, sources.diagnoser, sources.holds, sources.estate)
-    return Walk(lineage, dead_ends, question.depth).tree(start, writer)
+    healed = partial(
+        healed_edge, open_install=sources.open_install, healer=sources.make_healer(settings.heal)
+    )
+    return Walk(lineage, dead_ends, healed, question.depth).tree(start, writer)

@@ -27,6 +27,8 @@ class UpstreamLink(NamedTuple):
 
     urn: str
     write: Proposal
+    output: str | None = None
+    """Where `urn` is a job that writes the dataset: the URN by which `write` names that dataset."""
 
 
 @dataclass
@@ -153,7 +155,7 @@ def upstreams(lineage: LineageReader, urn: str) -> list[UpstreamLink]:
     entity = lineage.entities([urn]).get(urn)
     jobs = lineage.entities(sorted(lineage.jobs_near(urn))) if urn.startswith(DATASET_PREFIX) else {}
     return (entity.links() if entity else []) + [
-        UpstreamLink(job, output.write)
+        UpstreamLink(job, output.write, urn)
         for job, found in jobs.items()
         if not found.removed
         for output in found.links(outputs=True)

@@ -76,6 +76,17 @@ class DeadEnd(Struct, frozen=True):
     tried: tuple[TriedRule, ...] = ()
 
 
+class HealedEdge(Struct, frozen=True):
+    """The edge to a node stands only because streamheal healed it."""
+
+    original: str
+    """The name that its producer wrote. For a carried edge, the stub on which it was written."""
+    rule: str | None
+    source: str | None
+    """The rewrite, the pin or the rename that decided it."""
+    is_carried: bool = False
+
+
 class Node(Struct):
     """One entity or name in the tree. Above a wrong name, the tree goes on from the dataset that it means."""
 
@@ -88,6 +99,7 @@ class Node(Struct):
     """Whether its upstreams stand elsewhere in the tree."""
     is_cut: bool = False
     """Whether a limit left some of its upstreams out."""
+    healed: HealedEdge | None = None
     upstreams: list["Node"] = []  # msgspec copies an empty default
 
 

@@ -11,7 +11,16 @@ from streamheal.analysis.causes import describe
 from streamheal.analysis.model import JSON_VERSION, Status
 from streamheal.analysis.remedies import settings_text
 from streamheal.explain.dead_ends import redo_command, target_advice
-from streamheal.explain.model import DeadEnd, ExplainResult, Explanation, Hold, Node, RuleResult, TriedRule
+from streamheal.explain.model import (
+    DeadEnd,
+    ExplainResult,
+    Explanation,
+    HealedEdge,
+    Hold,
+    Node,
+    RuleResult,
+    TriedRule,
+)
 from streamheal.explain.tried import missing_target
 from streamheal.explain.walk import nodes_of
 from streamheal.names.display import counted, short, visible
@@ -95,6 +104,8 @@ def _tree(node: Node, numbers: dict[_Group, int], start: str = "", indent: str =
     line = Text.assemble((start, "dim"), (alias * node.is_alias, "yellow"), short(node.urn))
     if node.title:
         line.append(f'  "{visible(node.title)}"')
+    if node.healed:
+        line.append(f"  ({_healed(node.healed)})", "green")
     if end := node.dead_end:
         colour = "dim" if end.cause == _MAY_BE_SOUND else "red"
         line.append(f"  [{numbers[_group(end)]}] {end.title}", colour)
@@ -105,6 +116,12 @@ def _tree(node: Node, numbers: dict[_Group, int], start: str = "", indent: str =
     for each in node.upstreams:
         branch, stem = ("└─ ", "   ") if each is node.upstreams[-1] else ("├─ ", "│  ")
         yield from _tree(each, numbers, indent + branch, indent + stem)
+
+
+def _healed(edge: HealedEdge) -> str:
+    how = "carried from" if edge.is_carried else "healed from"
+    rule = ", ".join(filter(None, (edge.rule, edge.source)))
+    return f"{how} {short(edge.original)}" + (f", by {visible(rule)}" if rule else "")
 
 
 def _dead_ends(number: int, nodes: list[Node]) -> Iterator[Text]:

@@ -1,11 +1,13 @@
 """Walks upstream from one entity, nearest first, and marks where the lineage ends."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+
+from msgspec.structs import replace
 
 from streamheal.explain.dead_ends import DeadEnds, dead_end
 from streamheal.explain.lineage import LineageReader, UpstreamLink, upstreams
-from streamheal.explain.model import DeadEnd, Node
+from streamheal.explain.model import DeadEnd, HealedEdge, Node
 from streamheal.lineage.proposal import Proposal
 from streamheal.names.urns import DATASET_PREFIX
 
@@ -15,7 +17,14 @@ MAX_NODES = 500
 class Walk:
     """Builds one tree. It opens each entity once, so a cycle ends."""
 
-    def __init__(self, lineage: LineageReader, dead_ends: DeadEnds, max_depth: int) -> None:
+    def __init__(
+        self,
+        lineage: LineageReader,
+        dead_ends: DeadEnds,
+        healed: Callable[[UpstreamLink], HealedEdge | None],
+        max_depth: int,
+    ) -> None:
+        self._healed = healed
         self._lineage = lineage
         self._dead_ends = dead_ends
         self._max_depth = max_depth
@@ -59,7 +68,9 @@ class Walk:
         room = self._room if may_grow else 0
         kept = list(links.values())[:room]
         self._lineage.entities([link.urn for link in kept if not link.urn.startswith(DATASET_PREFIX)])
-        node.upstreams = [*map(self._node, kept), *aliases][:room]
+        node.upstreams = [*(replace(self._node(link), healed=self._healed(link)) for link in kept), *aliases][
+            :room
+        ]
         node.is_cut = len(node.upstreams) < len(links) + len(aliases)
         self._room -= len(node.upstreams)
         self._opened.update(names if node.upstreams else ())

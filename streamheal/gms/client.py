@@ -185,14 +185,14 @@ class Gms:
 
     def read(self, urns: Iterable[str], aspects: Sequence[str]) -> dict[str, Entity]:
         """Reads from GMS's database, not its index. An entity with none of the aspects is left out."""
-        found: dict[str, Entity] = {}
-        for kind, of_kind in map_reduce(urns, lambda urn: entity_type(urn) or "dataset").items():
-            for some in chunked(of_kind, _READ_BATCH):
-                path = f"/openapi/v3/entity/{kind}/batchGet?systemMetadata=true"
-                wanted = [{"urn": urn, **{name: {} for name in aspects}} for urn in some]
-                entities = self._entities(self._call(path, wanted, BATCH_GET))
-                found.update((entity.urn, entity) for entity in entities if entity.aspects)
-        return found
+        return self._batch_get({"urn": urn, **{name: {} for name in aspects}} for urn in urns)
+
+    def read_versions(self, aspect: str, versions: Mapping[str, int]) -> dict[str, Entity]:
+        """Reads an earlier version of one aspect of each entity. One that retention removed is left out."""
+        return self._batch_get(
+            {"urn": urn, aspect: {"headers": {"If-Version-Match": str(version)}}}
+            for urn, version in versions.items()
+        )
 
     def scroll(
         self,
@@ -262,6 +262,15 @@ class Gms:
         if _dig(config, "noCode") != "true":
             raise RefusedError(f"{self.name} does not answer as GMS does: is datahub.server the web UI?")
         return config
+
+    def _batch_get(self, wanted: Iterable[dict[str, Any]]) -> dict[str, Entity]:
+        found: dict[str, Entity] = {}
+        for kind, of_kind in map_reduce(wanted, lambda each: entity_type(each["urn"]) or "dataset").items():
+            for some in chunked(of_kind, _READ_BATCH):
+                path = f"/openapi/v3/entity/{kind}/batchGet?systemMetadata=true"
+                entities = self._entities(self._call(path, some, BATCH_GET))
+                found.update((entity.urn, entity) for entity in entities if entity.aspects)
+        return found
 
     def _entities(self, answer: Any) -> list[Entity]:
         entities = []

@@ -153,7 +153,7 @@ def _given(
     for edge, entry in edges_of(stub.aspect_name, stub.aspect).items():
         writer = stub.authors.of(edge.urn)
         merge = merged[writer.pipeline]
-        if merge.merged_into != real.entity or (_has_moved_on(writer, real) and not is_named):
+        if merge.merged_into != real.entity or (has_moved_on(writer, real) and not is_named):
             continue
         context = resolver.overrides.context(writer.pipeline, stub.entity)
         ends = [resolver.resolve(urn, context) for urn in (edge.urn, edge.downstream) if urn]
@@ -167,7 +167,7 @@ def _given(
     return given, not any(each.is_unsettled for each in found)
 
 
-def _has_moved_on(writer: WrittenBy, real: Written) -> bool:
+def has_moved_on(writer: WrittenBy, real: Written) -> bool:
     """Whether the recipe was fixed: it began to write the real dataset after its last run on the stub."""
     last = real.authors.last
     first = real.authors.first.get(writer.pipeline or "", last)

@@ -21,8 +21,9 @@ from streamheal.plan.model import Tie, Turned
 from streamheal.plan.review import objection_id, rules_by_name, turned_rules, unneeded_rules
 from streamheal.plan.rewrites import PlannedRule, RuleMaker, content_of, excluding, including, named_apart
 from streamheal.plan.trial import Trial, try_settings
-from streamheal.resolve.overrides import rewrite_name
+from streamheal.resolve.overrides import Overrides, rewrite_name
 from streamheal.settings import HealSettings
+from streamheal.settings.heal import Pin
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +49,7 @@ class Draft:
         """The new rewrites."""
         self.known: list[PlannedRule] = []
         """The given rewrites that the evidence would write just so."""
-        self.pins: dict[str, str] = {}
+        self.pins: dict[str, str | tuple[Pin, ...]] = {}
         self.choices: list[OpenChoice] = []
         self.ties: list[Tie] = []
         self.turned: list[Turned] = []
@@ -68,6 +69,7 @@ class Draft:
             self._add(rule for rule in rules if not self._answers.rejects(id_of(rule.total)))
         questions = [Question("contradicts_settings", (each,)) for each in contradicted]
         self._ask([*self._open_questions(given), *questions], given)
+        self._pin_entities(given)
         tried = self._try_until_safe()
         # Last, since the rules decide what it heals. It moves no edge, so the dry run stands.
         if names := names_that_need_related(self._estate, self._make_healer, tried.settings):
@@ -202,6 +204,22 @@ class Draft:
                     self.pins[name] = ids[chosen]
                 elif ids or not datasets:
                     self.ties.append(Tie(name, list(ids.values()), list(ids)))
+
+    def _pin_entities(self, given: GivenOutcome) -> None:
+        """Pins the wrong names of jobs, charts and dashboards. The given pins of a name stay in front."""
+        entities, kept = self._estate.entities, self.kept.heal
+        pinned, overrides = kept.pinned(), Overrides(kept)
+        unpinned = [
+            (name, holder)
+            for name, holder in self._estate.stored.other_edges()
+            if not (overrides.pin(name, overrides.context(None, holder)) or given.forbids([name]))
+        ]
+        for name, pins in entities.pins(unpinned).items():
+            if not any(pin.pipeline for pin in pinned.get(name, ())):
+                every = (*pinned.get(name, ()), *pins)
+                self.pins[name] = pins[0].to if every == (Pin(to=pins[0].to),) else every
+                if name in entities.named_in_patches:
+                    self.needs["patches"] += 1
 
     def _accept(self, accepted: Alternative, given: GivenOutcome) -> None:
         """An accepted choice takes effect, so whatever would keep its names from its rules gives way."""

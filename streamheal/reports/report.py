@@ -1,27 +1,25 @@
 """Surveys lineage and adds it up."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Container, Mapping
 from datetime import UTC, datetime
-from itertools import chain
 
 from msgspec.structs import replace
 
 from streamheal.analysis.causes import FAILURES
 from streamheal.analysis.dry_run import dry_run
-from streamheal.analysis.entities import EntityCatalog
-from streamheal.analysis.erased import find_erasures
+from streamheal.analysis.erased import find_erasures, history_in_gms
 from streamheal.analysis.estate import Estate
 from streamheal.analysis.health import measure_health
-from streamheal.analysis.matching.lookups import ReadLocations, no_locations
-from streamheal.analysis.model import JSON_VERSION, Status
+from streamheal.analysis.model import JSON_VERSION, Erasure, Status
 from streamheal.analysis.ownership import ReadOwners
+from streamheal.analysis.reading import EstateReader
 from streamheal.analysis.related import count_related
 from streamheal.analysis.remedies import MakeHealer
 from streamheal.analysis.survey import ReferenceSurvey
 from streamheal.analysis.wholeness import EdgeCounter
-from streamheal.catalog import Table
 from streamheal.errors import SettingsError, TryAgainError
-from streamheal.heal.flow import History, Outcome
+from streamheal.heal.flow import Outcome
+from streamheal.lineage.graph import GraphEdge, StoredLineage
 from streamheal.lineage.locations import RELATED
 from streamheal.lineage.proposal import Proposal
 from streamheal.names.display import counted, writer_name
@@ -37,7 +35,7 @@ from streamheal.reports.model import (
 from streamheal.reports.owners import WriterEntities, owners_of
 from streamheal.reports.selection import selects
 from streamheal.reports.tally import Tally
-from streamheal.reports.work import Install, WorkDone
+from streamheal.reports.work import WorkDone
 from streamheal.settings import HealSettings
 from streamheal.wire.scratch import scratch_database
 
@@ -45,35 +43,27 @@ _EVERYTHING = ReportFilter()
 
 
 def build_report(
-    lineage: Iterable[Proposal],
-    table: Table,
+    estate: Estate,
+    reader: EstateReader,
     make_healer: MakeHealer,
-    settings: HealSettings,
     *,
     sources: list[str],
     notes: list[str],
     top: int | None,
     selection: ReportFilter = _EVERYTHING,
-    install: Install | None = None,
     read_owners: ReadOwners | None = None,
-    entities: EntityCatalog | None = None,
-    locations: ReadLocations = no_locations,
 ) -> LineageReport:
-    """`notes` may grow while `lineage` is read. Raises SettingsError if `selection` leaves nothing."""
-    holders, work = WriterEntities(), None
-    if install:  # a carried edge is stored under another writer's name, so this needs all of the lineage
-        estate = Estate(lineage, table, entities, locations)
-        work = WorkDone(estate, table, install).summary(make_healer, settings, selection, holders, top)
-        lineage = chain(estate.proposals(), estate.related())
+    """`estate` is what `reader` has read. Raises SettingsError if `selection` leaves nothing of it."""
+    settings, undone, holders, work = reader.healer.settings, reader.undone, WriterEntities(), None
+    if reader.install:
+        work = WorkDone(estate, reader, reader.install).summary(make_healer, selection, holders, top)
     if selection != _EVERYTHING:
-        estate = Estate(filter(selects(selection), lineage), table, entities, locations)
-        if not (any(estate.proposals()) or any(estate.related()) or (work and work.total)):
+        estate = reader.narrowed(estate, selects(selection, estate))
+        if not (any(estate.all_writes()) or (work and work.total)):
             raise SettingsError(
                 "no lineage matches --pipeline and --entity: a report without them has the names"
             )
-    elif not install:
-        estate = Estate(lineage, table, entities, locations)
-    undone = (install or History()).undone
+    stored = reader.today or estate.stored
     with scratch_database() as database:
         survey, tally = ReferenceSurvey(estate, make_healer, settings), Tally(database, top)
 
@@ -86,17 +76,17 @@ def build_report(
 
         run = dry_run(estate, make_healer(settings), count, undone=undone)
         counter = EdgeCounter(estate, run.moves)
-        today, table_edges, column_edges = measure_health(estate, run, estate.stored)
-        writers = faults(estate)
-        dashboards = lost_dashboards(estate, counter, estate.edges, estate.stored.other_edges())
-        erased = find_erasures(estate.proposals, counter.meant, run.stored.table_edges())
+        today, table_edges, column_edges = measure_health(estate, run, stored)
+        edges, other_edges = _edges_today(estate, stored, counter.meant, is_narrowed=selection != _EVERYTHING)
+        writers, dashboards = faults(estate), lost_dashboards(estate, counter, edges, other_edges)
+        erased = _erasures(estate, reader, counter.meant, run.stored.table_edges(), notes)
         links = estate.entities.broken(run.stored.other_edges()).values()
         report = LineageReport(
             version=JSON_VERSION,
             created=datetime.now(UTC).isoformat(timespec="seconds"),
             sources=sources,
             notes=notes,
-            datasets=table.size,
+            datasets=reader.healer.table.size,
             aspects=run.aspects,
             unreadable_aspects=run.unreadable,
             totals=tally.totals(),
@@ -112,7 +102,7 @@ def build_report(
             column_edges=column_edges,
             writers=Faults(len(writers), writers[:top]),
             dashboards=Dashboards(len(dashboards), dashboards[:top]),
-            breaks=largest_breaks(estate.edges, counter.meant),
+            breaks=largest_breaks(edges, counter.meant),
             related=count_related(estate, make_healer, settings, undone),
             all_unresolved=tally.all_unresolved(),
             selection=selection,
@@ -127,6 +117,40 @@ def build_report(
     except TryAgainError as error:
         notes.append(f"Owners are left out: {error}")
         return report
+
+
+def _edges_today(
+    estate: Estate, stored: StoredLineage, meant: Mapping[str, str], *, is_narrowed: bool
+) -> tuple[Collection[GraphEdge], Collection[GraphEdge]]:
+    """The table edges and the other edges that are stored. A narrowed report has those of its entities."""
+    if stored is estate.stored:
+        return estate.edges, stored.other_edges()
+    if not is_narrowed:
+        return stored.table_edges(), stored.other_edges()
+    own = {urn for write in estate.proposals() for urn in (write.entity, meant.get(write.entity))}
+    edges = {edge for edge in stored.table_edges() if not own.isdisjoint(edge)}
+    return edges, {edge for edge in stored.other_edges() if edge[1] in own}
+
+
+def _erasures(
+    estate: Estate,
+    reader: EstateReader,
+    meant: Mapping[str, str],
+    standing: Container[GraphEdge],
+    notes: list[str],
+) -> list[Erasure]:
+    """Files hold each write. DataHub holds the last one, and is asked for the one before."""
+    if reader.gms is None:
+        return find_erasures(estate.proposals, meant, standing)
+    in_estate = {write.entity for write in estate.proposals()}
+    try:
+        history = history_in_gms(
+            reader.gms, (write for write in reader.stored() if write.entity in in_estate)
+        )
+    except TryAgainError as error:
+        notes.append(f"Erased edges are left out: {error}")
+        return []
+    return find_erasures(lambda: history, meant, standing)
 
 
 def objections(report: LineageReport) -> list[str]:

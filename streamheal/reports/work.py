@@ -7,28 +7,27 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import chain
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from more_itertools import map_reduce
 from msgspec.structs import replace
 
 from streamheal.analysis.advice.advisor import Advisor
+from streamheal.analysis.as_written import Install, known_to
 from streamheal.analysis.causes import cause_of_rule
 from streamheal.analysis.diagnosis import status_of
 from streamheal.analysis.estate import Estate
 from streamheal.analysis.model import Status
+from streamheal.analysis.reading import EstateReader
 from streamheal.analysis.remedies import MakeHealer
-from streamheal.analysis.writers import connector_of, writer_of
-from streamheal.catalog import Table
+from streamheal.analysis.writers import connector_of
 from streamheal.errors import UnreadableError
 from streamheal.heal import Healer, Resolution, Rewrite
 from streamheal.heal.carrying import can_be_carried
 from streamheal.heal.flow import examine
 from streamheal.heal.origins import Provenance, target
-from streamheal.heal.restoring import restore
-from streamheal.heal.rewriter import HeldPairs
+from streamheal.ledger.records import Stored
 from streamheal.lineage.locations import LOCATIONS, RELATED
 from streamheal.lineage.proposal import Proposal
 from streamheal.lineage.references import references
@@ -42,17 +41,7 @@ from streamheal.resolve.overrides import pin_name, rename_name, rewrite_name
 from streamheal.settings import HealSettings
 
 _COLUMN_UPSTREAMS, _COLUMN_DOWNSTREAMS = "fineGrainedLineages.upstreams", "fineGrainedLineages.downstreams"
-_EVERY_SCOPE = {"same_platform": True, "downstream": True, "related": True}
-
-
-class Install(Protocol):
-    """What the ledger of a live install knows of the aspects that DataHub has stored."""
-
-    def provenance(self, stored: Proposal) -> Provenance:
-        """How it differs from what its producers wrote. Raises UnreadableError if it has the wrong shape."""
-
-    def undone(self, stored: Proposal) -> HeldPairs:
-        """The rewrites that an undo holds back in it."""
+_EVERY_SCOPE = {"same_platform": True, "downstream": True, "related": True, "patches": "heal"}
 
 
 class _Mistake(NamedTuple):
@@ -75,31 +64,30 @@ class _Row:
 
 
 class WorkDone:
-    """Goes through an estate that was read from DataHub, beside the ledger."""
+    """Goes through the aspects that DataHub has stored, beside the ledger."""
 
-    def __init__(self, estate: Estate, table: Table, install: Install) -> None:
+    def __init__(self, estate: Estate, reader: EstateReader, install: Install) -> None:
+        """`estate` is what `reader` has read: the lineage as its producers wrote it."""
         self._estate = estate
-        self._table = table
+        self._reader = reader
         self._install = install
+        self._advisor = Advisor(estate)
 
     def summary(
-        self,
-        make_healer: MakeHealer,
-        settings: HealSettings,
-        selection: ReportFilter,
-        holders: WriterEntities,
-        top: int | None,
+        self, make_healer: MakeHealer, selection: ReportFilter, holders: WriterEntities, top: int | None
     ) -> Work:
         """`holders` is told the entities of each writer."""
         rows: dict[_Mistake, _Row] = {}
-        is_selected, healer = selects(selection), make_healer(settings)
-        for stored, origins in self._with_origins(self._estate.proposals()):
-            if not origins or self._is_merged(stored, healer):  # its edges count where they are carried to
+        is_selected, healer = selects(selection, self._estate), self._reader.healer
+        for stored in self._reader.stored():
+            known = known_to(self._install, stored)
+            # The edges of a merged stub count where they are carried to.
+            if not (known and known.provenance) or self._is_merged(stored, healer):
                 continue
-            for origin, is_column in _edges_held_up(stored, origins):
-                write = _write_of(origin, stored)
+            for origin, is_column in _edges_held_up(stored, known.provenance):
+                write = _write_of(origin, known)
                 if is_selected(write) or is_selected(replace(write, entity=stored.entity)):
-                    mistake = _Mistake(writer_of(write).name, _cause(origin), origin.source)
+                    mistake = _Mistake(self._estate.writer_of(write).name, _cause(origin), origin.source)
                     row = rows.setdefault(mistake, _Row(connector_of(write), stored.entity))
                     row.table_edges += not is_column
                     row.column_edges += is_column
@@ -111,7 +99,7 @@ class WorkDone:
             sum(row.column_edges for row in rows.values()),
             len(ranked),
             [self._held_up(each, rows[each]) for each in ranked[:top]],
-            self._unused_rules(make_healer, settings),
+            self._unused_rules(make_healer, healer.settings),
         )
 
     def _is_merged(self, stored: Proposal, healer: Healer) -> bool:
@@ -130,16 +118,9 @@ class WorkDone:
         if not (wrong and real):
             return "spell each column as its table's schema does"
         if mistake.cause != RENAME:
-            writers = [each for each in self._as_written.mentions.doubtful if each.name == mistake.writer]
-            return Advisor(self._as_written).fix(writers, connector, {before: after})
+            writers = [each for each in self._estate.mentions.doubtful if each.name == mistake.writer]
+            return self._advisor.fix(writers, connector, {before: after})
         return f"write `{short(after)}` in place of `{short(before)}`, and so on"
-
-    @cached_property
-    def _as_written(self) -> Estate:
-        """The estate as it would be without streamheal, whose evidence tells what each recipe gets wrong."""
-        return Estate(
-            (_restored(*each) for each in self._with_origins(self._estate.proposals())), self._table
-        )
 
     def _unused_rules(self, make_healer: MakeHealer, settings: HealSettings) -> list[str]:
         """Those that decide no reference as its producer wrote it, in any scope, held back or not.
@@ -161,19 +142,12 @@ class WorkDone:
                     if pin.name not in used and status_of(healer.resolve(to)) is Status.UNRESOLVED:
                         used.add(pin.name)
 
-        for stored, origins in self._with_origins(chain(self._estate.proposals(), self._estate.related())):
+        for write in self._estate.all_writes():
             with suppress(UnreadableError):  # the dry run says where
-                healed = examine(_restored(stored, origins), healer, learns=False).healed
+                healed = examine(write, healer, learns=False).healed
                 note(healed.resolutions if healed else ())
-            writes = {stored.entity: stored} | {
-                each.stub: _write_of(each.as_rewrite(), stored) for each in origins.carried
-            }
-            if settings.merges_stubs:
-                note(
-                    healer.merged_into(urn, w.pipeline)
-                    for urn, w in writes.items()
-                    if urn.startswith(DATASET_PREFIX)
-                )
+            if settings.merges_stubs and write.entity.startswith(DATASET_PREFIX):
+                note([healer.merged_into(write.entity, write.pipeline)])
         names = [
             *(rule for rule in settings.rules if rule != "case"),
             *(rewrite_name(index, rule) for index, rule in enumerate(settings.rewrites)),
@@ -181,17 +155,6 @@ class WorkDone:
             *map(rename_name, settings.renames),
         ]
         return [name for name in names if name not in used]
-
-    def _with_origins(self, aspects: Iterable[Proposal]) -> Iterator[tuple[Proposal, Provenance]]:
-        for stored in aspects:
-            try:
-                yield stored, self._install.provenance(stored)
-            except UnreadableError:  # the dry run says where
-                continue
-
-
-def _restored(stored: Proposal, origins: Provenance) -> Proposal:
-    return replace(stored, aspect=restore(stored.aspect_name, stored.aspect, origins))
 
 
 def _edges_held_up(stored: Proposal, origins: Provenance) -> Iterator[tuple[Rewrite, bool]]:
@@ -206,7 +169,9 @@ def _edges_held_up(stored: Proposal, origins: Provenance) -> Iterator[tuple[Rewr
     edges: dict[object, list[Rewrite | None]] = defaultdict(list)
     for slot in references(name, stored.aspect):
         path, scope, urn = slot
-        if path != _COLUMN_DOWNSTREAMS:  # a job may hold one edge in two lists
+        if (
+            path != _COLUMN_DOWNSTREAMS and not locations[path].entities
+        ):  # a job may hold one edge in two lists
             origin = moved.get(slot) or (by_scope.get(scope) if path == _COLUMN_UPSTREAMS else None)
             edges[locations[path].downstream, scope, urn].append(origin)
     for first, *others in edges.values():
@@ -214,13 +179,14 @@ def _edges_held_up(stored: Proposal, origins: Provenance) -> Iterator[tuple[Rewr
             yield first, locations[first.field].columns
 
 
-def _write_of(origin: Rewrite, stored: Proposal) -> Proposal:
-    """A carried edge was written on its stub, and by the stub's writer."""
-    if CARRIED not in rules_in(origin.rule):
-        return stored
-    pipeline, run = origin.written_by or (None, None)
+def _write_of(origin: Rewrite, stored: Stored) -> Proposal:
+    """Stands for the write that named the reference. A carried edge was written on its stub."""
+    writer = stored.authors.of(origin.before)
+    entity, (pipeline, run) = stored.entity, (writer.pipeline, writer.run)
+    if CARRIED in rules_in(origin.rule):
+        entity, (pipeline, run) = origin.before, origin.written_by or (None, None)
     return Proposal(
-        origin.before, stored.aspect_name, None, system_metadata={"pipelineName": pipeline, "runId": run}
+        entity, stored.aspect_name, None, system_metadata={"pipelineName": pipeline, "runId": run}
     )
 
 

@@ -76,9 +76,14 @@ def test_a_name_in_turkish_lower_case_is_offered(plans, real, written):
 
 @pytest.mark.parametrize(
     ("real", "written"),
-    [("hive:a%2Fb.t", "hive:a/b.t"), ("hive:a/b.t", "hive:a%2Fb.t"), ("mysql:d.t", "mysql:d.t ")],
+    [
+        ("hive:a%2Fb.t", "hive:a/b.t"),
+        ("hive:a/b.t", "hive:a%2Fb.t"),
+        ("mysql:d.t", "mysql:d.t "),
+        ("mysql:d.a%2Cb", "mysql:d.a,b"),
+    ],
 )
-def test_a_plan_mends_an_escaped_slash_and_a_trailing_space(plans, real, written):
+def test_a_plan_mends_an_escaped_slash_a_trailing_space_and_a_bare_comma(plans, real, written):
     items = [*described(real), chart(ds(written))]
     assert by_name(report_of(plans, items)["causes"]) == {"quotes": {"unresolved": 1}}
     assert plans.sources(items) == {ds(real)}

@@ -67,6 +67,26 @@ def test_a_pin_heals_it(plans, target, written, holder, cause, patch):
     assert by_name(report_of(plans, items, settings)["causes"]) == {"pin": {"healable": 1}}
 
 
+@pytest.mark.parametrize("patch", [False, True])
+@pytest.mark.parametrize(("target", "written", "holder", "cause"), MENDABLE)
+def test_a_plan_proposes_the_pin_and_a_second_plan_changes_nothing(
+    plans, target, written, holder, cause, patch
+):
+    items = [*real(target), names(holder, written, patch=patch)]
+    planned = plans.yaml(items)
+    assert by_name(report_of(plans, items, planned)["causes"]) == {"pin": {"healable": 1}}
+    assert plans.run("plan", items, "--diff", "--exit-code", settings=planned).exit_code == 0
+
+
+def test_the_pin_of_a_dev_name_leaves_a_dev_job_that_uses_it_alone(plans):
+    dev, sandbox = task("Billing", "sum", "DEV"), task("Try", "it", "DEV")
+    items = [*real(SUM), names(MAIL, dev)]
+    later = [*items, *real(dev), names(sandbox, dev)]
+    healed = json.loads(plans.run("heal", later, settings=plans.yaml(items)).stdout)
+    upstreams = {each["entityUrn"]: each["aspect"]["json"].get("inputDatajobs") for each in healed}
+    assert (upstreams[MAIL], upstreams[sandbox]) == ([SUM], [dev])
+
+
 @pytest.mark.parametrize(
     ("catalog", "written", "holder", "cause"),
     [

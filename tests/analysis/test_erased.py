@@ -64,3 +64,17 @@ def test_the_report_no_longer_says_that_nothing_is_broken(plans, arguments):
     assert "none is broken" not in text
     for part in ("1 edge was erased by another writer", "log erased what dbt wrote", "hive:d.a"):
         assert part in text
+
+
+def test_from_datahub_the_earlier_version_tells_them(streamheal, gms):
+    def erased_after(source, day, *urns):
+        metadata = {"pipelineName": source, "runId": f"{source}-2026_01_0{day}-02_00_00"}
+        gms.model.write(TABLE, "upstreamLineage", lineage(*urns), system_metadata=metadata)
+        report = json.loads(
+            streamheal("report", "--json", env={"STREAMHEAL_DATAHUB__SERVER": gms.url}).stdout
+        )
+        return [(row["writer"], row["erased_by"], row["edges"]) for row in report["erased"]["rows"]]
+
+    assert erased_after("dbt", 1, A, C) == erased_after("dbt", 2, A) == []
+    assert erased_after("hive", 2, B) == erased_after("hive", 3, B, C) == [("dbt", "hive", [[A, TABLE]])]
+    assert erased_after("hive", 4, A, B) == []

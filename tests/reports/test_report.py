@@ -4,11 +4,11 @@ import threading
 
 import pytest
 
+from streamheal.analysis.reading import EstateReader
 from streamheal.analysis.sources import from_files
 from streamheal.catalog import Table
 from streamheal.heal import Healer
 from streamheal.reports.report import build_report, objections
-from streamheal.settings import HealSettings
 from tests.support.metadata import CHART, JOB, VIEW, col, ds, item, lineage, schema
 from tests.support.reports import Reports, by_name, chart
 
@@ -165,8 +165,9 @@ def test_the_gate_fails_on_what_stays_broken_and_still_writes_the_report(reports
 
 def test_the_gate_does_not_take_an_incomplete_catalog_for_health(reports):
     table, found = Table(), from_files([reports.write("lineage.json", [chart(MISSING)])], None, [])
+    reader = EstateReader(found, Healer(table))
     report = build_report(
-        found, table, lambda settings: Healer(table, settings), HealSettings(), sources=[], notes=[], top=1
+        reader.read(), reader, lambda settings: Healer(table, settings), sources=[], notes=[], top=1
     )
     assert objections(report) == ["1 failed look-up"]
 

@@ -42,12 +42,13 @@ def test_it_shows_the_edges_held_up_and_does_not_promise_to_heal_what_is_undone(
         return json.loads(streamheal("report", "--json", *arguments, *config).stdout)
 
     assert (report()["work"], world.partitions("ledger")) == (None, [])
+    healable = report()["totals"]["healable"]
     with on_kafka(gms.model, world) as datahub:
         streamheal("repair", "scan", "--apply", *config)
         eventually(lambda: graph(datahub) >= {(TOPIC, ORDERS), *((urn, CHART) for urn in TABLES)})
         found = report()
         work, (bi, dbt) = found["work"], found["work"]["rows"]
-        assert (found["totals"]["healable"], work["table_edges"], work["column_edges"]) == (0, 4, 1)
+        assert (found["totals"]["healable"], work["table_edges"], work["column_edges"]) == (healable, 4, 1)
         assert (bi["writer"], bi["source"], bi["table_edges"]) == ("bi", "add-eu", 3)
         assert "platform_instance_map.postgres: eu" in bi["fix"]
         assert (dbt["writer"], dbt["before"], dbt["after"]) == ("dbt", STUB, ORDERS)
@@ -77,7 +78,7 @@ def test_it_does_not_promise_to_heal_a_related_reference_that_is_undone(world, g
     assert counts() == (0, 1, 0)
     with on_kafka(gms.model, world):
         streamheal("repair", "scan", "--apply", *config)
-        assert counts() == (1, 0, 0)
+        assert counts() == (0, 1, 0)
         streamheal("undo", "--since", "1h", "--apply", *config)
     assert counts() == (0, 0, 1)
 

@@ -193,6 +193,11 @@ class DataHubModel:
                 for name in written:
                     self._roll_back_aspect(urn, name, run_id)
 
+    def earlier_version(self, urn, name, version):
+        """The aspect and its systemMetadata in a version that a later one has replaced, or None."""
+        earlier = self._earlier_versions.get((urn, name), ())
+        return next((each for each in earlier if each[1].get("version", "1") == str(version)), None)
+
     def _roll_back_aspect(self, urn, name, run_id):
         earlier = self._earlier_versions[urn, name]
         while earlier and earlier[-1][1].get("runId") == run_id:

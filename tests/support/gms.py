@@ -178,6 +178,12 @@ class GmsStandIn(StandIn):
 
     def _batch_get(self, call):
         entities = [self._entity(call, wanted["urn"], set(wanted) - {"urn"}) for wanted in call.body]
+        for entity, wanted in zip(entities, call.body, strict=True):
+            for name in entity.keys() & wanted.keys() - {"urn"}:
+                if version := int(wanted[name].get("headers", {}).get("If-Version-Match", 0)):
+                    del entity[name]
+                    if earlier := self.model.earlier_version(entity["urn"], name, version):
+                        entity[name] = {"value": earlier[0], "systemMetadata": earlier[1]}
         return 200, [each for each in entities if len(each) > 1]
 
     def _entity(self, call, urn, names):

@@ -10,7 +10,7 @@ from streamheal.analysis.matching.model import Correction
 from streamheal.analysis.mentions import Scope
 from streamheal.analysis.writers import Writer
 from streamheal.names.platforms import NAME_PARTS
-from streamheal.names.urns import DATASET_PREFIX, parse_dataset
+from streamheal.names.urns import DATASET_PREFIX, parse_dataset, with_escaped_name
 
 ONLY_THE_RULE = "only the rule can mend it"
 
@@ -44,6 +44,8 @@ class Advisor:
         """
         example, names = _example(targets)
         wrong = [part for part, values in names.items() if values.is_wrong]
+        if not wrong:
+            return "write each comma in a name as `%2C`, since the URN is not valid otherwise"
         recipe = RECIPES.get(connector)
         if recipe is None and connector not in WAREHOUSE_CONNECTORS:
             return _fix_by_hand(connector, names, wrong)
@@ -122,7 +124,7 @@ def _outline(urn: str) -> tuple[str, str, bool]:
 
 
 def _compare(name: str, real: str) -> Comparison | None:
-    written, dataset = parse_dataset(name), parse_dataset(real)
+    written, dataset = parse_dataset(with_escaped_name(name) or name), parse_dataset(real)
     return compare_names(written, dataset) if written and dataset else None
 
 

@@ -77,6 +77,9 @@ def _respell(inventory: Inventory, names: Iterable[str], evidence: Evidence) -> 
     unknown: _Unknown = {}
     for name in names:
         if (urn := parse_dataset(name)) is None:
+            if (found := healer.resolve(name)).urn in inventory.described:  # it has a bare comma
+                evidence.respelled[name] = Respelling(found.urn, found.rule or "")
+                evidence.meant[name] = found.urn
             continue
         if len(casings := inventory.casings(urn.key)) == 1:  # as most are, and quicker than the healer
             evidence.respelled[name], evidence.meant[name] = Respelling(casings[0], "case"), casings[0]

@@ -7,6 +7,7 @@ import click
 from streamheal.cli.options import Common, catalog_option, common_options, output_option
 
 if TYPE_CHECKING:
+    from streamheal.analysis.as_written import Install
     from streamheal.analysis.estate import Estate
     from streamheal.cli.catalogs import Catalog
     from streamheal.explain.answer import Inquiry
@@ -67,23 +68,26 @@ def command(
 
 def _answer(common: Common, catalog: "Catalog", question: "Inquiry", scan: bool | None) -> "ExplainResult":
     """DataHub is asked entity by entity first, and read whole only if that would tell more."""
-    from streamheal.cli.ledger import from_ledger
+    from streamheal.cli.ledger import from_ledger, open_live_install
     from streamheal.explain.answer import AnswerSources, answer, has_unexplained_name, lacks_near_misses
     from streamheal.runtime.holds import read_holds
 
     notes: list[str] = []
     lineage, by_name = _lineage(common, question), catalog.ask is not None
     holds = cache(lambda: from_ledger(common, read_holds, notes) or {})
+    install = cache(lambda: open_live_install(common, notes) if by_name else None)
     is_whole = not by_name or catalog.table.coverage.whole
-    sources = AnswerSources(catalog.table, catalog.healer, lineage, holds, is_whole and scan is not False)
+    sources = AnswerSources(
+        catalog.table, catalog.healer, lineage, holds, install, is_whole and scan is not False
+    )
     if lineage and (scan or (scan is None and not by_name)):
-        sources = replace(sources, estate=_estate(common, catalog, notes))
+        sources = replace(sources, estate=_estate(common, catalog, install(), notes))
     found = answer(question, common.settings, sources)
     if by_name and scan is None and (has_unexplained_name(found) or lacks_near_misses(found)):
         click.echo("Reading the whole catalog and its lineage; --no-scan skips this.", err=True)
         catalog = catalog if is_whole else common.open_catalog(whole=True)
-        estate = _estate(common, catalog, notes)
-        sources = AnswerSources(catalog.table, catalog.healer, lineage, holds, True, estate)
+        estate = _estate(common, catalog, install(), notes)
+        sources = AnswerSources(catalog.table, catalog.healer, lineage, holds, install, True, estate)
         found = answer(question, common.settings, sources)
     found.notes.extend(notes)
     return found
@@ -106,20 +110,15 @@ def _lineage(common: Common, question: "Inquiry") -> "LineageReader | None":
     )
 
 
-def _estate(common: Common, catalog: "Catalog", notes: list[str]) -> "Estate":
+def _estate(common: Common, catalog: "Catalog", install: "Install | None", notes: list[str]) -> "Estate":
     from streamheal.analysis.entities import EntityCatalog
-    from streamheal.analysis.estate import Estate
-    from streamheal.analysis.sources import from_files, from_gms
+    from streamheal.analysis.reading import EstateReader, datahub_reader
+    from streamheal.analysis.sources import from_files
     from streamheal.cli.lineage import table_locations
     from streamheal.gms.client import Gms
 
+    if not common.catalog_files:
+        return datahub_reader(Gms(common.settings.datahub), catalog.healer(), install, notes).read()
     entities = EntityCatalog()
-    if common.catalog_files:
-        return Estate(
-            from_files(common.catalog_files, None, [], entities=entities),
-            catalog.table,
-            entities,
-            table_locations(common),
-        )
-    lineage = from_gms(Gms(common.settings.datahub), notes, runs=False, entities=entities)
-    return Estate(lineage, catalog.table, entities, table_locations(common))
+    writes = from_files(common.catalog_files, None, [], entities=entities)
+    return EstateReader(writes, catalog.healer(), entities, table_locations(common)).read()

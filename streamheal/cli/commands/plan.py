@@ -44,7 +44,6 @@ def command(
     It reads FILES, --catalog or the configured DataHub as `report` does. It ends with a dry run of its
     result, and exits with 1 if that cuts a path.
     """
-    from streamheal.analysis.estate import Estate
     from streamheal.cli.lineage import open_lineage
     from streamheal.names.display import counted
     from streamheal.plan.plan import make_plan
@@ -53,15 +52,16 @@ def command(
         raise click.UsageError("--check proposes nothing, so it cannot go with --diff, --accept or --reject")
     if exit_code and not diff:
         raise click.UsageError("--exit-code needs --diff")
-    lineage = open_lineage(common, files, merges=not check)
+    lineage = open_lineage(common, files, merges=not check, needs_ledger=True)
+    estate = lineage.read()
     plan = make_plan(
-        Estate(lineage.proposals, lineage.catalog.table, lineage.entities, lineage.locations),
+        estate,
         lineage.catalog.healer,
         common.settings,
         sources=lineage.sources,
         notes=lineage.notes,
         proposes=not check,
-        prunes=diff,
+        prunes=diff and not lineage.reader.lacks_ledger,  # or every rule that does its work would go
         accept=accept,
         reject=reject,
     )

@@ -1,5 +1,3 @@
-from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 
 import click
@@ -66,7 +64,6 @@ def command(
     """
     from msgspec.structs import replace
 
-    from streamheal.cli.ledger import from_ledger, open_install
     from streamheal.cli.lineage import open_lineage
     from streamheal.explain.subject import spelled_out
     from streamheal.ops.checks.rules import missing_targets
@@ -81,24 +78,20 @@ def command(
     if as_json and as_html:
         raise click.UsageError("choose one of --json and --html")
     earlier = read_baseline(baseline) if baseline else None
-    lineage, catalog, names, notes, owners, entities_known, locations = open_lineage(common, files, runs=runs)
+    lineage = open_lineage(common, files, runs=runs)
+    catalog, notes = lineage.catalog, lineage.notes
     top = (100 if as_json or as_html else 10) if top is None else top or None
     selection = ReportFilter(pipelines, tuple(map(spelled_out, entities)))
-    with ExitStack() as stack:
-        report = build_report(
-            lineage,
-            catalog.table,
-            catalog.healer,
-            catalog.settings,
-            sources=names,
-            notes=notes,
-            top=top,
-            selection=selection,
-            install=None if files else from_ledger(common, partial(open_install, stack), notes),
-            read_owners=owners,
-            entities=entities_known,
-            locations=locations,
-        )
+    report = build_report(
+        lineage.read(),
+        lineage.reader,
+        catalog.healer,
+        sources=lineage.sources,
+        notes=notes,
+        top=top,
+        selection=selection,
+        read_owners=lineage.owners,
+    )
     notes += missing_targets(catalog.settings, catalog.healer)  # now, since FILES add to the catalog
     if earlier:
         notes += doubts(earlier, selection)

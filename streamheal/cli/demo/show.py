@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from streamheal.analysis.estate import Estate
+from streamheal.analysis.reading import EstateReader
 from streamheal.catalog import Table
 from streamheal.catalog.events import event_facets, facts
 from streamheal.cli.catalogs import Catalog
@@ -72,9 +73,8 @@ def _show_estate() -> None:
         )
 
     def report(stored: list[Proposal]) -> LineageReport:
-        return build_report(
-            stored, catalog.table, catalog.healer, catalog.settings, sources=[], notes=[], top=None
-        )
+        reader = EstateReader(stored, catalog.healer())
+        return build_report(reader.read(), reader, catalog.healer, sources=[], notes=[], top=None)
 
     _print_step("A whole company, broken", "streamheal report", report(lineage))
     plan = make_plan(Estate(lineage, catalog.table), catalog.healer, Settings(), sources=[], notes=[])

@@ -1,0 +1,95 @@
+"""Turns the lineage that a healed DataHub has stored back into what its producers wrote.
+
+A healed reference looks exact in DataHub. Only the ledger knows the name that its producer wrote, and
+still writes.
+"""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any, Protocol
+
+from msgspec.structs import replace
+
+from streamheal.catalog import Table
+from streamheal.catalog.events import facts
+from streamheal.errors import UnreadableError
+from streamheal.heal.carrying import is_marked
+from streamheal.heal.written import Written, WrittenBy
+from streamheal.ledger.ledger import Ledger
+from streamheal.ledger.records import Stored, split_subject, subject
+from streamheal.lineage.edges import Edges, edges_of
+from streamheal.lineage.locations import IN_PLACE, ORIGINAL_URN, property_of
+from streamheal.lineage.patches import patch_between
+from streamheal.lineage.proposal import Proposal
+from streamheal.lineage.references import references, without_references
+
+
+class Install(Protocol):
+    """The ledger of a live install, and what it knows of the aspects that DataHub has stored."""
+
+    @property
+    def ledger(self) -> Ledger: ...
+
+    def stored(self, stored: Proposal) -> Stored | None:
+        """None if the ledger has never heard of it. Raises UnreadableError if it has the wrong shape."""
+
+
+def known_to(install: Install, stored: Proposal) -> Stored | None:
+    """As `Install.stored`, but None for an aspect of the wrong shape too. The dry run says where that is."""
+    try:
+        return install.stored(stored)
+    except UnreadableError:
+        return None
+
+
+def producers_writes(stored: Iterable[Proposal], install: Install, table: Table) -> Iterator[Proposal]:
+    """The writes that give a DataHub without streamheal what the same producers gave this one.
+
+    A stub that streamheal has retired would be alive there, so `table` is told that it is.
+    """
+    ledger = install.ledger
+    retired = {stub for stub in ledger.names("merge") if (merge := ledger.merge(stub)) and merge.retired}
+    now = int(time.time() * 1000)
+    for stub in retired:
+        table.apply(facts(stub, {"exists": True, "removed": False}, "changelog", now))
+    only_in_ledger = {about for about in ledger.names("carried") if split_subject(about)[0] in retired}
+    for write in stored:
+        only_in_ledger.discard(subject(write.entity, write.aspect_name))
+        known = known_to(install, write)
+        yield from _by_writer(known.written(), write.place) if known else [write]
+    for carried in filter(None, map(ledger.carried_from, sorted(only_in_ledger))):
+        yield from _by_writer(carried.lineage, carried.lineage.entity)
+
+
+def shows_healing(stored: Proposal) -> bool:
+    """Whether an aspect has an entry that is marked as healed or carried. Not every entry can be marked."""
+    try:
+        entries = references(stored.aspect_name, stored.aspect).items()
+    except UnreadableError:
+        return False
+    return any(property_of(entry, ORIGINAL_URN) or is_marked(slot, entry) for slot, entry in entries)
+
+
+def _by_writer(written: Written, place: str) -> Iterator[Proposal]:
+    """A whole write by the earliest writer of the aspect, and then a patch by each of the others."""
+    name, authors = written.aspect_name, written.authors
+    if written.aspect is None:
+        return
+    edges: dict[WrittenBy, Edges] = defaultdict(dict)
+    for edge, entry in (
+        edges_of(name, written.aspect).items() if authors.earlier and name not in IN_PLACE else ()
+    ):
+        edges[authors.of(edge.urn)][edge] = entry
+    first, *later = sorted(edges, key=lambda each: (each == authors.last, each.time)) or [authors.last]
+    patched = {edge.slot for writer in later for edge in edges[writer]}
+    aspect = without_references(name, written.aspect, patched) if patched else written.aspect
+    whole = Proposal(written.entity, name, aspect, "UPSERT", _system_metadata(first), place)
+    yield whole
+    for writer in later:
+        patch = list(patch_between({}, edges[writer]))
+        yield replace(whole, aspect=patch, change_type="PATCH", system_metadata=_system_metadata(writer))
+
+
+def _system_metadata(writer: WrittenBy) -> dict[str, Any]:
+    return {"pipelineName": writer.pipeline, "runId": writer.run, "lastObserved": writer.time}
