@@ -41,6 +41,23 @@ class Metrics:
         self._labelled: set[str] = set()
         counter, gauge = self._counter, self._gauge
 
+        self.graph_edges = gauge(
+            "graph_edges",
+            "Table and column edges in DataHub: whole, broken or never_ingested.",
+            "kind",
+            "state",
+        )
+        self.graph_healed_edges = gauge(
+            "graph_healed_edges", "Whole edges that depend on a rewrite of streamheal's.", "kind"
+        )
+        self.graph_broken_edges = gauge(
+            "graph_broken_edges", "Broken table edges, by who wrote them.", "writer"
+        )
+        self.graph_measured = gauge(
+            "graph_measured_timestamp_seconds", "When this replica last measured the whole graph."
+        )
+        self.graph_failures = gauge("graph_failures", "Measurements of the graph that have failed in a row.")
+
         self.records = counter("records", "Records relayed, by what was done with them.", "outcome")
         self.aspects = counter("lineage_aspects", "Lineage aspects that the relay examined.", "aspect")
         self.references = counter("references", "References given a verdict.", "verdict", "platform")

@@ -15,6 +15,7 @@ from streamheal.settings.section import Section
 from streamheal.settings.service import (
     CatalogSettings,
     DataHubSettings,
+    GraphMetricsSettings,
     HttpSettings,
     LedgerSettings,
     LogSettings,
@@ -33,6 +34,7 @@ class Settings(Section):
     ledger: LedgerSettings = Field(default_factory=LedgerSettings)
     state_dir: Path = Path(".streamheal")
     http: HttpSettings = Field(default_factory=HttpSettings)
+    graph_metrics: GraphMetricsSettings = Field(default_factory=GraphMetricsSettings)
     log: LogSettings = Field(default_factory=LogSettings)
     relay: RelaySettings = Field(default_factory=RelaySettings)
     repair: RepairSettings = Field(default_factory=RepairSettings)

@@ -36,6 +36,14 @@ class LedgerSettings(Section):
     deleted_retention_hours: float = Field(default=1, gt=0)
 
 
+class GraphMetricsSettings(Section):
+    """`graph_metrics`: how often the whole graph is measured for its gauges, and with how much memory."""
+
+    enabled: bool = True
+    interval_seconds: float = Field(default=3600, gt=0)
+    max_memory_mb: int = Field(default=1024, ge=1)
+
+
 class HttpSettings(Section):
     """`http`: the port for probes, metrics and the optional routes."""
 

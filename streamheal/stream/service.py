@@ -15,6 +15,7 @@ from streamheal.runtime.handover import take_over
 from streamheal.runtime.replica import Replica, open_replica
 from streamheal.runtime.runtime import Runtime, open_runtime
 from streamheal.settings import Settings
+from streamheal.stream.graph_gauges import start_graph_gauges
 from streamheal.stream.preflight import (
     create_topics,
     preflight,
@@ -67,6 +68,8 @@ def serve(runtime: Runtime, relay: Callable[[Runtime, Replica], None] = start_re
     if settings.openlineage.topic:
         start_openlineage(runtime, replica, settings.openlineage.topic)
     follow_failed_proposals(runtime)
+    if settings.datahub.server and settings.graph_metrics.enabled:
+        start_graph_gauges(runtime, lead)
     topics.look()  # at those that the parts have just made
     health.waiting_for = None
     log.info("ready")

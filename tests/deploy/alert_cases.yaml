@@ -116,3 +116,60 @@
     streamheal_refused_proposals_total{by="repair"}: "_x5 1x5"
     streamheal_refused_proposals_total{by="import"}: "0x10"
   fires: {StreamhealProposalsRefused: [{by: relay}, {by: repair}]}
+
+- name: a warehouse gains an instance after the lead has passed to another replica
+  at: 240m
+  series:
+    streamheal_ready{}: "1x240"
+    streamheal_graph_edges{pod="a", kind="table", state="whole"}: "81x100"
+    streamheal_graph_edges{pod="a", kind="table", state="broken"}: "19x100"
+    streamheal_graph_edges{pod="b", kind="table", state="whole"}: "_x110 40x130"
+    streamheal_graph_edges{pod="b", kind="table", state="broken"}: "_x110 60x130"
+  fires: {StreamhealWholeShareFalling: [{}]}
+
+- name: a graph that grows, dips for one measurement, and loses a few healed edges
+  at: 480m
+  series:
+    streamheal_ready{}: "1x480"
+    streamheal_graph_edges{kind="table", state="whole"}: "800+1x419 650x60"
+    streamheal_graph_edges{kind="table", state="broken"}: "200x419 570x60"
+    streamheal_graph_edges{kind="column", state="whole"}: "900x200 100x280"
+    streamheal_graph_edges{kind="column", state="broken"}: "100x200 900x280"
+    streamheal_graph_healed_edges{kind="table"}: "1000x200 980x280"
+    streamheal_graph_broken_edges{writer="other"}: "0x480"
+    streamheal_graph_broken_edges{writer="dbt"}: "200x200 202x280"
+    streamheal_graph_failures{}: "0x380 1x100"
+  fires: {}
+
+- name: a DEV copy takes twelve healed edges, and the whole share stays
+  at: 240m
+  series:
+    streamheal_ready{}: "1x240"
+    streamheal_graph_edges{kind="table", state="whole"}: "179x240"
+    streamheal_graph_healed_edges{kind="table"}: "127x100 115x140"
+  fires: {StreamhealHealedEdgesGoingBack: [{}]}
+
+- name: a new recipe and an old one break edges
+  at: 480m
+  series:
+    streamheal_ready{}: "1x480"
+    streamheal_graph_broken_edges{writer="other"}: "0x480"
+    streamheal_graph_broken_edges{writer="looker"}: "_x370 3x110"
+    streamheal_graph_broken_edges{writer="dbt"}: "20x370 40x110"
+    streamheal_graph_broken_edges{writer="spark"}: "50x480"
+  fires: {StreamhealWriterNewlyBroken: [{writer: looker}, {writer: dbt}]}
+
+- name: on a new install no writer is newly broken
+  at: 240m
+  series:
+    streamheal_ready{}: "1x240"
+    streamheal_graph_broken_edges{writer="other"}: "0x240"
+    streamheal_graph_broken_edges{writer="dbt"}: "200x240"
+  fires: {}
+
+- name: the graph outgrows the memory for measuring it
+  at: 130m
+  series:
+    streamheal_ready{}: "1x130"
+    streamheal_graph_failures{}: "1x60 2x70"
+  fires: {StreamhealGraphNotMeasured: [{}]}

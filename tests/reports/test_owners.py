@@ -6,6 +6,7 @@ import re
 import pytest
 import yaml
 
+from streamheal.analysis.estate import Estate
 from streamheal.explain.subject import urn_in
 from streamheal.lineage.proposal import Proposal
 from streamheal.names.display import short
@@ -13,7 +14,7 @@ from streamheal.reports.model import ReportFilter
 from streamheal.reports.selection import selects
 from tests.heal.test_stubs import items_of
 from tests.support.columns import store
-from tests.support.metadata import STAMP, ds
+from tests.support.metadata import STAMP, ds, table_of
 from tests.support.stubs import described, job, runs, shows
 
 REAL, WRONG = ds("hive:db.returns %28eu%29"), ds("hive:DB.RETURNS %28EU%29")
@@ -67,8 +68,10 @@ def test_a_writer_is_selected_by_its_name_as_shown():
     write = Proposal(
         "urn:li:dataJob:(urn:li:dataFlow:(airflow,load %28x%29,PROD),t)", "dataJobInputOutput", {}
     )
-    assert selects(ReportFilter(pipelines=["airflow flow load (x) *"]))(write)
-    assert not selects(ReportFilter(pipelines=["airflow flow load (y) *"]))(write)
+    assert selects(ReportFilter(pipelines=["airflow flow load (x) *"]), Estate([write], table_of([])))(write)
+    assert not selects(ReportFilter(pipelines=["airflow flow load (y) *"]), Estate([write], table_of([])))(
+        write
+    )
 
 
 def test_a_selection_that_matches_nothing_does_not_pass_a_gate(report):

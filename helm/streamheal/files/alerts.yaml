@@ -2,6 +2,60 @@
 groups:
   - name: streamheal
     rules:
+      # Only the leading replica exports the graph's gauges, and `max` follows them from one leader to the next.
+      - alert: StreamhealWholeShareFalling
+        expr: |
+          max_over_time((
+            max by (namespace, job) (streamheal_graph_edges{job="streamheal", kind="table", state="whole"})
+            / sum by (namespace, job) (max without (instance, pod) (streamheal_graph_edges{job="streamheal", kind="table"}))
+          )[7d:30m])
+          - max by (namespace, job) (streamheal_graph_edges{job="streamheal", kind="table", state="whole"})
+          / sum by (namespace, job) (max without (instance, pod) (streamheal_graph_edges{job="streamheal", kind="table"}))
+          > 0.05
+        for: 90m
+        labels: {severity: warning}
+        annotations:
+          summary: The share of table edges that join real datasets has fallen.
+          runbook_url: docs/operations.md#streamhealwholesharefalling
+
+      - alert: StreamhealHealedEdgesGoingBack
+        expr: |
+          max by (namespace, job) (max_over_time(streamheal_graph_healed_edges{job="streamheal", kind="table"}[1d]))
+          - max by (namespace, job) (streamheal_graph_healed_edges{job="streamheal", kind="table"})
+          >= 10
+          and
+          max by (namespace, job) (streamheal_graph_healed_edges{job="streamheal", kind="table"})
+          < 0.95 * max by (namespace, job) (max_over_time(streamheal_graph_healed_edges{job="streamheal", kind="table"}[1d]))
+        for: 90m
+        labels: {severity: warning}
+        annotations:
+          summary: Many edges that streamheal had healed are back at the names that their producers wrote.
+          runbook_url: docs/operations.md#streamhealhealededgesgoingback
+
+      # The series `other` always exists, so it tells whether the graph was measured at all back then.
+      - alert: StreamhealWriterNewlyBroken
+        expr: |
+          max by (namespace, job, writer) (streamheal_graph_broken_edges{job="streamheal"})
+          - (
+            max by (namespace, job, writer) (max_over_time(streamheal_graph_broken_edges{job="streamheal"}[1d] offset 6h))
+            or 0 * max by (namespace, job, writer) (streamheal_graph_broken_edges{job="streamheal"})
+          )
+          >= 3
+          and on (namespace, job)
+          max_over_time(streamheal_graph_broken_edges{job="streamheal", writer="other"}[1d] offset 6h)
+        for: 90m
+        labels: {severity: warning}
+        annotations:
+          summary: A writer has more broken edges than it had before.
+          runbook_url: docs/operations.md#streamhealwriternewlybroken
+
+      - alert: StreamhealGraphNotMeasured
+        expr: max by (namespace, job) (streamheal_graph_failures{job="streamheal"}) >= 2
+        labels: {severity: warning}
+        annotations:
+          summary: The whole graph cannot be measured, so drift would go unnoticed.
+          runbook_url: docs/operations.md#streamhealgraphnotmeasured
+
       - alert: StreamhealAbsent
         expr: absent(streamheal_ready{job="streamheal"})
         for: 5m
