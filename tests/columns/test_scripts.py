@@ -54,6 +54,11 @@ WRAPPED = [
     ("mssql", f"INSERT INTO t WITH (TABLOCK) (order_id) {SELECT}"),
     ("db2", f"CREATE PROCEDURE p() LANGUAGE SQL BEGIN ATOMIC {INSERT} WITH UR; END"),
     ("mssql", f"CREATE PROC p AS BEGIN DELETE FROM t WHERE 1 = 1 {INSERT}; END"),
+    ("mysql", f"/*!50001 CREATE */ /*!50013 DEFINER=`root`@`%` */ /*!50001 VIEW `t` AS {SELECT} */"),
+    ("mysql", f"ALTER DEFINER=root@localhost VIEW t AS {SELECT}"),
+    ("mssql", f"ALTER VIEW t (order_id) AS SELECT o.id {FROM}"),
+    ("postgres", f"CREATE TEMP TABLE items AS {SELECT}; INSERT INTO t SELECT order_id FROM items"),
+    ("postgres", "SELECT id AS sku INTO TEMP items FROM orders; INSERT INTO t SELECT sku FROM items"),
     ("looker", SELECT.replace("orders", "${orders.SQL_TABLE_NAME}")),
 ]
 
@@ -83,6 +88,13 @@ def test_sql_in_a_wrapper_gives_what_the_bare_select_does(matcher, platform, sql
         ("snowflake", "INSERT INTO t SELECT sku FROM items USING UNKNOWN SYNTAX"),
         ("mssql", "DECLARE c CURSOR FOR SELECT sku FROM items FETCH c INTO @s INSERT t (sku) VALUES (@s)"),
         ("mssql", "EXEC (@statement)"),
+        ("mysql", "BEGIN CALL fill_t(); SELECT id AS sku FROM orders; END"),
+        ("mssql", "CREATE PROC p AS INSERT INTO log (sku) SELECT id FROM orders EXEC (@statement)"),
+        (
+            "duckdb",
+            "SELECT sku, order_id FROM items UNION ALL BY NAME SELECT id AS order_id, 1 sku FROM orders",
+        ),
+        ("postgres", "SELECT x.order_id AS sku FROM items x (sku, order_id)"),
         ("snowflake", "CREATE TABLE t (sku TEXT); COPY INTO t FROM @a_stage"),
         ("dbt", "WITH {{ a_macro() }}, items AS (SELECT 1) SELECT sku FROM items"),
     ],
@@ -93,6 +105,54 @@ def test_where_sql_cannot_be_followed_equal_names_match_at_medium_and_not_at_hig
         for level in ("high", "medium")
     )
     assert (high, medium) == (set(), {"items.sku"})
+
+
+@pytest.mark.parametrize(
+    ("platform", "refill"),
+    [
+        ("snowflake", "CREATE OR REPLACE TABLE w AS SELECT id AS k FROM orders"),
+        ("mssql", "DROP TABLE IF EXISTS w SELECT id AS k INTO w FROM orders"),
+        ("mssql", "DROP TABLE w CREATE TABLE w (k INT) INSERT w SELECT id FROM orders"),
+        ("mssql", "PRINT 'next' DELETE w INSERT w SELECT id FROM orders"),
+        ("mysql", "TRUNCATE TABLE w; INSERT INTO w SELECT id FROM orders"),
+        ("mysql", "IF n > 0 THEN TRUNCATE w; INSERT INTO w SELECT id FROM orders; END IF"),
+        ("postgres", "DELETE FROM w; INSERT INTO w SELECT id FROM orders"),
+        ("hive", "INSERT OVERWRITE TABLE w SELECT id FROM orders"),
+    ],
+)
+def test_a_work_table_that_is_emptied_and_used_again_has_lost_its_earlier_sources(matcher, platform, refill):
+    first_use = "INSERT INTO w (k) SELECT sku FROM items; INSERT INTO u SELECT k FROM w"
+    script = f"{first_use}; {refill}; INSERT INTO t (order_id) SELECT k FROM w"
+    made = matcher(UPSTREAMS, ["order_id"], script, platform=platform, confidence="high")
+    assert links(made, "order_id") == {"orders.id"}
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        "ELSE CREATE TABLE w AS SELECT id AS k FROM orders",
+        "CREATE OR REPLACE TABLE w AS SELECT k FROM w UNION SELECT id FROM orders",
+        "SELECT k FROM w; DELETE FROM w WHERE k = 0; INSERT INTO w SELECT id FROM orders",
+        "SELECT k FROM w; CREATE TABLE IF NOT EXISTS w (k INT); INSERT INTO w SELECT id FROM orders",
+    ],
+)
+def test_a_work_table_keeps_the_sources_whose_rows_it_may_still_hold(matcher, more):
+    first = "IF (n > 0) THEN CREATE TABLE w AS SELECT sku AS k FROM items"
+    script = f"{first}; {more}; END IF; INSERT INTO t (order_id) SELECT k FROM w"
+    made = matcher(UPSTREAMS, ["order_id"], script, confidence="high")
+    assert links(made, "order_id") == {"orders.id", "items.sku"}
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "UPDATE t SET n = n + 1 FROM (SELECT id FROM orders) o",
+        "MERGE INTO t USING (SELECT id FROM orders) o ON 1 = 1 WHEN MATCHED THEN UPDATE SET n = n + 1",
+        "BEGIN WITH o AS (SELECT id FROM orders) INSERT INTO t (n) SELECT a_variable FROM o; END",
+    ],
+)
+def test_a_name_that_a_subquery_lacks_does_not_come_from_its_other_columns(matcher, sql):
+    assert links(matcher(UPSTREAMS, ["n"], sql, platform="postgres"), "n") == set()
 
 
 def test_a_statement_that_cannot_be_parsed_costs_only_itself(matcher):

@@ -49,9 +49,12 @@ class ScriptTables:
     def __init__(self, request: ParseRequest, dialect: Dialect) -> None:
         self.declared: dict[str, list[str]] = {}
         """The columns of each table that the script has created with a list of them."""
+        self.temporary: set[str] = set()
+        """The temporary tables that the script has created. Each hides any real table of its name."""
         self._request = request
         self._dialect = dialect
         self._staged: dict[str, TableLineage] = {}
+        self._staged_and_read: set[str] = set()
         self._by_last_part: dict[str, list[int]] = defaultdict(list)
         for position, upstream in enumerate(request.upstreams):
             self._by_last_part[upstream.name.rpartition(".")[2]].append(position)
@@ -63,11 +66,27 @@ class ScriptTables:
         staged.add(lineage)
         return staged
 
+    def empty(self, table: str, *, keeps_columns: bool) -> None:
+        """Forgets the sources of a work table that the script has used, and now empties or creates anew.
+
+        A table that nothing has read yet keeps them, because two branches of an IF may each create it.
+        """
+        if table not in self._staged_and_read:
+            return
+        self._staged_and_read.remove(table)
+        columns = self._staged.pop(table).outputs
+        if keeps_columns:
+            self._staged[table] = TableLineage({name: set() for name in columns if name != UNEXPANDED})
+
+    def is_target(self, table: str) -> bool:
+        """Whether a table name means the dataset that was asked about."""
+        return table not in self.temporary and can_mean(table, self._request.target.name)
+
     def columns_of(self, table: str) -> list[str]:
         """The columns that an INSERT without a list of them fills, in order. Empty if they are not known."""
         if table in self.declared:
             return self.declared[table]
-        if can_mean(table, self._request.target.name):
+        if self.is_target(table):
             return self._request.target.columns
         return list(self._staged.get(table, TableLineage()).outputs)
 
@@ -77,6 +96,7 @@ class ScriptTables:
         for name, staged in self._staged.items():
             if name.rpartition(".")[2].lstrip("#@") in words:
                 reads |= staged.reads
+                self._staged_and_read.add(name)
         return TableLineage({UNEXPANDED: None}, reads)
 
     def follow(self, query: exp.Query) -> tuple[list[NamedOutput], set[int]]:
@@ -103,6 +123,8 @@ class ScriptTables:
             validate_qualify_columns=False,
             allow_partial_qualification=True,
         )
+        if any(map(_reorders_columns, qualified.find_all(exp.SetOperation))):
+            raise UnsupportedError("UNION BY NAME, whose columns sqlglot's lineage pairs by position")
         outputs = _labelled(qualified)
         scope = build_scope(qualified)
         nodes = lineage(
@@ -123,6 +145,8 @@ class ScriptTables:
                     found[id(table)] = table, inlined
         for table, name in found.values():
             if isinstance(table.this, exp.Identifier | exp.Dot | exp.Parameter):
+                if table.alias_column_names:
+                    raise UnsupportedError("an alias that renames the columns of a table")
                 if not table.alias:
                     table.set("alias", exp.TableAlias(this=exp.to_identifier(table.name)))
                 table.set("this", exp.to_identifier(labels.setdefault(name, f"streamheal_{len(labels)}")))
@@ -138,15 +162,20 @@ class ScriptTables:
         if (position := self.upstream(name)) is not None:
             paths = self._request.upstreams[position].paths
             return TableLineage({path: {(position, path)} for path in paths}, {position})
-        if can_mean(name, self._request.target.name):
+        if self.is_target(name):
             return TableLineage()
-        return self._staged.get(name) or TableLineage(_FOREIGN_TABLE)
+        if name not in self._staged:
+            return TableLineage(_FOREIGN_TABLE)
+        self._staged_and_read.add(name)
+        return self._staged[name]
 
     def upstream(self, name: str) -> int | None:
         """The position of the upstream that a table name means, or None.
 
         Of several, one on the dataset's platform wins, and then one in its schema. A tie is refused.
         """
+        if name in self.temporary:
+            return None
         upstreams, target = self._request.upstreams, self._request.target
         ranks = defaultdict(list)
         for position in self._by_last_part.get(name.rpartition(".")[2], ()):
@@ -182,6 +211,10 @@ def _skip_unknown_branches(query: exp.Query, bound: dict[str, Outputs]) -> None:
             while isinstance(first, exp.SetOperation):
                 first = first.this.unnest()
             union.set("expression", first.copy())
+
+
+def _reorders_columns(union: exp.SetOperation) -> bool:
+    return bool(union.args.get("by_name")) and union.left.named_selects != union.right.named_selects
 
 
 def _labelled(query: exp.Query) -> list[tuple[str, str]]:
@@ -228,6 +261,8 @@ def _sources(root: Node, bound: dict[str, Outputs]) -> set[SourceColumn] | None:
 def _is_dead_end(node: Node, bound: dict[str, Outputs]) -> bool:
     if isinstance(node.expression, exp.Table):
         return node.expression.name not in bound
+    if isinstance(node.expression, exp.Select):
+        return True  # for a name that a subquery lacks, sqlglot gives the subquery with all its columns
     if isinstance(node.source, exp.UDTF):
         # sqlglot gives each output of a LATERAL or an UNNEST all the columns that go into any of them.
         has_several = len(node.downstream) > 1 and len(node.source.alias_column_names) > 1

@@ -15,6 +15,7 @@ from sqlglot.errors import SqlglotError
 
 _STRINGS = (TokenType.STRING, TokenType.RAW_STRING, TokenType.HEREDOC_STRING)
 _WRITING_VERBS = frozenset({"INSERT", "UPDATE", "MERGE"})
+_EMPTYING_VERBS = frozenset({"DELETE", "TRUNCATE"})
 _RELATIONS = frozenset({"VIEW", "TABLE"})
 _CREATED_KINDS = _RELATIONS | {"PROCEDURE", "PROC", "FUNCTION", "TRIGGER", "TASK", "PACKAGE", "INDEX", "TYPE"}
 _BEFORE_THE_NAME = _RELATIONS | {"INTO", "OVERWRITE", "IGNORE", "IF", "NOT", "EXISTS", "ONLY"}
@@ -63,8 +64,14 @@ def statements_in(text: str, dialect: Dialect) -> Iterator[exp.Expr | UnparsedSt
             parsed = _parse(part.tokens, text, dialect) or _parse(part.without_options(), text, dialect)
             if parsed:
                 yield from parsed
-            else:
+            elif part.tokens[0].text.upper() not in _EMPTYING_VERBS:
                 yield UnparsedStatement(part.written_table(), part.names())
+
+
+def runs_other_code(text: str, dialect: Dialect) -> bool:
+    """Whether the script calls a procedure, or executes SQL that it builds at run time."""
+    tokens = list(_with_commands_opened(dialect.tokenize(text), dialect))
+    return _Script(tokens, isinstance(dialect, TSQL)).has_call()
 
 
 def _parse(tokens: list[Token], text: str, dialect: Dialect) -> list[exp.Expr] | None:
@@ -148,9 +155,17 @@ class _Script:
                 yield self.tokens[start].text
             start += 1
 
+    def has_call(self) -> bool:
+        for index, word in enumerate(self._words):
+            if word == "CALL" and self._word(index - 1) in ("", ";", "BEGIN", "THEN", "ELSE", "DO", "LOOP"):
+                return True
+            if word in ("EXEC", "EXECUTE") and self._word(index + 1) != "AS":  # EXECUTE AS names a user
+                return True
+        return False
+
     def without_options(self) -> list[Token]:
-        """The statement without table hints and trailing options. A CREATE also gets a plain header."""
-        kept = self._plain_header() if self._word(0) == "CREATE" else []
+        """The statement without table hints and trailing options. A definition gets a plain header."""
+        kept = self._plain_header() if self._word(0) in ("CREATE", "ALTER") else []
         index = self._query_start() if kept else 0
         while index < len(self.tokens):
             following = self._word(index + 1) if self._word(index) == "WITH" else ""
@@ -168,7 +183,7 @@ class _Script:
         start, end = self._name_span()
         if self._word(end) == "(":
             end = self._group_end(end)
-        return [self.tokens[0], Token(TokenType.VIEW, "VIEW"), *self.tokens[start:end]]
+        return [Token(TokenType.CREATE, "CREATE"), Token(TokenType.VIEW, "VIEW"), *self.tokens[start:end]]
 
     def _query_start(self) -> int:
         """Where the AS of a CREATE stands, or the end if it has no query."""
@@ -193,11 +208,11 @@ class _Script:
 
     def _starts_statement(self, index: int) -> bool:
         word, following = self._word(index), self._word(index + 1)
-        if word == "CREATE":
+        if word in ("CREATE", "ALTER"):
             kinds = (
                 each for each in self._words[index : index + 50] if each in _CREATED_KINDS or each == ";"
             )
-            return next(kinds, "") in _RELATIONS
+            return next(kinds, "") in (_RELATIONS if word == "CREATE" else {"VIEW"})
         if word == "WITH":
             is_cte = self._word(index + 2) == "(" or (self._word(index + 2), self._word(index + 3)) == (
                 "AS",
@@ -207,9 +222,10 @@ class _Script:
         if word == "(":
             return index == 0
         # A trigger's header names these verbs too, as in AFTER INSERT OR UPDATE ON t.
-        return word == "SELECT" or (
-            word in _WRITING_VERBS and following not in ("ON", "OR", "OF", "AS", ",", "(")
-        )
+        if word in _EMPTYING_VERBS and self._word(index - 1) in ("ON", "OR", ",", "AFTER", "FOR", "OF"):
+            return False
+        is_verb = word in _WRITING_VERBS or word in _EMPTYING_VERBS
+        return word == "SELECT" or (is_verb and following not in ("ON", "OR", "OF", "AS", ",", "("))
 
     def _end_of(self, start: int) -> int:
         expected, open_cases = _EXPECTED_AFTER.get(self._word(start), set()), 0
@@ -233,7 +249,7 @@ class _Script:
 
     def _name_span(self) -> tuple[int, int]:
         """Where the name of the written table starts and ends. The span is empty for a bare query."""
-        marks = _RELATIONS if self._word(0) == "CREATE" else _WRITING_VERBS | {"INTO"}
+        marks = _RELATIONS if self._word(0) in ("CREATE", "ALTER") else _WRITING_VERBS | {"INTO"}
         start = next((index + 1 for index, word in enumerate(self._words) if word in marks), None)
         if start is None:
             return 0, 0

@@ -7,10 +7,16 @@ from sqlglot import Dialect, exp
 from sqlglot.dialects import DIALECT_MODULE_NAMES
 
 from streamheal.columns.sql.messages import UNEXPANDED, Outputs, ParseRequest, ParseResult, TableLineage
-from streamheal.columns.sql.queries import NamedOutput, ScriptTables, can_mean
-from streamheal.columns.sql.scripts import UnparsedStatement, statements_in
+from streamheal.columns.sql.queries import NamedOutput, ScriptTables
+from streamheal.columns.sql.scripts import UnparsedStatement, runs_other_code, statements_in
 from streamheal.columns.sql.templates import fill_in_template
-from streamheal.columns.sql.writes import TableWrite, declared_columns, writes_of
+from streamheal.columns.sql.writes import (
+    TableWrite,
+    created_table,
+    declared_columns,
+    emptied_tables,
+    writes_of,
+)
 
 _DIALECTS = {
     **dict.fromkeys(("mssql", "synapse", "fabric-onelake"), "tsql"),
@@ -59,7 +65,7 @@ def _follow(text: str, request: ParseRequest, dialect: Dialect) -> ParseResult:
     written, last, mentioned = TableLineage(), TableLineage(), set[int]()
     for table, lineage in _each_write(text, tables, dialect):
         mentioned |= lineage.reads
-        if table and can_mean(table, request.target.name):
+        if table and tables.is_target(table):
             written.add(lineage)
         elif table and (position := tables.upstream(table)) is not None:
             mentioned.add(position)
@@ -68,6 +74,8 @@ def _follow(text: str, request: ParseRequest, dialect: Dialect) -> ParseResult:
     if request.exclusive and not written.outputs:
         # A view may have been renamed, and a table is often built under another name and then swapped in.
         written = last
+        if runs_other_code(text, dialect):  # that code may be what fills the dataset
+            written = TableLineage({UNEXPANDED: None})
     if written.outputs and not written.is_whole and not written.reads:
         mentioned.clear()  # the dataset is filled from variables, which a cursor on any table may have set
     has_sql = bool(written.outputs or dialect.tokenize(text))  # some views hold only a comment
@@ -85,8 +93,16 @@ def _each_write(
         for identifier in statement.find_all(exp.Identifier):
             identifier.set("this", identifier.name.lower())
         tables.declared |= declared_columns(statement)
-        for write in writes_of(statement):
-            yield write.table, _lineage_of(write, tables)
+        created = created_table(statement)
+        # A statement reads its sources before it replaces its table, which may be one of them.
+        writes = [(write.table, _lineage_of(write, tables)) for write in writes_of(statement)]
+        for table in emptied_tables(statement):
+            tables.empty(table, keeps_columns=True)
+        if created:
+            tables.empty(created.name, keeps_columns=False)
+            if created.is_temporary:
+                tables.temporary.add(created.name)
+        yield from writes
 
 
 def _lineage_of(write: TableWrite, tables: ScriptTables) -> TableLineage:

@@ -12,6 +12,10 @@ _REPLACEMENTS = (
     ),
     (re.compile(r"\$\{(\w+)\.SQL_TABLE_NAME\}"), r"\1"),
     (re.compile(r"<\[?Parameters\]?\.[^<>]+>"), "NULL"),
+    (
+        re.compile(r"/\*!\d{5,6}(.*?)\*/", re.DOTALL),
+        r"\1",
+    ),  # MySQL runs these, and mysqldump puts views in them
 )
 
 

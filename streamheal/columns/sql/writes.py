@@ -25,6 +25,10 @@ def writes_of(statement: exp.Expr) -> Iterator[TableWrite]:
         yield TableWrite(name_of(into.pop().this) if into else None, statement)
     elif isinstance(statement, exp.Create):
         yield from _create(statement)
+    elif isinstance(statement, exp.Alter) and statement.kind == "VIEW":
+        table, listed = _table_and_columns(statement.this)
+        queries = [action for action in statement.actions if isinstance(action, exp.Query)]
+        yield from (TableWrite(table, query, listed or None) for query in queries)
     elif isinstance(statement, exp.Insert):
         yield from _insert(statement, statement, None)
     elif isinstance(statement, exp.MultitableInserts):
@@ -43,6 +47,34 @@ def declared_columns(statement: exp.Expr) -> dict[str, list[str]]:
         return {}
     table, listed = _table_and_columns(statement.this)
     return {table: listed} if listed else {}
+
+
+class CreatedTable(NamedTuple):
+    """A table that a statement creates, in place of any earlier one of that name."""
+
+    name: str
+    is_temporary: bool
+
+
+def created_table(statement: exp.Expr) -> CreatedTable | None:
+    if isinstance(statement, exp.Create) and not statement.args.get("exists"):
+        is_temporary = statement.find(exp.TemporaryProperty) is not None
+        return CreatedTable(_table_and_columns(statement.this)[0], is_temporary)
+    if isinstance(statement, exp.Query) and (into := statement.find(exp.Into)):
+        return CreatedTable(name_of(into.this), bool(into.args.get("temporary")))
+    return None
+
+
+def emptied_tables(statement: exp.Expr) -> list[str]:
+    """The tables that lose all their rows by the statement."""
+    if isinstance(statement, exp.TruncateTable) and not statement.args.get("partition"):
+        return [name_of(table) for table in statement.expressions]
+    if isinstance(statement, exp.Insert) and statement.args.get("overwrite"):
+        is_partial = statement.find(exp.Partition) is not None
+        return [] if is_partial else [_table_and_columns(statement.this)[0]]
+    if isinstance(statement, exp.Delete) and not statement.find(exp.Where, exp.Join, exp.Limit):
+        return [name_of(table) for table in statement.find_all(exp.Table)]
+    return []
 
 
 def _create(statement: exp.Create) -> Iterator[TableWrite]:
