@@ -92,6 +92,8 @@ def changes_of(
         known, undone, runs = past.edges(urn), past.undone(urn, JOB_LINEAGE), runs_of.get(urn, [])
         named = known | {edge: max(time, known.get(edge, 0)) for edge, time in job.edges.items()}
         dropped = _dropped(named, _cutoffs(lineage, past, runs)) if prune else set()
+        superseded = _superseded(job, named)
+        dropped |= superseded
         kept = [each for each in named if each not in dropped]
         links, earlier = JobLinks(kept, undone), JobLinks(known, undone)
         # What these events drop may be stored from an earlier file.
@@ -113,7 +115,7 @@ def changes_of(
                 dropped & known.keys(),
             )
         )
-        changes.runs.extend(_run(lineage.runs[run], lineage.tables[run], links) for run in runs)
+        changes.runs.extend(_run(lineage.runs[run], lineage.tables[run] - superseded, links) for run in runs)
     for urn, edges in sorted(lineage.datasets.items()):
         changes.datasets.append(_dataset(urn, edges, past.undone(urn, DATASET_LINEAGE)))
     return changes
@@ -157,6 +159,15 @@ def _dropped(named: Mapping[DraftEdge, int], cutoffs: Mapping[str, int]) -> set[
     )
     gone -= staying
     return {edge for edge in named if tables.get(edge, not gone.isdisjoint(tables_of(edge)))}
+
+
+def _superseded(job: JobState, named: Collection[DraftEdge]) -> set[DraftEdge]:
+    """The job's edges to DBFS paths that now have a storage path, and the edges of their columns."""
+    tables = {tables_of(edge)[0] for edge in job.superseded if is_table_edge(edge) and edge in named}
+    if not tables:
+        return set()
+    # Without `prune`, column edges are not remembered, so those of earlier batches are not in `named`.
+    return {edge for edge in (*named, *job.superseded) if not tables.isdisjoint(tables_of(edge))}
 
 
 def _run(run: RunState, tables: Collection[DraftEdge], links: JobLinks) -> RunChange:

@@ -1,6 +1,7 @@
 """Turns one event into what it says of its job and its run, or of its dataset."""
 
 from streamheal.heal import Healer
+from streamheal.heal.links import DraftEdge, tables_of
 from streamheal.openlineage.datasets import EventDatasets
 from streamheal.openlineage.edges import EventEdges
 from streamheal.openlineage.events import Event, EventDataset, EventJob, EventRun
@@ -39,10 +40,13 @@ class Converter:
 
     def _convert_job(self, event: Event, given: EventJob) -> ConvertedEvent:
         job = _job(event, given)
-        datasets = EventDatasets(self._linker, self._mounts.of(event.run), job.urn)
+        mounts = self._mounts.of(event.run)
+        datasets = EventDatasets(self._linker, mounts, job.urn)
         edges = EventEdges(event, datasets)
         edges.read_job()
         job.edges = dict.fromkeys(edges.drafts(), event.millis)
+        if mounts:
+            job.superseded = self._edges_before_mounts(event, job.urn, datasets)
         job.upstream_jobs = {_job(event, EventJob(given.namespace, name)).urn for name in edges.upstream_jobs}
         if event.run and event.run.has_extraction_errors:
             edges.unused.add(UnusedLineage.EXTRACTION_ERROR)
@@ -50,6 +54,18 @@ class Converter:
             edges.unused.add(UnusedLineage.SQL_ONLY)
         run = _run(event, event.run, job) if event.run else None
         return ConvertedEvent(job, run, list(datasets.links), unused=edges.unused)
+
+    def _edges_before_mounts(self, event: Event, job: str, mounted: EventDatasets) -> set[DraftEdge]:
+        """The edges to unlinked DBFS paths that the event would give if its mount points were not known.
+
+        Spark's first event of a run names the same datasets and has no mount points, so it gave these.
+        """
+        datasets = EventDatasets(self._linker, Mounts(), job)
+        edges = EventEdges(event, datasets)
+        edges.read_job()
+        paths = {link.urn for link in datasets.links if link.result != LINKED}
+        paths -= {link.urn for link in mounted.links}
+        return {edge for edge in edges.drafts() if any(urn in paths for _, urn in tables_of(edge))}
 
     def _convert_dataset(self, event: Event, dataset: EventDataset) -> ConvertedEvent:
         """Only a dataset that the catalog has gets lineage, since the write would create any other."""

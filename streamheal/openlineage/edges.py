@@ -41,6 +41,8 @@ class EventEdges:
         """The datasets that the columnLineage facet names, by their namespace and name."""
         self._stated_inputs: dict[str, set[str]] = {}
         """For each output that a lineage facet describes, the URNs of the inputs that it gives."""
+        self._fed_by_job: set[str] = set()
+        """The outputs that have the event's own job for a source, and so all of its inputs."""
         self._has_fields: set[str] = set()
         """The outputs whose columns a lineage facet describes."""
 
@@ -62,7 +64,8 @@ class EventEdges:
         for job in event.run.upstream_jobs if event.run else ():
             self._add_upstream_job(job.namespace, job.name)
         read = {link.urn for link in self._inputs}
-        if len(self._outputs) > 1 and any(read - stated for stated in self._stated_inputs.values()):
+        paired = [stated for output, stated in self._stated_inputs.items() if output not in self._fed_by_job]
+        if len(self._outputs) > 1 and any(read - stated for stated in paired):
             self.unused.add(UnusedLineage.TABLE_PAIRS)
 
     def read_dataset(self, dataset: EventDataset, link: DatasetLink) -> None:
@@ -104,7 +107,7 @@ class EventEdges:
             self._has_fields.add(output.urn)
             for source in field.inputs or ():
                 link = self._read_source(source, output)
-                if link and link.urn != output.urn:  # a column may be made of its neighbours
+                if link and link.urn != output.urn:  # a column made from another of its table is no self-loop
                     self._inputs[link] = None
                 if link and name and source.field:
                     self._add_column_edge(
@@ -128,7 +131,9 @@ class EventEdges:
             self.unused.add(UnusedLineage.UNKNOWN_ENTITY)
         elif output is None:
             self._add_upstream_job(source.namespace, source.name)
-        elif not self._is_own_job(source.namespace, source.name):
+        elif self._is_own_job(source.namespace, source.name):
+            self._fed_by_job.add(output.urn)
+        else:
             self.unused.add(UnusedLineage.OTHER_JOB)
         return None
 

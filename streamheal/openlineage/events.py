@@ -55,6 +55,7 @@ class ColumnLineage(_Part, frozen=True):
     fields: dict[ShortText, OutputField] | None = None
     dataset: list[InputField] | None = None
     """The columns that bear on the whole output, as those of a filter or a join do."""
+    deleted: bool | None = msgspec.field(default=None, name="_deleted")
 
 
 class LineageInput(_Part, frozen=True):
@@ -190,7 +191,7 @@ class EventDataset(_Part, frozen=True):
     def column_lineage(self) -> ColumnLineage | None:
         """Its columnLineage facet, if that states anything."""
         facet = self.facets and self.facets.column_lineage
-        return facet if facet and (facet.fields or facet.dataset) else None
+        return facet if facet and (facet.fields or facet.dataset) and not facet.deleted else None
 
     @property
     def _symlinks(self) -> list[Symlink]:
@@ -270,18 +271,18 @@ class ExtractionErrors(_Part, frozen=True):
 class MountPoint(_Part, frozen=True):
     """A DBFS folder, and the storage that is mounted there. Some producers capitalize the two members."""
 
-    mount_point: ShortText = ""
-    source: ShortText = ""
-    capital_mount_point: ShortText = msgspec.field(default="", name="MountPoint")
-    capital_source: ShortText = msgspec.field(default="", name="Source")
+    mount_point: ShortText | None = None
+    source: ShortText | None = None
+    capital_mount_point: ShortText | None = msgspec.field(default=None, name="MountPoint")
+    capital_source: ShortText | None = msgspec.field(default=None, name="Source")
 
     @property
     def path(self) -> str:
-        return self.mount_point or self.capital_mount_point
+        return self.mount_point or self.capital_mount_point or ""
 
     @property
     def url(self) -> str:
-        return self.source or self.capital_source
+        return self.source or self.capital_source or ""
 
 
 class EnvironmentProperties(_Part, frozen=True):

@@ -75,6 +75,8 @@ class JobState:
     edges: dict[DraftEdge, int] = field(default_factory=dict)
     """Each with the time of the latest event that named it."""
     upstream_jobs: set[str] = field(default_factory=set)
+    superseded: set[DraftEdge] = field(default_factory=set)
+    """The edges to DBFS paths that mount points have since turned into storage paths."""
 
 
 class DatasetEdges(NamedTuple):
@@ -155,6 +157,7 @@ class EventLineage:
         job = self.jobs.setdefault(new.urn, new)
         job.description = max(filter(None, (job.description, new.description)), default=None)
         job.upstream_jobs |= new.upstream_jobs
+        job.superseded |= new.superseded
         _keep_latest(job.edges, new.edges)
 
 

@@ -91,3 +91,18 @@ def test_a_loop_that_a_later_event_would_close_is_taken_apart(after, order):
     events = [run("1", 1, ["out.tmp"], [], "START"), run("1", 2)][::order]
     rewrites = [{"match": r"\.tmp$", "replace": ""}]
     assert after(*events, prune=False, rewrites=rewrites)[:2] == ([ds("kafka:out.tmp")], [OUT])
+
+
+def on_databricks(kind, second, *, has_mounts):
+    """Spark lists the mount points when a Spark job starts, which is after the run's first event."""
+    written = dataset("kafka://h", "out", columns={"id": ("dbfs", "/mnt/m/t", "id")})
+    given = event(kind, [dataset("dbfs", "/mnt/m/t")], [written], second)
+    properties = {"mountPoints": [{"mountPoint": "/mnt/m", "source": "s3://b"}] if has_mounts else []}
+    given["run"]["facets"] = {"environment-properties": {"environment-properties": properties}}
+    return given
+
+
+@pytest.mark.parametrize("prune", [False, True])
+def test_the_edges_of_a_dbfs_path_go_once_an_event_tells_what_is_mounted_there(after, prune):
+    events = on_databricks("START", 1, has_mounts=False), on_databricks("RUNNING", 2, has_mounts=True)
+    assert after(*events, prune=prune) == ([ds("s3:b/t")], [OUT], [(col("s3:b/t", "id"), col(OUT, "id"))])

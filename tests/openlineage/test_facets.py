@@ -16,7 +16,7 @@ from openlineage.client.serde import Serde
 from streamheal.openlineage.events import DatasetFacets, JobFacets, RunFacets
 from streamheal.openlineage.lineage import UnusedLineage
 from tests.support.metadata import col, ds, write_catalog
-from tests.support.openlineage import FLOW, JOB, convert, dataset, event, lineage_of, stored, write_lines
+from tests.support.openlineage import FLOW, JOB, RUN, convert, dataset, event, lineage_of, stored, write_lines
 
 PAGE = (Path(__file__).parents[2] / "docs/reference/openlineage-facets.md").read_text()
 PG = "postgres://h:5432"
@@ -133,6 +133,20 @@ def test_a_deleted_facet_states_nothing(run):
     assert lineage_of(run(given)[0]) == ([], [], [])
 
 
+def test_a_deleted_column_lineage_facet_states_nothing(run):
+    output = dataset(PG, "db.s.out", columns={"total": (PG, "db.s.a", "id")})
+    output["facets"]["columnLineage"]["_deleted"] = True
+    assert lineage_of(run(event(outputs=[output]))[0]) == ([], [OUT], [])
+
+
+def test_outputs_that_the_job_itself_feeds_are_written_in_full(run):
+    model, printed = run(
+        with_entries(own_job(source("A")), entry("OUT", job_source()), entry("OTHER", job_source()))
+    )
+    assert lineage_of(model) == ([A], [OTHER, OUT], [])
+    assert "warning" not in printed
+
+
 @pytest.mark.parametrize(
     "given",
     [
@@ -228,6 +242,7 @@ MOUNTS = {
     "/mnt/m": "abfss://c@account.dfs.core.windows.net/",
     "/mnt/m/deep/": "s3a://key:secret@b/folder",
     "/mnt/m/samples": "databricks-datasets",
+    "/mnt/broken": None,
 }
 
 
@@ -261,6 +276,19 @@ def test_mount_points_hold_for_the_later_events_of_their_run_and_for_no_other_ru
         event(outputs=written, run="next"),
     )
     assert lineage_of(run(*events)[0])[:2] == ([ds("abs:c/t")], [ds("dbfs:mnt/m/u")])
+
+
+def test_a_path_from_before_the_mount_points_gives_way_to_its_storage_path(run):
+    read = [dataset("dbfs", "/mnt/m/t"), dataset("dbfs", "/unmounted")]
+    written = [dataset(PG, "db.s.out", columns={"total": ("dbfs", "/mnt/m/t", "id")})]
+    model, _ = run(
+        event("START", read, written),
+        mounted(MOUNTS, event("RUNNING", read)),
+        event("COMPLETE", read, written),
+    )
+    inputs = [ds("abs:c/t"), ds("dbfs:unmounted")]
+    assert lineage_of(model) == (inputs, [OUT], [(col("abs:c/t", "id"), col(OUT, "total"))])
+    assert model.aspect(RUN, "dataProcessInstanceInput")["inputs"] == inputs
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,9 @@ class Mounts:
         self._sources = {segments(point.path.removeprefix("dbfs:")): point.url for point in points}
         self._depths = sorted({len(path) for path in self._sources}, reverse=True)
 
+    def __bool__(self) -> bool:
+        return bool(self._sources)
+
     def expand(self, identities: list[Identity]) -> list[Identity]:
         """Puts the storage path before each path that lies under a mount point, so that it is tried first."""
         return [each for identity in identities for each in (self._mounted(identity), identity) if each]
