@@ -82,7 +82,7 @@ def test_repair_heals_what_did_not_link_and_leaves_what_was_refused(world, repli
     read = [dataset("postgres://h", "DB.S.A"), dataset("s3a://b", "t/x"), dataset("mysql://theirs", "db.t")]
     output = dataset("postgres://h", "DB.S.OUT", columns={"TOTAL": ("postgres://h", "DB.S.A", "ID")})
     settings = {
-        "repair": {"enabled": True},
+        "repair": {"enabled": True, "via": "kafka"},
         "heal": {"downstream": True, "paths": [{"expression": "s3://b/t/*", "dataset": lake}]},
         "openlineage": {"sources": [{"platform": "mysql", "namespace": "mysql://ours"}]},
     }
@@ -97,19 +97,18 @@ def test_repair_heals_what_did_not_link_and_leaves_what_was_refused(world, repli
         eventually(lambda: model.aspect(RUN, "dataProcessInstanceInput") == {"inputs": inputs})
 
 
-def test_the_other_replicas_learn_of_a_stub_that_one_jobs_rule_merges(world, replica):
+def test_a_rule_for_one_job_moves_the_jobs_edge_off_a_stub(world, replica):
     stub, real = ds("kafka:old.a"), ds("kafka:a")
     rewrite = {"match": "^old\\.", "replace": "", "entity": JOB}
     with on_kafka(DataHubModel(), world) as model:
         model.ingest(real)
         model.write(stub, "status", {"removed": False})
-        with replica(heal={"stubs": "merge", "rewrites": [rewrite]}) as runtime:
+        with replica(heal={"stubs": "merge", "rewrites": [rewrite]}, repair={"via": "kafka"}) as runtime:
             eventually(lambda: runtime.metrics.registry.get_sample_value("streamheal_table_datasets") == 2)
             send(world, event(inputs=[dataset("kafka://b", "old.a")]))
             eventually(lambda: lineage_of(model)[0] == [real])
             eventually(lambda: counted(runtime) == 1)
-    facts = [json.loads(each.value()) for each in world.read("catalog")]
-    assert [fact["urn"] for fact in facts if fact.get("facet") == "notes" and fact["value"]] == [stub]
+    assert model.aspect(stub, "status") == {"removed": False}
 
 
 def test_two_replicas_that_share_the_events_of_each_run_agree_on_all_of_them(world, replica):
