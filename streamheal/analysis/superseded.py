@@ -48,7 +48,7 @@ class SupersededWrites:
         for stub, writers in self._lineage_writers.items():
             for writer in {each.pipeline: each for each in writers}.values():
                 real = self._meant_by(stub, writer, estate, healer)
-                if any(has_moved_on(writer, self._written(urn, authors_of)) for urn in real):
+                if any(has_moved_on(writer, self._written(urn, authors_of).authors) for urn in real):
                     self._left_stubs.add((stub, writer.pipeline or ""))
         return bool(self._replaced or self._left_stubs)
 

@@ -4,7 +4,7 @@ A carried edge is marked in DataHub: an upstream by the property `carriedFrom`, 
 `transformOperation`. So if the real dataset's own writer states the same edge, that is a visible change.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -12,7 +12,7 @@ from msgspec import Struct
 from streamheal.heal.healer import Healer
 from streamheal.heal.origins import CarriedEdge, Provenance
 from streamheal.heal.rewriter import HeldPairs
-from streamheal.heal.written import Written, WrittenBy
+from streamheal.heal.written import Authors, Written, WrittenBy
 from streamheal.lineage.edges import Edge, Edges, edges_of, with_edges
 from streamheal.lineage.locations import FINE_GRAINED, MATCH_TYPE, NONE, SIBLINGS, property_of, with_property
 from streamheal.lineage.references import Slot, without_references
@@ -93,11 +93,14 @@ def carry(
     name, result = real.aspect_name, WithCarried(own)
     own_edges = edges_of(name, own or {})
     own_ends = set(map(ends_of, own_edges))
+    authors = {each.entity: each.authors for each in (*stubs, real)}
     added: Edges = {}
     chosen: dict[tuple[str, str, str], Edge] = {}
     for stub in sorted(stubs, key=lambda each: each.entity):
         loop = Edge("upstreams", stub.entity)
-        given, is_settled = _given(stub, real, loop in own_edges, healer, result.resolutions)
+        given, is_settled = _given(
+            stub, real, {} if loop in own_edges else authors, healer, result.resolutions
+        )
         if not is_settled and standing:
             given = _standing_edges(name, stub.entity, standing)
         given = [each for each in given if (stub.entity, each.edge.urn) not in holds]
@@ -123,9 +126,14 @@ def carry(
     return result
 
 
-def edges_given(stub: Written, real: Written, healer: Healer) -> list[GivenEdge]:
-    """All that the stub would give to the real dataset, whether or not that has the edges already."""
-    return _given(stub, real, False, healer, [])[0]
+def edges_given(
+    stub: Written, real: Written, healer: Healer, others: Iterable[Written] = ()
+) -> list[GivenEdge]:
+    """All that the stub would give to the real dataset, whether or not that has the edges already.
+
+    `others` are the other stubs and old tables that are merged into it.
+    """
+    return _given(stub, real, {each.entity: each.authors for each in (*others, real)}, healer, [])[0]
 
 
 def is_marked(slot: Slot, entry: Any) -> bool:
@@ -145,15 +153,20 @@ def marked_edges(name: str, aspect: Any, stubs: Collection[str]) -> Iterator[Car
 
 
 def _given(
-    stub: Written, real: Written, is_named: bool, healer: Healer, seen: list[Resolution]
+    stub: Written, real: Written, authors: Mapping[str, Authors], healer: Healer, seen: list[Resolution]
 ) -> tuple[list[GivenEdge], bool]:
-    """The stub's edges as the real dataset would hold them, and whether the catalog could tell for all."""
+    """The stub's edges as the real dataset would hold them, and whether the catalog could tell for all.
+
+    `authors` says, by dataset, who has written the aspect there. It tells which recipes have been fixed.
+    """
     resolver, merged = healer.resolver, stub_resolutions(stub, healer)
     found, given = list(merged.values()), []
     for edge, entry in edges_of(stub.aspect_name, stub.aspect).items():
         writer = stub.authors.of(edge.urn)
         merge = merged[writer.pipeline]
-        if merge.merged_into != real.entity or (has_moved_on(writer, real) and not is_named):
+        tables = {real.entity, *filter(resolver.described, merge.left)}
+        later_names = tables.intersection(authors) - {stub.entity}
+        if merge.merged_into != real.entity or any(has_moved_on(writer, authors[urn]) for urn in later_names):
             continue
         context = resolver.overrides.context(writer.pipeline, stub.entity)
         ends = [resolver.resolve(urn, context) for urn in (edge.urn, edge.downstream) if urn]
@@ -167,10 +180,9 @@ def _given(
     return given, not any(each.is_unsettled for each in found)
 
 
-def has_moved_on(writer: WrittenBy, real: Written) -> bool:
+def has_moved_on(writer: WrittenBy, authors: Authors) -> bool:
     """Whether the recipe was fixed: it began to write the real dataset after its last run on the stub."""
-    last = real.authors.last
-    first = real.authors.first.get(writer.pipeline or "", last)
+    first = authors.first.get(writer.pipeline or "", authors.last)
     is_same_recipe = writer.pipeline is not None and first.pipeline == writer.pipeline
     return is_same_recipe and first.run != writer.run and first.time > writer.time > 0
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from streamheal.heal.origins import Origins, Provenance
+from streamheal.heal.origins import ColumnEdge, Origins, Provenance
 from streamheal.lineage.references import Slot
 from streamheal.names.urns import table_of
 from streamheal.resolve.results import Rewrite
@@ -21,6 +21,14 @@ class Edit(Struct, frozen=True, gc=False, omit_defaults=True):
     removed: list[Slot] = []
     """By the producer's spelling."""
     added: Provenance = Provenance()
+    removed_columns: list[ColumnEdge] = []
+    """The column edges that it removes. They go together with `removed`."""
+    redirected: list[Slot] = []
+    """The stored references that it removes in the place of another spelling."""
+
+    @property
+    def removes(self) -> bool:
+        return bool(self.removed or self.removed_columns)
 
     def replaces(self, slot: Slot) -> bool:
         return self.whole or slot[0].partition(".")[0] in self.cleared
@@ -38,6 +46,8 @@ class Edit(Struct, frozen=True, gc=False, omit_defaults=True):
             origins.clear(field)
         for slot in self.removed:
             origins.forget(slot)
+        for edge in self.removed_columns:
+            origins.forget_column_edge(edge)
         origins.extend(self.added)
         return origins
 
@@ -47,14 +57,20 @@ def combine(edits: Iterable[Edit]) -> Edit:
     whole, origins, stubs = False, Origins(), Provenance()
     cleared: dict[str, None] = {}
     removed: dict[Slot, None] = {}
+    columns: dict[ColumnEdge, None] = {}
+    redirected: dict[Slot, None] = {}
     for edit in edits:
+        columns.update(dict.fromkeys(edit.removed_columns))
+        redirected.update(dict.fromkeys(edit.redirected))
         whole |= edit.whole
         cleared.update(dict.fromkeys(edit.cleared))
         removed.update(dict.fromkeys(edit.removed))
         origins = edit.apply(origins)
         stubs = edit.added if edit.whole else replace(stubs, carried=stubs.carried + edit.added.carried)
     added = replace(origins.provenance(), carried=stubs.carried, replaced=stubs.replaced)
-    return Edit(True, added=added) if whole else Edit(False, list(cleared), list(removed), added)
+    if whole:
+        return Edit(True, added=added)
+    return Edit(False, list(cleared), list(removed), added, list(columns), list(redirected))
 
 
 class DraftOrigins(Origins):
@@ -62,6 +78,7 @@ class DraftOrigins(Origins):
 
     def __init__(self, provenance: Provenance) -> None:
         self._before: dict[Slot, dict[str, Rewrite | None]] = {}  # of each spelling that has changed
+        self._written_with_before: dict[Slot, tuple[str, ...]] = {}
         super().__init__(provenance)
         self.keep()
 
@@ -73,8 +90,12 @@ class DraftOrigins(Origins):
         self._before.setdefault(written, dict(self.stored_as(written)))
         super().forget(written)
 
+    def set_written_with(self, upstream: Slot, downstreams: tuple[str, ...]) -> None:
+        self._written_with_before.setdefault(upstream, self._written_with.get(upstream, ()))
+        super().set_written_with(upstream, downstreams)
+
     def keep(self) -> None:
-        self._before = {}
+        self._before, self._written_with_before = {}, {}
 
     def revert(self) -> None:
         """Takes back every change since `keep`."""
@@ -83,3 +104,5 @@ class DraftOrigins(Origins):
             super().forget(written)
             for stored, rewrite in spellings.items():
                 super().add(written, stored, rewrite)
+        while self._written_with_before:
+            super().set_written_with(*self._written_with_before.popitem())

@@ -8,9 +8,13 @@ from mypy_extensions import mypyc_attr
 
 from streamheal.heal.healer import Healed
 from streamheal.heal.written import WrittenBy
-from streamheal.lineage.locations import FINE_GRAINED
+from streamheal.lineage.locations import FINE_GRAINED, list_in, scope_of
+from streamheal.lineage.operations import COLUMN_DOWNSTREAMS, COLUMN_UPSTREAMS
 from streamheal.lineage.references import Slot, references
 from streamheal.resolve.results import Rewrite
+
+ColumnEdge = tuple[str, str, str]
+"""The scope of a column edge, and its upstream and downstream columns as its producer spelled them."""
 
 
 def source(rewrite: Rewrite) -> Slot:
@@ -55,9 +59,14 @@ class Provenance(Struct, frozen=True, gc=False, omit_defaults=True):
     """The entries in which the dataset named its own stub. The stub's upstreams have taken their place."""
     abandoned: list[Slot] = []
     """References that are still stored because their producer's remove missed them."""
+    column_edges: list[ColumnEdge] = []
+    """Where one downstream column has several spellings: which of them each upstream was written with."""
+    erased: dict[str, list[Any]] = {}
+    """By list, the entries that a producer still states, and that a remove of another spelling took away."""
 
     def __bool__(self) -> bool:
-        return bool(self.rewrites or self.as_written or self.carried or self.replaced or self.abandoned)
+        spelled = self.rewrites or self.as_written
+        return bool(spelled or self.carried or self.replaced or self.abandoned or self.erased)
 
     @property
     def unowned(self) -> set[Slot]:
@@ -85,6 +94,8 @@ class Origins:
         self._stored_as: dict[Slot, dict[str, Rewrite | None]] = {}
         self._written_as: dict[Slot, dict[str, Rewrite | None]] = {}
         self._downstreams: dict[str, dict[str, None]] = {}
+        self._in_scope: dict[str, dict[str, None]] = {}  # by scope, the spellings of its downstream column
+        self._written_with: dict[Slot, tuple[str, ...]] = {}  # only in the scopes that have several
         if provenance is not None:
             self.extend(provenance)
 
@@ -98,7 +109,12 @@ class Origins:
         """What the downstream column `urn` has been stored as. Each names a scope of its own."""
         return self._downstreams.get(urn, {}).keys()
 
+    def written_with(self, upstream: Slot) -> Collection[str]:
+        """The spellings of the downstream column that a producer wrote with this spelling of an upstream."""
+        return self._written_with.get(upstream) or self._in_scope.get(upstream[1], {}).keys()
+
     def extend(self, provenance: Provenance) -> None:
+        self._pair_columns(provenance)
         for rewrite in provenance.rewrites:
             known = self.stored_as(source(rewrite)).get(rewrite.after)
             # A repeat of one of several entries must not hide the others, which all have to go back.
@@ -109,8 +125,9 @@ class Origins:
 
     def add(self, written: Slot, stored: str, rewrite: Rewrite | None) -> None:
         field, scope, urn = written
-        if field == f"{FINE_GRAINED}.downstreams":
+        if field == COLUMN_DOWNSTREAMS:
             self._downstreams.setdefault(urn, {})[stored] = None
+            self._in_scope.setdefault(scope, {})[urn] = None
         self._stored_as.setdefault(written, {})[stored] = rewrite
         self._written_as.setdefault((field, scope, stored), {})[urn] = rewrite
 
@@ -118,6 +135,37 @@ class Origins:
         """Forgets one spelling."""
         for stored in self._stored_as.pop(written, {}):
             del self._written_as[written[0], written[1], stored][written[2]]
+        if written[0] == COLUMN_DOWNSTREAMS:
+            self._in_scope.get(written[1], {}).pop(written[2], None)
+        elif written in self._written_with:
+            self.set_written_with(written, ())
+
+    def forget_column_edge(self, edge: ColumnEdge) -> None:
+        """Forgets the edge wherever it is stored."""
+        for slot in self.places_of(edge):
+            if others := tuple(each for each in self.written_with(slot) if each != edge[2]):
+                self.set_written_with(slot, others)
+            else:
+                self.forget(slot)
+
+    def places_of(self, edge: ColumnEdge) -> list[Slot]:
+        """The spelling of a column edge's upstream, in its own scope and in that of a healed downstream."""
+        scope, upstream, downstream = edge
+        scopes = dict.fromkeys(
+            [scope, *(scope.replace(downstream, to) for to in self.downstreams(downstream))]
+        )
+        slots = [(COLUMN_UPSTREAMS, each, upstream) for each in scopes]
+        return [
+            slot
+            for slot in slots
+            if self.stored_as(slot) and downstream in (self.written_with(slot) or [downstream])
+        ]
+
+    def set_written_with(self, upstream: Slot, downstreams: tuple[str, ...]) -> None:
+        if downstreams:
+            self._written_with[upstream] = downstreams
+        else:
+            self._written_with.pop(upstream, None)
 
     def clear(self, field: str) -> None:
         for slot in [slot for slot in self._stored_as if slot[0].partition(".")[0] == field]:
@@ -131,8 +179,11 @@ class Origins:
         return self
 
     def pairs(self) -> set[tuple[Slot, str]]:
-        """Each spelling, with a URN that it is stored as."""
-        return {(slot, urn) for slot, stored in self._stored_as.items() for urn in stored}
+        """Each spelling, with a URN that it is stored as, or a downstream column that it was written with."""
+        pairs = {(slot, urn) for slot, stored in self._stored_as.items() for urn in stored}
+        return pairs.union(
+            (slot, urn) for slot, downstreams in self._written_with.items() for urn in downstreams
+        )
 
     def provenance(self, present: Collection[Slot] | None = None) -> Provenance:
         """Everything. Given the references that are `present`, only what `complete` cannot tell again."""
@@ -141,18 +192,72 @@ class Origins:
             if present is None or (slot in present and spellings.keys() != {slot[2]}):
                 result.rewrites.extend(filter(None, spellings.values()))
                 result.as_written.extend([slot] if slot[2] in spellings else [])
+        for (field, scope, urn), downstreams in self._written_with.items():
+            places = self.stored_as((field, scope, urn)) or [urn]
+            if present is None or any((field, scope, each) in present for each in places):
+                result.column_edges.extend((scope, urn, each) for each in downstreams)
         return result
+
+    def _pair_columns(self, added: Provenance) -> None:
+        """Before a downstream column gets a further spelling, notes which upstreams go with which."""
+        spellings = [source(each) for each in added.rewrites if each.field == COLUMN_DOWNSTREAMS]
+        if not (spellings or self._in_scope or added.column_edges):
+            return
+        in_scope: dict[str, dict[str, None]] = {}
+        for field, scope, urn in (*spellings, *added.as_written):
+            if field == COLUMN_DOWNSTREAMS and " urn:li:" not in scope:  # not of an entry with several
+                in_scope.setdefault(scope, {})[urn] = None
+        shared = {
+            scope
+            for scope, urns in in_scope.items()
+            if scope in self._in_scope and len(self._in_scope[scope] | urns) > 1
+        }
+        pairs: dict[Slot, list[str]] = {}
+        for scope, upstream, downstream in added.column_edges:
+            pairs.setdefault((COLUMN_UPSTREAMS, scope, upstream), []).append(downstream)
+        if shared:
+            for slot in self._stored_as:
+                if slot[0] == COLUMN_UPSTREAMS and slot[1] in shared:
+                    self.set_written_with(slot, tuple(self.written_with(slot)))
+            for slot in (*map(source, added.rewrites), *added.as_written):
+                if slot[0] == COLUMN_UPSTREAMS and slot[1] in shared:
+                    pairs.setdefault(slot, list(in_scope[slot[1]]))
+        for slot, downstreams in pairs.items():
+            self.set_written_with(
+                slot, tuple(dict.fromkeys([*self._written_with.get(slot, ()), *downstreams]))
+            )
 
 
 def provenance_of(name: str, given: Any, healed: Healed) -> Provenance:
     """The rewrites of `healed`, and which of their targets the aspect as `given` names as well."""
     resolutions = [*healed.resolutions, *healed.watched] if healed.watched else healed.resolutions
     rewrites = healed.rewrites
+    if any(each.field == COLUMN_DOWNSTREAMS for each in rewrites):
+        return _with_healed_downstreams(name, given, healed)
     if len(rewrites) == len(resolutions) or not rewrites:  # a producer usually misspells all or nothing
         return Provenance(rewrites)
     if {each.after for each in rewrites}.isdisjoint([each.reference for each in resolutions]):
         return Provenance(rewrites)
-    written = references(name, given)
+    return Provenance(rewrites, _also_as_written(rewrites, references(name, given)))
+
+
+def _with_healed_downstreams(name: str, given: Any, healed: Healed) -> Provenance:
+    """A column entry whose downstream is healed has another scope, which it may share with other entries."""
+    written = {slot for slot in references(name, given) if not slot[1]}
+    edges: dict[str, list[ColumnEdge]] = {}
+    for old, new in zip(list_in(given, FINE_GRAINED), list_in(healed.aspect, FINE_GRAINED), strict=True):
+        scope = scope_of(new)
+        upstreams, downstreams = (
+            [str(urn) for urn in list_in(old, end)] for end in ("upstreams", "downstreams")
+        )
+        written.update((COLUMN_UPSTREAMS, scope, urn) for urn in upstreams)
+        written.update((COLUMN_DOWNSTREAMS, scope, urn) for urn in downstreams)
+        if len(downstreams) == 1:
+            edges.setdefault(scope, []).extend((scope, urn, downstreams[0]) for urn in upstreams)
+    shared = [edge for some in edges.values() if len({each[2] for each in some}) > 1 for edge in some]
+    return Provenance(healed.rewrites, _also_as_written(healed.rewrites, written), column_edges=shared)
+
+
+def _also_as_written(rewrites: list[Rewrite], written: Collection[Slot]) -> list[Slot]:
     replaced = {target(rewrite) for rewrite in rewrites if rewrite.merged is None}
-    shared = dict.fromkeys(map(target, rewrites))
-    return Provenance(rewrites, [slot for slot in shared if slot in written or slot not in replaced])
+    return [slot for slot in dict.fromkeys(map(target, rewrites)) if slot in written or slot not in replaced]

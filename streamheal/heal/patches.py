@@ -6,7 +6,7 @@ from streamheal.formats import Frozen
 from streamheal.heal.edits import Edit, combine
 from streamheal.heal.healer import Healed, Healer
 from streamheal.heal.loops import JOB_ASPECTS, job_loops
-from streamheal.heal.origins import Origins, Spellings, provenance_of
+from streamheal.heal.origins import ColumnEdge, Origins, Spellings, provenance_of
 from streamheal.heal.outgoing import Outgoing
 from streamheal.heal.rewriter import HealScope, HeldPairs, Rewriter
 from streamheal.heal.written import as_written
@@ -180,7 +180,8 @@ class _Patch:
         if not known:
             slot = operation.slot(*own)
             spellings = [(slot[0], slot[1], urn) for urn in self._origins.written_as(slot)]
-            self._note(Edit(removed=[slot, *spellings]))
+            self._note(Edit(removed=spellings))
+            self._forget(operation)
 
     def _clear_spelling(self, operation: Operation, but: list[Ends]) -> None:
         """Removes what an earlier add of this spelling stored, healed or not."""
@@ -192,13 +193,33 @@ class _Patch:
     def _release(self, operation: Operation) -> list[Ends]:
         """Forgets the operation's spelling. Gives the ends of its edges that no other spelling stands for."""
         edges = {operation.own: None, **self._origins_of(operation)}
-        spellings = (operation.slot(operation.urn, downstream) for _, downstream in edges)
-        self._note(Edit(removed=list(dict.fromkeys(spellings))))
-        return [ends for ends in edges if not self._origins.written_as(operation.slot(*ends))]
+        self._forget(operation)
+        released = [ends for ends in edges if not self._origins.written_as(operation.slot(*ends))]
+        if others := [operation.slot(*ends) for ends in released if ends != operation.own]:
+            self.edits.append(Edit(redirected=others))
+        return released
+
+    def _forget(self, operation: Operation) -> None:
+        """Takes the operation's edge, as its producer spelled it, out of the origins."""
+        if operation.location is None:
+            self._note(Edit(removed_columns=self._column_edges(operation)))
+        else:
+            self._note(Edit(removed=[operation.slot(*operation.own)]))
+
+    def _column_edges(self, operation: Operation) -> list[ColumnEdge]:
+        """The operation's column edge, in each scope that it may be stored in."""
+        urn, downstream = operation.own
+        stored = dict.fromkeys([downstream, *self._origins.downstreams(downstream)])
+        return [(operation.slot(urn, each)[1], urn, downstream) for each in stored]
 
     def _origins_of(self, operation: Operation) -> dict[Ends, Rewrite | None]:
         """The stored edges that stand for the operation's spelling, by their ends."""
         downstreams = [operation.downstream, *self._origins.downstreams(operation.downstream)]
+        if operation.location is None:
+            places = [
+                slot for edge in self._column_edges(operation) for slot in self._origins.places_of(edge)
+            ]
+            downstreams = [each for each in downstreams if operation.slot(operation.urn, each) in places]
         return {
             (stored, downstream): rewrite
             for downstream in downstreams

@@ -17,6 +17,7 @@ from streamheal.lineage.locations import (
     scope_of,
     without_property,
 )
+from streamheal.lineage.operations import COLUMN_UPSTREAMS
 from streamheal.lineage.references import without_references
 
 
@@ -25,6 +26,7 @@ def restore(name: str, aspect: Any, provenance: Provenance) -> Any:
     if aspect is None or not provenance:
         return aspect
     unowned, origins = provenance.unowned, Origins(provenance)
+    aspect = with_erased(aspect, provenance)
     restored = without_references(name, aspect, unowned) if unowned else dict(aspect)
     for location in LOCATIONS[name]:
         if location.within is not None:
@@ -40,6 +42,11 @@ def restore(name: str, aspect: Any, provenance: Provenance) -> Any:
     return restored
 
 
+def with_erased(aspect: Any, provenance: Provenance) -> Any:
+    """`aspect` with the entries that were taken away by mistake."""
+    return {**aspect, **{name: list_in(aspect, name) + each for name, each in provenance.erased.items()}}
+
+
 def _spelling(origins: Origins, path: str, scope: str, urn: Any) -> Any:
     """A reference that is replaced in place has one origin at most."""
     return next(iter(origins.written_as((path, scope, urn))), urn) if isinstance(urn, str) else urn
@@ -47,7 +54,11 @@ def _spelling(origins: Origins, path: str, scope: str, urn: Any) -> Any:
 
 def _restore_column_lineage(entries: list[Any], locations: list[Location], origins: Origins) -> list[Any]:
     """A repeated patch stores an edge again beside its healed form. That edge is given back only once."""
-    pairs = [(entry, _restore_entry(entry, locations, origins)) for entry in entries]
+    pairs = [
+        (entry, each)
+        for entry in entries
+        for each in _by_downstream(entry, _restore_entry(entry, locations, origins), origins)
+    ]
     unmoved = {
         (scope, str(urn))
         for old, new in pairs
@@ -62,6 +73,24 @@ def _restore_column_lineage(entries: list[Any], locations: list[Location], origi
         elif kept := [urn for urn in upstreams if (scope, str(urn)) not in unmoved]:
             restored.append({**new, "upstreams": kept})
     return restored
+
+
+def _by_downstream(stored: Any, restored: Any, origins: Origins) -> list[Any]:
+    """One entry for each spelling of a stored entry's only downstream, with the upstreams written with it."""
+    downstreams = list_in(restored, "downstreams")
+    if len(list_in(stored, "downstreams")) != 1 or len(downstreams) == 1:
+        return [restored]
+    scope, upstreams = scope_of(stored), list_in(restored, "upstreams")
+    written_with = {str(urn): origins.written_with((COLUMN_UPSTREAMS, scope, str(urn))) for urn in upstreams}
+    entries = [
+        {
+            **restored,
+            "downstreams": [each],
+            "upstreams": [u for u in upstreams if each in written_with[str(u)]],
+        }
+        for each in downstreams
+    ]
+    return [each for each in entries if each["upstreams"] or not upstreams]
 
 
 def _restore_entry(entry: Any, locations: list[Location], origins: Origins) -> Any:

@@ -146,8 +146,12 @@ class Journal(History):
         return origins
 
     def _with_whole(self, about: str, write: RelayedWrite) -> list[RelayedWrite]:
-        """Earlier writes are dropped, unless repair would take the event of one for this write's."""
-        if not (self._repair and any(each.mark == write.mark for each in self._ledger.writes(about))):
+        """Earlier writes are dropped, unless repair would take the event of one for this write's.
+
+        Another pipeline's write stays too, since DataHub's batch consumer may give no event for it.
+        """
+        earlier = self._ledger.writes(about) if self._repair else ()
+        if not any(each.mark == write.mark or each.pipeline != write.pipeline for each in earlier):
             return [write]
         return [*self._pending(about, self._ledger.stored(about)), write][-_MAX_PENDING:]
 

@@ -138,6 +138,13 @@ class Ledger(Merges):
             )
         return writes[::-1]
 
+    def recent_writes(self, subject: str, after: int) -> list[RelayedWrite]:
+        """As `writes`, with the earlier ones that the newest record still has, which may land again."""
+        record = self.last_relayed(subject)
+        if record and record.earlier is not UNSET and record.writes and record.writes[0].at > after:
+            return self.writes(subject, after)
+        return record.writes if record else []
+
     def last_relayed(self, subject: str) -> Relayed | None:
         """The newest record alone, without those that it builds on."""
         return self._relayed(self.raw("relayed", subject))

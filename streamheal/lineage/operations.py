@@ -9,6 +9,7 @@ from streamheal.lineage.pointers import escape_step, unescape_step
 from streamheal.lineage.references import Slot
 
 COLUMN_UPSTREAMS = f"{FINE_GRAINED}.upstreams"
+COLUMN_DOWNSTREAMS = f"{FINE_GRAINED}.downstreams"
 
 Ends = tuple[str, str]
 """An edge's URN and, in column lineage, its downstream."""

@@ -13,6 +13,7 @@ from streamheal.heal.restoring import unmarked
 from streamheal.heal.written import written_by
 from streamheal.ledger.records import Stored, version_of
 from streamheal.lineage.locations import LOCATIONS, MATCH_TYPE, ORIGINAL_URN, property_of
+from streamheal.lineage.operations import COLUMN_DOWNSTREAMS, COLUMN_UPSTREAMS
 from streamheal.lineage.references import Slot, references
 from streamheal.names.urns import table_of
 from streamheal.repair.events import Observation
@@ -42,9 +43,13 @@ def after_direct_write(
         if target(each) in kept and (table_of(each.before), table_of(each.after)) not in restated
     ]
     lost = _of_lost_repairs(known, seen, before, present)
-    origins = Origins(
-        Provenance([*rewrites, *lost.rewrites], [slot for slot in was.as_written if slot in kept])
-    )
+    as_written = [slot for slot in was.as_written if slot in kept]
+    origins = Origins(Provenance([*rewrites, *lost.rewrites], as_written, column_edges=was.column_edges))
+    # An upstream that joins a column entry was written with that entry's downstream as it is stored.
+    joined = [slot for slot in changed if slot[0] == COLUMN_UPSTREAMS and not origins.written_as(slot)]
+    if scopes := {slot[1] for slot in joined} & {slot[1] for slot in kept}:
+        downstreams = [slot for slot in present if slot[0] == COLUMN_DOWNSTREAMS and slot[1] in scopes]
+        origins.complete(kept - was.unowned).extend(Provenance(as_written=[*downstreams, *joined]))
     spellings = origins.provenance(present)
     provenance = Provenance(
         spellings.rewrites,
@@ -52,10 +57,11 @@ def after_direct_write(
         still_carried([*was.carried, *lost.carried], before, present),
         [each for each in (*was.replaced, *lost.replaced) if is_edit and source(each) not in present],
         [slot for slot in was.abandoned if slot in kept],
+        spellings.column_edges,
     )
     # Only lists of records are patched by one writer beside another. Any other list has one writer.
-    patched = {each.path for each in LOCATIONS[known.aspect_name] if each.has_properties}
-    untouched = (slot for slot in kept if is_edit or slot[0] in patched or origins.written_as(slot))
+    unpatched = _unmarkable_lists(known.aspect_name)
+    untouched = (slot for slot in kept if is_edit or slot[0] not in unpatched or origins.written_as(slot))
     rewritten = {table_of(slot[2]) for slot in changed}
     return provenance, (table for table in _tables(untouched, provenance) if table not in rewritten)
 

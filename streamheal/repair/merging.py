@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from streamheal.formats import Pair
 from streamheal.heal import Healer, Resolution
 from streamheal.heal.carrying import CARRIED_ASPECTS, OWN_RUN, edges_given, owns_edges, stub_resolutions
+from streamheal.heal.retiring import STATUS
 from streamheal.heal.written import Written, written_by
 from streamheal.ledger.holds import holding
 from streamheal.ledger.ledger import Ledger, pair
@@ -15,6 +16,9 @@ from streamheal.ledger.records import Carried, HeldRewrite, Merge, Stored, subje
 from streamheal.names.rules import MERGING
 from streamheal.repair.direct_writes import removed_by_a_person
 from streamheal.repair.events import Observation
+
+OF_EXISTENCE = (STATUS, "datasetKey")
+"""The aspects whose events tell that a stub is soft-deleted or alive. A key is written when it is created."""
 
 
 class StubReview(NamedTuple):
@@ -78,13 +82,27 @@ def new_merges(
 
 
 def after_status(merge: Merge, seen: Observation) -> Merge:
-    """A write of a merged stub's `status` says whose its soft delete is, or that it is alive again."""
+    """A write of a merged stub's `status` or key says whose its soft delete is, or that it is alive again."""
+    if seen.restated and seen.aspect_name != STATUS:
+        return merge
     is_removed = isinstance(seen.aspect, dict) and seen.aspect.get("removed") is True
     if is_removed and written_by(seen.system_metadata).run == OWN_RUN:
         return replace(merge, retired=True, since=seen.time) if not merge.retired else merge
     if merge.retired and seen.aspect is not None and seen.time >= merge.since:
         return replace(merge, retired=False, since=0 if is_removed else seen.time)
     return merge
+
+
+def after_garbage_collection(seen: Observation, ledger: Ledger) -> Pair | None:
+    """Notes that a retired stub's lineage outlives it. The very next event may create the stub again."""
+    merge = ledger.merge(seen.entity) if seen.entity_deleted else None
+    return outliving(seen.subject, ledger) if merge and merge.retired else None
+
+
+def outliving(about: str, ledger: Ledger) -> Pair | None:
+    """The record of a stub's carried lineage, once that is its only copy."""
+    carried = ledger.carried_from(about)
+    return pair("carried", about, replace(carried, outlived=True)) if carried else None
 
 
 def holds_after_ui_edit(known: Stored, seen: Observation, ledger: Ledger, healer: Healer) -> Pair | None:

@@ -8,9 +8,12 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from streamheal.heal.carrying import can_be_carried
+from streamheal.heal.edits import Edit
 from streamheal.heal.origins import Origins, Provenance, source, target
+from streamheal.heal.restoring import with_erased
 from streamheal.heal.written import Authors, WrittenBy, written_by
 from streamheal.ledger.records import Attempt, RelayedWrite, Stored, mark_of, version_of
+from streamheal.lineage.edges import edges_of, with_edges
 from streamheal.lineage.references import Slot, digest, references
 from streamheal.names.urns import table_of
 from streamheal.repair.direct_writes import after_direct_write, still_carried
@@ -97,7 +100,7 @@ def observe(known: Stored | None, writes: Sequence[RelayedWrite], seen: Observat
     now = replace(now, provenance=provenance, earlier_writers=authors.earlier, first_writes=first_writes)
     if seen.writer:  # GMS stored something else than was sent, which must still count as a try
         return now
-    now = replace(now, relayed_until=landed[-1].at if landed else now.relayed_until)
+    now = replace(now, relayed_until=max(now.relayed_until, landed[-1].at if landed else 0))
     if unchanged and known.under_way:
         # GMS gave this write no new version, so it will still take a repair that was sent before.
         return replace(now, attempts=[_rebased(each, known, now, present) for each in known.under_way])
@@ -185,12 +188,38 @@ def _landed(
     """The relay's writes up to the one that was seen. GMS keeps their order, so the others came before."""
     pending = [write for write in writes if write.at > known.relayed_until]
     fitting = [index for index, write in enumerate(pending) if _fits(write, seen, present)]
+    is_news = version_of(seen.system_metadata) != version_of(known.system_metadata) or (
+        mark_of(seen.system_metadata) != mark_of(known.system_metadata)
+    )
+    if not fitting and not is_news:
+        return []
+    if not fitting and (repeated := _repeated(writes, seen, present)):
+        return [repeated]
     if seen.offset is None:  # a read shows the last of many writes, and that one may have come another way
         return pending[: fitting[-1] + 1] if fitting else [w for w in pending if w.at // 1000 <= seen.time]
     # The batch consumer tells only of the last of several writes, but counts a version for each change.
     versions = version_of(seen.system_metadata) - version_of(known.system_metadata)
     last = next((index for index in fitting if index + 1 >= versions), fitting[0] if fitting else -1)
+    # A write that was delivered twice may have only this one event. A second would be `_repeated`.
+    if fitting and _is_one_write([pending[index] for index in fitting], writes):
+        last = fitting[-1]
     return pending[: last + 1]
+
+
+def _is_one_write(fitting: Sequence[RelayedWrite], writes: Sequence[RelayedWrite]) -> bool:
+    """Whether these are copies of a write that its mark identifies. A producer may give all one mark."""
+    first = fitting[0]
+    namesakes = [*fitting, *(each for each in writes if each.mark == first.mark)]
+    return bool(first.mark[1]) and all(each.edit == first.edit for each in namesakes)
+
+
+def _repeated(
+    writes: Sequence[RelayedWrite], seen: Observation, present: Collection[Slot]
+) -> RelayedWrite | None:
+    """A write that has landed a second time, as when a batch is delivered twice."""
+    mark = mark_of(seen.system_metadata)
+    fitting = [each for each in writes if each.mark == mark and _fits(each, seen, present)]
+    return fitting[-1] if fitting and seen.offset is not None and _is_one_write(fitting, writes) else None
 
 
 def _added_by(writes: Iterable[RelayedWrite]) -> Iterator[Slot]:
@@ -208,7 +237,8 @@ def _after_relay(
 ) -> tuple[Provenance, Authors]:
     """The relay has said what each of its writes does, so nothing has to be guessed."""
     was = known.provenance
-    before = references(known.aspect_name, known.aspect or {})
+    stated = with_erased(known.aspect or {}, was)
+    before = references(known.aspect_name, stated)
     origins = Origins(was).complete(before.keys() - was.unowned)
     carried, replaced, abandoned = list(was.carried), was.replaced, set(was.abandoned)
     for attempt in known.under_way:  # an edge that only a repair explains: its event was lost
@@ -218,7 +248,7 @@ def _after_relay(
     for write in landed:
         edit = write.edit
         # A remove misses an edge that a repair has moved meanwhile, and that edge is then nobody's.
-        abandoned = {slot for slot in abandoned | _named_by(edit.removed, origins) if not edit.replaces(slot)}
+        abandoned = {slot for slot in abandoned | _named_by(edit, origins) if not edit.replaces(slot)}
         origins = edit.apply(origins)
         carried = [each for each in carried if not edit.replaces(each.slot)] + edit.added.carried
         replaced = [
@@ -228,8 +258,10 @@ def _after_relay(
     # A later write may have been in the same batch, and have put such an edge back.
     coming = set(_added_by(write for write in writes if write.at > landed[-1].at))
     unowned = {slot for slot in present if not origins.written_as(slot)}
+    erased = _erased(known, stated, landed, origins, present)
     provenance = replace(
-        origins.provenance(present),
+        origins.provenance({*present, *references(known.aspect_name, erased)}),
+        erased=erased,
         carried=still_carried((each for each in carried if each.slot in unowned), before, present),
         replaced=[each for each in replaced if source(each) not in present],
         abandoned=sorted((abandoned & unowned) - coming),
@@ -237,8 +269,21 @@ def _after_relay(
     return provenance, _authors_after(known.authors, landed, seen, provenance, present)
 
 
-def _named_by(spellings: Iterable[Slot], origins: Origins) -> set[Slot]:
-    """The stored references that stand for these spellings."""
+def _erased(
+    known: Stored, stated: Any, landed: list[RelayedWrite], origins: Origins, present: Collection[Slot]
+) -> dict[str, list[Any]]:
+    """The relay may send a remove to an edge that a producer has meanwhile come to state past the relay."""
+    name = known.aspect_name
+    at_risk = {slot for write in landed for slot in write.edit.redirected}
+    at_risk.update(references(name, known.provenance.erased))
+    slots = {slot for slot in at_risk if slot not in present and origins.written_as(slot)}
+    edges = edges_of(name, stated) if slots else {}
+    return with_edges({}, {edge: entry for edge, entry in edges.items() if edge.slot in slots})
+
+
+def _named_by(edit: Edit, origins: Origins) -> set[Slot]:
+    """The stored references that stand for the spellings which an edit removes."""
+    spellings = [*edit.removed, *(slot for edge in edit.removed_columns for slot in origins.places_of(edge))]
     return {(slot[0], slot[1], urn) for slot in spellings for urn in origins.stored_as(slot)}
 
 

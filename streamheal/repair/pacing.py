@@ -40,7 +40,7 @@ def held_until(stored: Stored, writes: Iterable[RelayedWrite]) -> float:
 
     By REST it would overtake them, and could merge an edge into one that such a patch then removes.
     """
-    pending = [write.at for write in writes if write.at > stored.relayed_until and write.edit.removed]
+    pending = [write.at for write in writes if write.at > stored.relayed_until and write.edit.removes]
     return max(pending) / 1e6 + _PATCH_SECONDS if pending else 0
 
 

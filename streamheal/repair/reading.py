@@ -33,6 +33,8 @@ class AspectReader:
     partition_of: Callable[[str], int]
     """Where GMS puts an entity's events, and so which replica looks after it."""
     clock: Callable[[], float] = time.time
+    wait_for_service: Callable[[], None] = lambda: None
+    """A command's way to let the service take in the events of the writes that a read can show."""
 
     def read(self, subjects: Iterable[str]) -> list[Seen]:
         """Also those that GMS does not have. An aspect of the wrong shape is logged and left out."""
@@ -45,6 +47,7 @@ class AspectReader:
         return self.observe_all(found, asked_at)
 
     def observe_all(self, aspects: Iterable[tuple[Entity, str]], asked_at: int) -> list[Seen]:
+        self.wait_for_service()
         self.catch_up()
         seen = []
         for entity, name in aspects:

@@ -13,14 +13,18 @@ from msgspec.structs import replace
 from streamheal.errors import UnreadableError
 from streamheal.heal import Reason, Resolution
 from streamheal.heal.origins import Provenance
-from streamheal.heal.retiring import STATUS
 from streamheal.ledger.journal import standing_origins
 from streamheal.ledger.ledger import pair
 from streamheal.ledger.records import RelayedWrite, Stored, split_subject, subject
 from streamheal.logs import Throttle
 from streamheal.repair.decisions import Decider, Decision, Repair
 from streamheal.repair.events import Observation
-from streamheal.repair.merging import after_status, holds_after_ui_edit
+from streamheal.repair.merging import (
+    OF_EXISTENCE,
+    after_garbage_collection,
+    after_status,
+    holds_after_ui_edit,
+)
 from streamheal.repair.observations import is_stale, observe, unseen
 from streamheal.repair.pacing import DueQueue, RateLimiter, pause_between_looks
 
@@ -95,7 +99,7 @@ class Repairer:
             self._note_changes()
         foreign = set()
         for seen in observations:
-            if seen.aspect_name == STATUS:
+            if seen.aspect_name in OF_EXISTENCE:
                 self._observe_status(seen, batch)
             elif self._observe(seen, states, batch) and not seen.writer:
                 foreign.add(seen.subject)
@@ -121,15 +125,15 @@ class Repairer:
         if not known and seen.aspect is None and not (ledger.has("carried", about) or ledger.stubs_of(about)):
             return False
         try:
-            writes = ledger.writes(about, known.relayed_until if known else 0)
+            writes = ledger.recent_writes(about, known.relayed_until if known else 0)
             states[about] = _mark_as_relayed(known, writes, observe(known, writes, seen))
             holds = known and holds_after_ui_edit(known, seen, ledger, self._decider.healer)
         except UnreadableError as error:
             self._throttle.warn("shape", "cannot repair %s of %s: %s", seen.aspect_name, seen.entity, error)
             states[about], holds = observe(known, (), replace(seen, aspect=None)), None
-        if holds:
-            ledger.cache(holds)  # the next event and this batch's decision must see them
-            batch.ledger.update([holds])
+        for record in filter(None, [holds, after_garbage_collection(seen, ledger)]):
+            ledger.cache(record)  # the next event and this batch's decision must see it
+            batch.ledger.update([record])
         if known and known.attempts and not seen.writer and known.attempts[-1].version == known.version:
             batch.outcomes["conflict"] += states[about].version != known.version
         return True
@@ -186,6 +190,9 @@ class Repairer:
     def _review(self, stored: Stored, batch: RepairBatch, *, changed: bool) -> Decision:
         about, now = stored.subject, self._clock()
         decision = self._decider.decide(stored, now, may_write=self._limiter.allows(now))
+        for record in decision.records:
+            if record[0] in batch.ledger:  # it takes the place of one that is cached
+                self._ledger.cache(record)
         batch.ledger.update(decision.records)
         batch.unknown.update(
             subject(stub, "upstreamLineage")
@@ -223,7 +230,8 @@ class Repairer:
 
 def _mark_as_relayed(known: Stored | None, writes: Iterable[RelayedWrite], now: Stored) -> Stored:
     """Says so if the relay's patches explain all that has changed. The relay then need not read `now`."""
-    landed = [each.edit for each in writes if each.at <= now.relayed_until]
+    since = known.relayed_until if known else 0
+    landed = [each.edit for each in writes if since < each.at <= now.relayed_until]
     if known is None or not landed or any(edit.whole for edit in landed):
         return now
     expected = standing_origins(known)

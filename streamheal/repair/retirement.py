@@ -22,6 +22,7 @@ from streamheal.lineage.edges import edges_of
 from streamheal.lineage.locations import SCHEMA
 from streamheal.names.rules import RETIRED, label
 from streamheal.repair.decisions import Repair
+from streamheal.repair.merging import outliving
 from streamheal.repair.session import BATCH, RepairedBatch, RepairSession
 from streamheal.resolve.results import RESTORED
 
@@ -94,6 +95,9 @@ class Retirement:
             if is_retired != was_retired:
                 is_alive = stub is not None and not _is_removed(stub)
                 records += self._noted(urn, into, retired=is_retired, since=asked_at if is_alive else 0)
+                # It may have been collected and created again before repair has heard of either.
+                lost = [name for name in CARRIED_ASPECTS if stub and is_alive and name not in stub.aspects]
+                records += filter(None, (outliving(subject(urn, name), self._ledger) for name in lost))
             if is_retired and not into.is_unsettled and self._is_needed(urn, stub, into):
                 repairs.append(bringing_back(stub or Entity(urn, {}, {}), asked_at))
         self._deliver(records, repairs, result)
@@ -101,10 +105,20 @@ class Retirement:
         return result
 
     def _is_needed(self, urn: str, stub: Entity | None, into: Resolution) -> bool:
-        is_held = (urn, into.urn) in self._ledger.undone(subject(urn, STATUS))
-        if is_held or not into.merged_into or self._healer.settings.stubs != "retire":
+        if self._is_held(urn) or not into.merged_into or self._healer.settings.stubs != "retire":
             return True
-        return (stub is not None and _is_detailed(stub)) or self._is_used(urn)
+        return (stub is not None and _is_detailed(stub)) or self._has_own_lineage(urn) or self._is_used(urn)
+
+    def _has_own_lineage(self, urn: str) -> bool:
+        """Whether it holds lineage of a writer whom the rule does not cover."""
+        aspects = filter(None, (self._ledger.stored(subject(urn, name)) for name in CARRIED_ASPECTS))
+        written = [each.written() for each in aspects if each.aspect is not None]
+        meant = [each for lineage in written for each in stub_resolutions(lineage, self._healer).values()]
+        return any(not (each.merged_into or each.is_unsettled) for each in meant)
+
+    def _is_held(self, urn: str) -> bool:
+        """Whether its retirement was undone. That holds whichever dataset the stub is merged into now."""
+        return bool(self._ledger.undone(subject(urn, STATUS)))
 
     def _merged(self, urn: str) -> Resolution:
         """A stub that a limited rule merges is resolved as the writer of that rule means it."""
@@ -115,7 +129,7 @@ class Retirement:
         return self._healer.resolve(urn, pipeline=merge.pipeline, entity=merge.entity, waits=False)
 
     def _may_go(self, stub: Entity, real: Entity, asked_at: int) -> bool:
-        if (stub.urn, real.urn) in self._ledger.undone(subject(stub.urn, STATUS)):
+        if self._is_held(stub.urn):
             return False
         try:
             names = [name for name in CARRIED_ASPECTS if name in stub.aspects]
@@ -132,7 +146,8 @@ class Retirement:
         )
         targets = {each.merged_into for each in stub_resolutions(lineage, self._healer).values()}
         present = set(map(ends_of, edges_of(name, real.aspects.get(name, {}))))
-        is_stored = all(ends_of(each.edge) in present for each in edges_given(lineage, own, self._healer))
+        given = edges_given(lineage, own, self._healer, self._ledger.carried_to(subject(real.urn, name)))
+        is_stored = all(ends_of(each.edge) in present for each in given)
         return targets == {real.urn} and is_stored and self._ledger.has("carried", subject(stub.urn, name))
 
     def _is_used(self, urn: str) -> bool:
@@ -140,7 +155,12 @@ class Retirement:
         return any(each != urn and not self._is_merged_stub(each) for each in self._gms.referrers(urn))
 
     def _is_merged_stub(self, urn: str) -> bool:
-        return self._healer.resolver.is_stub(urn) and self._merged(urn).merged_into is not None
+        """False too if any of its edges is not carried over, as when that is held back."""
+        real = self._merged(urn).merged_into if self._healer.resolver.is_stub(urn) else None
+        if real is None or self._has_own_lineage(urn):
+            return False
+        holds = (hold for name in CARRIED_ASPECTS for hold in self._ledger.undone(subject(real, name)))
+        return all(stub != urn for stub, _ in holds)
 
     def _noted(self, urn: str, into: Resolution, *, retired: bool, since: int) -> list[Pair]:
         merge = self._ledger.merge(urn) or Merge(into.urn, into.rule or "", into.source, None, urn)
@@ -154,7 +174,10 @@ class Retirement:
         for repair, outcome in self._session.deliver(records, repairs):
             if outcome == "written":
                 result.repairs.append(repair)
-            elif outcome not in ("conflict", "gone"):
+            elif outcome == "gone":  # a person has deleted it, which must not pass for garbage collection
+                urn = repair.stored.entity
+                self._session.record(self._noted(urn, self._merged(urn), retired=False, since=0))
+            elif outcome != "conflict":
                 result.undone[repair.stored.subject] = outcome
 
     def _now(self) -> int:

@@ -29,6 +29,7 @@ from streamheal.repair.observations import MAX_SKEW_MS
 from streamheal.repair.pacing import RateLimiter
 from streamheal.repair.reading import AspectReader, Seen
 from streamheal.repair.rest import RestWriter
+from streamheal.repair.service_progress import ServiceProgress
 from streamheal.repair.topics import LocalKeeper, repair_config
 from streamheal.repair.writer import (
     AUDITED_TOGETHER,
@@ -240,6 +241,8 @@ def open_session(
         changelog = topics.get(settings.topics.changelog)
         partitions = len(changelog.partitions) if changelog else 1
         reader = AspectReader(ledger, gms, catch_up, lambda urn: murmur2(urn.encode(), partitions))
+        if changelog:
+            reader.wait_for_service = ServiceProgress(settings, clients, health.sleep).wait
         yield RepairSession(
             reader, writer, RateLimiter(settings.repair.writes_per_second), health.sleep, has_ledger
         )

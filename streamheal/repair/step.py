@@ -10,7 +10,6 @@ from confluent_kafka import Message, murmur2
 
 from streamheal.errors import TryAgainError, UnreadableError
 from streamheal.gms.client import Gms
-from streamheal.heal.retiring import STATUS
 from streamheal.kafka.loop import Start, Step
 from streamheal.kafka.messages import event_time, place
 from streamheal.kafka.sender import Sender
@@ -19,10 +18,12 @@ from streamheal.logs import Throttle
 from streamheal.names.rules import CARRIED, rules_in
 from streamheal.repair.decisions import Decider, Repair
 from streamheal.repair.events import Observation, read_observations
+from streamheal.repair.merging import OF_EXISTENCE
 from streamheal.repair.pacing import with_tries_left
 from streamheal.repair.reading import AspectReader
 from streamheal.repair.repairer import RepairBatch, Repairer
 from streamheal.repair.scan import aspects_to_repair
+from streamheal.repair.service_progress import repair_group
 from streamheal.repair.topics import repair_config
 from streamheal.repair.writer import RepairResult, topic_writer
 from streamheal.runtime.replica import Replica
@@ -43,7 +44,7 @@ class RepairStep(Step):
         self._runtime = runtime
         self._replica = replica
         self._aspects = set(aspects_to_repair(settings.heal, ledger))
-        self._aspects.update([STATUS] if settings.heal.merges_stubs or ledger.has_merges else [])
+        self._aspects.update(OF_EXISTENCE if settings.heal.merges_stubs or ledger.has_merges else [])
         self._writer = topic_writer(
             settings, runtime.clients, lambda: runtime.codec, sender, "repair", shadow=settings.shadow
         )
@@ -63,8 +64,8 @@ class RepairStep(Step):
             self._reader = AspectReader(
                 ledger, Gms(settings.datahub, retries=0), self._catch_up, self._partition_of
             )
-        self._to_read: set[str] = set()
-        self._read_at = 0.0
+        self._to_read: dict[str, tuple[float, int | None]] = {}
+        """By subject, when to read it from GMS, and the offset of its last event when that was decided."""
         self._ends: dict[int, int] = {}  # of the partitions that are still being replayed
         self._heard = 0.0
         self._work = RepairBatch()
@@ -85,19 +86,22 @@ class RepairStep(Step):
     def process(self, batch: Sequence[Message], sender: Sender) -> None:
         ledger = self._replica.ledger
         seen = [each for message in batch for each in self._read(message)]
-        seen = [each for each in seen if each.aspect_name != STATUS or ledger.has("merge", each.entity)]
+        seen = [
+            each for each in seen if each.aspect_name not in OF_EXISTENCE or ledger.has("merge", each.entity)
+        ]
         current = self._is_current(batch)
         if seen or (current and self._repairer.has_work()):
             self._catch_up()
             self._deliver(self._repairer.process(seen, current=current))
-        if self._to_read and self._reader and time.monotonic() >= self._read_at:
+        if self._to_read and self._reader and current:
             self._read_from_gms(self._reader)
 
     def _deliver(self, work: RepairBatch) -> None:
         self._work = work
         results = self._writer.deliver(work.ledger.items(), work.repairs)
         work.repairs = [repair for repair, result in results if result == "written"]
-        self._to_read |= work.unknown
+        for about in work.unknown:
+            self._read_soon(about)
         for repair, result in results:
             if result != "written":
                 self._note_unwritten(repair, result, work)
@@ -111,21 +115,36 @@ class RepairStep(Step):
         ):  # a conflict is counted when the changelog tells of the newer write
             work.outcomes["too_large" if result == "too_large" else "refused"] += 1
         if result == "conflict" and (stored.aspect is None or stored.attempts[-1].tries > 1):
-            self._to_read.add(stored.subject)  # the changelog does not tell of that write
+            self._read_soon(stored.subject)  # the changelog may never tell of that write
         if result in ("forbidden", "throttled", "unanswered") and with_tries_left(stored) != stored:
             self._writer.deliver([pair("stored", stored.subject, with_tries_left(stored))], ())
 
+    def _read_soon(self, about: str) -> None:
+        """Not at once, since an event may be on its way, which tells more of a write than a read does."""
+        self._to_read.setdefault(about, (time.monotonic() + _QUIET_SECONDS, self._last_event(about)))
+
     def _read_from_gms(self, reader: AspectReader) -> None:
         """For aspects that are older than the changelog. Their own replica then finds them in the ledger."""
-        subjects = list(islice(self._to_read, _READ_AT_ONCE))
+        now = time.monotonic()
+        due = list(islice((about for about, (at, _) in self._to_read.items() if at <= now), _READ_AT_ONCE))
+        if not due:
+            return
+        self._catch_up()
+        subjects = [about for about in due if self._last_event(about) == self._to_read[about][1]]
         try:
             records = [pair("scanned", stored.subject, stored) for _, _, stored in reader.read(subjects)]
         except TryAgainError as error:
             self._throttle.warn("read", "could not read stored lineage: %s; trying again later", error)
-            self._read_at = time.monotonic() + _READ_AGAIN_SECONDS
+            later = now + _READ_AGAIN_SECONDS
+            self._to_read = {about: (later, seen) for about, (_, seen) in self._to_read.items()}
             return
         self._writer.deliver(filter(self._replica.ledger.fits, records), ())
-        self._to_read.difference_update(subjects)
+        for about in due:
+            del self._to_read[about]
+
+    def _last_event(self, about: str) -> int | None:
+        stored = self._replica.ledger.stored(about)
+        return stored.offset if stored else None
 
     def _catch_up(self) -> None:
         self._replica.ledger_follower.catch_up(self._runtime.health)
@@ -177,7 +196,7 @@ class RepairStep(Step):
 
 def start_repair(runtime: Runtime, replica: Replica) -> None:
     settings = runtime.settings
-    group = f"{settings.kafka.group}-repair"
+    group = repair_group(settings)
     sender = runtime.sender(group, repair_config(settings, runtime.clients))
     step = RepairStep(runtime, replica, sender)
     # With the tag, a new ledger is filled from the changelog's start.

@@ -60,7 +60,43 @@ class Datasets:
         found = self._by_always_rules(reference, urn, context)
         if not (found.left or found.is_unsettled):
             found = _with_keys(self._by_rules(reference, urn, context, via), found)
+            return self._past_deleted_table(self._onward(found, context, via), urn, context)
         return self._onward(found, context, via)
+
+    def _past_deleted_table(self, found: Resolution, urn: DatasetUrn, context: Context | None) -> Resolution:
+        """A name that a rule sends to a moved table still follows it once the old table has been deleted."""
+        reference, real = found.reference, self._memo.dataset(found.urn)
+        is_live = self._memo.dataset(reference) is not None
+        stays = found.left or (real and real.described) or (is_live and not self._merges)
+        if stays or found.is_unsettled or found.reason not in (None, Reason.NO_DATASET):
+            return found
+        lines = (line for some in rounds(urn, self._rules, self._overrides, context) for line in some)
+        old_names = [each for line in lines for each in line if each.source]
+        # With no context, only the rules for every writer count, as a move is one of those.
+        tried = [(each, self._by_always_rules(str(each.urn), each.urn, None)) for each in old_names]
+        for _, each in tried:
+            found = _with_keys(found, each)
+            if each.is_unsettled:
+                return replace(
+                    found.withheld(each.reason or Reason.LOOKUP_FAILED), unanswered=each.unanswered
+                )
+        moves = {
+            each.urn: (old, each) for old, each in reversed(tried) if each.left and each.urn != reference
+        }
+        if len(moves) != 1:
+            return found
+        ((old, moved),) = moves.values()
+        is_stub = self._merges and (is_live or _named(reference, self._find(urn.key).deleted_stubs))
+        followed = replace(
+            moved,
+            reference=reference,
+            table=reference,
+            platform=urn.platform,
+            rules=(*old.rules, *moved.rules, *([STUB] if is_stub else [])),
+            left=(reference, *moved.left) if is_stub else moved.left,
+            keys=found.keys,
+        )
+        return self._overrides.unless_forbidden(followed)
 
     def _other_entity(self, reference: str, context: Context | None) -> Resolution:
         """Only a pin heals a job, a chart or a dashboard. The catalog cannot check its target."""
@@ -132,7 +168,8 @@ class Datasets:
 
     def _from_stub(self, stub: Dataset, urn: DatasetUrn, context: Context | None, via: Via) -> Resolution:
         """A reference leaves a stub for a dataset that is given the stub's upstreams, or has them already."""
-        is_merged = self._merges or bool(self._pinned(stub.urn, context))
+        is_pinned = bool(self._pinned(stub.urn, context))
+        is_merged = self._merges or is_pinned
         if stub.live and not (is_merged or "twins" in self._rules):
             return _exact(stub.urn, urn.platform, (urn.key,))
         targets = Targets.ONLY_DETAILED if stub.described else Targets.ONLY_DESCRIBED
@@ -143,7 +180,8 @@ class Datasets:
         real = self._memo.dataset(found.urn)
         if stub.live and stub.described and not (real and real.is_detailed):
             return stays
-        if is_merged:
+        # A deleted stub's name may lead to another stub. That is no merge, since a live stub would stay.
+        if is_merged and (is_pinned or stub.live or (real and real.described)):
             return replace(found, rules=(*found.rules, STUB), left=(stub.urn, *found.left))
         if not stub.live:
             return found

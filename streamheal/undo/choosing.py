@@ -1,12 +1,15 @@
 """Finds the rewrites that an `undo` is about: in the ledger, which has all that stand, and in the audit."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache, partial
 
-from streamheal.heal import Rewrite
+from streamheal.heal import Healer, Rewrite
+from streamheal.heal.carrying import CARRIED_ASPECTS
+from streamheal.heal.desired import desired
 from streamheal.heal.retiring import STATUS
-from streamheal.heal.written import WrittenBy
+from streamheal.heal.written import Written, WrittenBy
 from streamheal.ledger.audit import LINKERS, Audit
 from streamheal.ledger.ledger import Ledger
 from streamheal.ledger.records import HeldRewrite, split_subject, subject
@@ -62,6 +65,44 @@ def choose(selection: Selection, ledger: Ledger, audit: Iterable[Audit]) -> Chos
         if hash((about, ends)) not in dated and selection.matches(split_subject(about)[0], each):
             chosen.by_subject[about].setdefault(ends, each)
     return chosen
+
+
+def add_latent_rewrites(
+    chosen: ChosenRewrites, selection: Selection, ledger: Ledger, make_healer: Callable[[], Healer]
+) -> None:
+    """Adds the selected rewrites that DataHub does not hold now, and that this undo would give rise to.
+
+    Only the catalog can tell what they are. `make_healer` is called only if merged stubs are concerned.
+    """
+    healer = cache(make_healer)
+    for about in list(chosen.by_subject):
+        entity, name = split_subject(about)
+        latent = _of_collected_lineage if name == STATUS else _of_shared_edges
+        for place, each in latent(about, ledger, healer):
+            if selection.matches(entity, each):
+                chosen.by_subject[place].setdefault((each.before, each.after), each)
+
+
+def _of_shared_edges(
+    about: str, ledger: Ledger, healer: Callable[[], Healer]
+) -> Iterator[tuple[str, HeldRewrite]]:
+    """A stub's edge that equals a healed edge of the real dataset would be carried once that is undone."""
+    real = Written(*split_subject(about), None)
+    for stub in ledger.carried_to(about):
+        result = healer().with_answers(partial(desired, real, healer(), stubs=[stub]))
+        yield from ((about, _held(each.as_rewrite(), each.writer)) for each in result.provenance.carried)
+
+
+def _of_collected_lineage(
+    status: str, ledger: Ledger, healer: Callable[[], Healer]
+) -> Iterator[tuple[str, HeldRewrite]]:
+    """A stub that comes back after garbage collection gets its lineage again, which would be healed."""
+    for name in CARRIED_ASPECTS:
+        about = subject(split_subject(status)[0], name)
+        if (carried := ledger.carried_from(about)) and carried.outlived:
+            result = healer().with_answers(partial(desired, carried.lineage, healer()))
+            for each in result.provenance.rewrites:
+                yield about, _held(each, carried.lineage.authors.of(each.before))
 
 
 def standing_rewrites(ledger: Ledger) -> Iterator[tuple[str, HeldRewrite]]:

@@ -37,7 +37,7 @@ def _undo(common: Common, selection: "Selection", apply: bool) -> None:
     from streamheal.errors import StreamhealError
     from streamheal.names.display import counted
     from streamheal.repair.session import causes, open_session
-    from streamheal.undo.choosing import choose
+    from streamheal.undo.choosing import add_latent_rewrites, choose
     from streamheal.undo.history import whole_audit
     from streamheal.undo.undo import undo
 
@@ -46,6 +46,8 @@ def _undo(common: Common, selection: "Selection", apply: bool) -> None:
     with open_session(settings, "undo", apply=apply) as session, common.open_output() as out:
         chosen = choose(selection, session.ledger, whole_audit(settings, selection.since))
         aspects, stamps = len(chosen.by_subject), settings.heal.stamp_match_type
+        ledger = session.ledger
+        add_latent_rewrites(chosen, selection, ledger, lambda: common.open_catalog().healer(merges=ledger))
         stamps = bool(aspects) and session.reader.gms.has_match_type() if stamps == "auto" else stamps
         for batch in undo(session, chosen, stamps=stamps):
             changed += len(batch.repairs)
