@@ -159,7 +159,7 @@ def schema(*paths):
 
 def relationships(name, aspect):
     """The (type, URN) pairs that GMS's graph index takes from an aspect, by its schema's annotations."""
-    named = {}
+    root, named = _avro_types(name)
 
     def walk(value, avro):
         avro = named.get(avro, avro) if isinstance(avro, str) else avro
@@ -177,12 +177,20 @@ def relationships(name, aspect):
                         yield from ((mark["name"], urn) for urn in _at(inner, path.split("/")[1:]) if mark)
                     yield from walk(inner, field["type"])
 
+    return set(walk(aspect, root))
+
+
+@cache
+def _avro_types(name):
+    """The aspect's Avro schema, and its records by name."""
+    named = {}
+
     def remember(node):
         if node.get("type") == "record":
             named[f"{node['namespace']}.{node['name']}"] = node
         return node
 
-    return set(walk(aspect, json.loads(_avro(name), object_hook=remember)))
+    return json.loads(_avro(name), object_hook=remember), named
 
 
 def _at(value, steps):
