@@ -9,12 +9,13 @@ from pathlib import Path
 
 import click
 
-from benchmarks import arrival, aspects, large, patches, replicas, scale, soak, startup, stream
+from benchmarks import arrival, aspects, large, nightly, patches, replicas, scale, soak, startup, stream
 
 BENCHMARKS = {
     each.__name__: each
     for each in (
         stream.throughput,
+        nightly.nightly,
         aspects.repeated,
         aspects.distinct,
         aspects.rules,

@@ -21,10 +21,16 @@ from tests.support.world import Service, World, eventually, merged
 
 PLAIN, COPY = "copy loop, plain", "copy loop, tuned"
 RELAY, PLANNED, FAUST = "streamheal", "streamheal with a large plan", "streamheal on Faust"
+UNCACHED = "streamheal without its cache"
+_MORE_SETTINGS = {
+    PLANNED: {"heal": workload.large_plan(), "repair": {"via": "kafka"}},
+    UNCACHED: {"relay": {"cache_megabytes": 0}},
+}
 _COMMANDS = {
     PLAIN: [sys.executable, "-m", "benchmarks.copy_loop", "plain"],
     COPY: [sys.executable, "-m", "benchmarks.copy_loop", "tuned"],
     RELAY: [sys.executable, "-m", "streamheal", "run"],
+    UNCACHED: [sys.executable, "-m", "streamheal", "run"],
     PLANNED: [sys.executable, "-m", "streamheal", "run"],
     FAUST: [sys.executable, "-m", "streamheal", "faust"],
 }
@@ -32,7 +38,7 @@ _RECORDS = 400_000
 _FAUST_RECORDS = 30_000
 
 
-def _start(
+def start_side(
     world: World, side: str, given: Workload, source: str, output: dict[str, str] | None = None
 ) -> Service:
     """With topics, a group and a state folder of its own, so that no run learns from the one before."""
@@ -43,7 +49,7 @@ def _start(
     world.create("output", PARTITIONS, {"max.message.bytes": "5242880", **(output or {})})
     if side not in (PLAIN, COPY):
         fill_catalog(world, given.catalog.items())
-    settings = merged(SETTINGS, {"heal": workload.large_plan()}) if side == PLANNED else SETTINGS
+    settings = merged(SETTINGS, _MORE_SETTINGS.get(side, {}))
     return world.start(_COMMANDS[side], **settings, kafka={"group": name}, state_dir=str(world.folder / name))
 
 
@@ -59,7 +65,7 @@ def check_output(side: str, proposals: Sequence[Proposal], messages: Sequence[Me
 
 def _rate(world: World, side: str, given: Workload, source: str, proposals: Sequence[Proposal]) -> float:
     """From the first record sent to the last, by their timestamps, which leaves start-up out."""
-    service = _start(world, side, given, source)
+    service = start_side(world, side, given, source)
     with counting(world, "output") as written:
         while written() < len(proposals):
             check(service.process.poll() is None, f"{side} stopped:\n{service.log}")
@@ -101,7 +107,7 @@ def _delays(world: World, side: str, given: Workload, seconds: int = 12) -> list
     """Sends a record each millisecond, and reads the output in between. The first two seconds warm up."""
     source = world.topics["input"] = uuid.uuid4().hex
     world.create("input", PARTITIONS)
-    service = _start(world, side, given, source)
+    service = start_side(world, side, given, source)
     producer = Producer({**world.client, "linger.ms": 0})
     waiting: dict[bytes, list[tuple[float, Proposal]]] = {}
     results = []
@@ -150,7 +156,7 @@ def memory(repeats: int, folder: Path | None, records: int = 10_000_000) -> None
     samples, outcomes = {}, Counter[str]()
     with cluster() as world:
         world.topics["input"] = "short-lived"
-        service = _start(
+        service = start_side(
             world, RELAY, given, world.create("input", PARTITIONS, short_lived), short_lived
         ).ready()
         for turn in range(records // len(given.proposals)):

@@ -12,7 +12,7 @@ from streamheal.catalog.events import IN_FLIGHT_ASPECTS
 from streamheal.errors import StreamhealError, UnreadableError
 from streamheal.formats import Pair, encode
 from streamheal.heal import Healer
-from streamheal.heal.flow import Outcome, examine
+from streamheal.heal.flow import Outcome
 from streamheal.kafka.compacted import pairs_to_send, to_send
 from streamheal.kafka.messages import Record, place
 from streamheal.kafka.sender import Send
@@ -22,10 +22,10 @@ from streamheal.lineage.proposal import Proposal
 from streamheal.logs import Throttle
 from streamheal.metrics import Metrics
 from streamheal.relay.batch import HealedBatch, LargeWrite, count
+from streamheal.relay.cache import ResultCache
 from streamheal.relay.lookahead import LookAhead
 from streamheal.relay.repeats import RepeatFilter
 from streamheal.settings import Settings
-from streamheal.wire.aspects import dump_aspect
 from streamheal.wire.codec import Codec
 
 log = logging.getLogger(__name__)
@@ -59,6 +59,7 @@ class ProposalHealer:
         self._metrics = metrics
         self._throttle = Throttle(log)
         self._repeats = RepeatFilter(healer.table)
+        self._cache = ResultCache(healer, journal, codec, int(settings.relay.cache_megabytes * 1e6))
         # The filters pass over some damage outside lineage, which matters only where damage is set aside.
         self._filters = settings.relay.unreadable == "forward"
         self._entries_before = FIFOCache[str, Pair](_LARGE_IN_FLIGHT)  # by the place of a large write
@@ -112,8 +113,7 @@ class ProposalHealer:
             self._codec.tail(head)  # only to find damage
             return
 
-        proposal = self._codec.proposal(head)
-        outcome = examine(proposal, self._healer, self._journal)
+        proposal, outcome, aspect = self._cache.examine(head)
         if outcome.facts:
             batch.facts += [to_send(self._topics.catalog, fact) for fact in outcome.facts]
         if outcome.action == "patch_skipped":
@@ -121,9 +121,9 @@ class ProposalHealer:
                 "patch", "a patch of %s passed unhealed (heal.patches is skip)", head.aspect_name
             )
         healed = trail = None
-        if outcome.healed and outcome.healed.changed:  # first: nothing may fail once the ledger has it
+        if aspect is not None:  # first: nothing may fail once the ledger has it
             if not self._shadow:
-                healed = self._codec.replace_aspect(value, head, dump_aspect(outcome.healed.aspect))
+                healed = self._codec.replace_aspect(value, head, aspect)
             trail = self._audit(record, proposal, outcome)
         if outcome.edit:
             if is_large(record, healed or value):

@@ -228,7 +228,7 @@ class Datasets:
             return replace(
                 found.withheld(further.reason or Reason.INCOMPLETE_TABLE), unanswered=further.unanswered
             )
-        if not further.left or further.urn in (found.reference, *via):
+        if not further.left or further.urn == found.reference or further.urn in via:
             return found
         onward = replace(
             found,

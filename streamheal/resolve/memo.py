@@ -3,8 +3,10 @@
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
+from hashlib import sha256
 from typing import Any
 
+from msgspec import msgpack
 from msgspec.structs import replace
 
 from streamheal.catalog import Dataset, Entry, Table
@@ -29,11 +31,15 @@ class Memo:
         self._versions = [feed.version for feed in self._feeds]
         self._expires = math.inf
         self._weight = 0
+        self.generation = 0
+        """Goes up whenever `refresh` may have dropped something."""
         self.tables: dict[Hashable, dict[str, Resolution]] = defaultdict(dict)
         self.columns: dict[Hashable, dict[str, Resolution]] = defaultdict(dict)
         """Both by context, then by reference."""
         self.schemas: dict[str, Columns] = {}
         self._entries: dict[str, Entry] = {}
+        self._odd_keys: dict[str, list[str]] = {}
+        self._digests: dict[str, bytes] = {}
         self._dependents: dict[str, list[tuple[dict[str, Any], str]]] = {}
 
     def refresh(self) -> None:
@@ -63,7 +69,19 @@ class Memo:
         return next((each for each in self.find(fold(urn) or "").datasets if each.urn == urn), None)
 
     def keys_with_normal_form(self, key: str) -> list[str]:
-        return self._table.keys_with_normal_form(key, in_flight=self._in_flight)
+        keys = self._odd_keys.get(key)
+        if keys is None:
+            keys = self._odd_keys[key] = self._table.keys_with_normal_form(key, in_flight=self._in_flight)
+        return keys
+
+    def digest(self, key: str) -> bytes | None:
+        """Stands for all that a resolution can have read under `key`. None unless the table covers it."""
+        digest = self._digests.get(key)
+        if digest is None and self._table.covers(key):
+            entry = self.find(key)
+            read = entry.datasets, entry.deleted_stubs, entry.complete, self.keys_with_normal_form(key)
+            digest = self._digests[key] = sha256(msgpack.encode(read)).digest()
+        return digest
 
     def depends(self, remembered: dict[str, Any], name: str, keys: Iterable[str]) -> None:
         """Notes that `name` goes from `remembered` when one of `keys` changes."""
@@ -74,21 +92,27 @@ class Memo:
     def _with_merged_stubs(self, key: str, entry: Entry) -> Entry:
         """A merge outlives its stub, so a merged stub that was hard-deleted counts as soft-deleted."""
         for urn in self._merges.merged_stubs(key):
-            if all(each.urn != urn for each in (*entry.datasets, *entry.deleted_stubs)):
+            if all(each.urn != urn for each in entry.datasets + entry.deleted_stubs):
                 gone = Dataset(urn, False, False, (), False, False)
                 entry = replace(entry, deleted_stubs=(*entry.deleted_stubs, gone))
         return entry
 
     def _drop(self, keys: Iterable[str] | None) -> None:
         """None stands for every key."""
+        self.generation += 1
         if keys is None:
             self._clear()
         for key in keys or ():
             self._entries.pop(key, None)
+            self._odd_keys.pop(key, None)
+            self._digests.pop(key, None)
             for remembered, name in self._dependents.pop(key, ()):
                 remembered.pop(name, None)
 
     def _clear(self) -> None:
         for remembered in (self.tables, self.columns, self.schemas, self._entries, self._dependents):
             remembered.clear()
+        self._odd_keys.clear()
+        self._digests.clear()
+        self.generation += 1
         self._expires, self._weight = math.inf, 0

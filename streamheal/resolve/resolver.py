@@ -36,6 +36,22 @@ class Resolver:
         self._renames = Renames(*parts) if settings.renames else None
         self._resolve_dataset = (self._renames or Datasets(*parts)).resolve
         self.refresh = self._memo.refresh
+        self.digest = self._memo.digest
+        self.lineage_known: dict[str, bool] | None = None
+        """Given a dict, `knows_lineage` adds its answers. No key of a resolution stands for those."""
+
+    @property
+    def generation(self) -> int:
+        """For as long as it stays the same, so do all resolutions."""
+        return self._memo.generation
+
+    def knows_lineage(self, stub: str) -> bool:
+        """Whether the stub's upstreams are known, so that they can be carried over."""
+        if self.lineage_known is None:
+            return self._merges.knows_lineage(stub)
+        if stub not in self.lineage_known:
+            self.lineage_known[stub] = self._merges.knows_lineage(stub)
+        return self.lineage_known[stub]
 
     def resolve(self, reference: str, context: Context | None) -> Resolution:
         """Resolves a dataset URN or a schemaField URN."""
@@ -96,7 +112,7 @@ class Resolver:
 
     def _has_unknown_upstreams(self, urn: str, target: str) -> bool:
         left = self._memo.dataset(urn)
-        if left is None or not left.upstreams or self._merges.knows_lineage(urn):
+        if left is None or not left.upstreams or self.knows_lineage(urn):
             return False
         real = self._memo.dataset(target)
         return not set(left.upstreams) <= {*(real.upstreams if real else ()), upstream_digest(target)}

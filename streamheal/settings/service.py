@@ -59,6 +59,7 @@ class RelaySettings(Section):
     enabled: bool = True
     unreadable: Literal["forward", "dead_letter"] = "forward"
     dead_letters_per_minute: int = Field(default=100, ge=1)
+    cache_megabytes: float = Field(default=128, ge=0, le=1_000_000)
 
 
 class RepairSettings(Section):
