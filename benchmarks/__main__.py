@@ -9,13 +9,26 @@ from pathlib import Path
 
 import click
 
-from benchmarks import arrival, aspects, large, nightly, patches, replicas, scale, soak, startup, stream
+from benchmarks import (
+    arrival,
+    aspects,
+    first_snapshot,
+    large,
+    nightly,
+    patches,
+    replicas,
+    scale,
+    soak,
+    startup,
+    stream,
+)
 
 BENCHMARKS = {
     each.__name__: each
     for each in (
         stream.throughput,
         nightly.nightly,
+        first_snapshot.first_snapshot,
         aspects.repeated,
         aspects.distinct,
         aspects.rules,

@@ -33,7 +33,7 @@ def on_night(proposals: Sequence[Proposal], night: int) -> Iterator[Proposal]:
 
 
 def _costs(world: World, side: str, given: Workload, source: str) -> list[float]:
-    """The `_FIGURES`, in microseconds a record. The first tenth of the first night is left out as start-up."""
+    """The `_FIGURES`, in microseconds a record. The first night's first tenth is left out as start-up."""
     service, total = start_side(world, side, given, source), len(given.proposals)
     samples = [(0, 0.0, 0.0)]
     with counting(world, "output") as written:

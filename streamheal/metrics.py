@@ -147,7 +147,7 @@ class Metrics:
             (self.ledger_expired, ("run", "deleted", "replaced")),
             (self.refused, ("relay", "repair", "openlineage", "import")),
             (self.snapshots, ("complete", "failed")),
-            (self.lookups, ("answered", "failed", "breaker_open", "aliases_not_ready")),
+            (self.lookups, ("answered", "failed", "skipped", "breaker_open", "aliases_not_ready")),
             (self.repairs, ("written", "shadowed", "conflict", "refused", "backed_off", "too_large")),
         ):
             for value in values:

@@ -19,6 +19,8 @@ log = logging.getLogger(__name__)
 _BATCH = 100
 _MARKER_SECONDS = 60
 _MAX_OPEN_SECONDS = 60
+_REST_FACTOR = 4
+"""After a slow round, GMS counts as slow for this many times as long as the round took."""
 
 
 class Breaker:
@@ -57,7 +59,19 @@ class Lookup:
         self._breaker = Breaker()
         self._aliases_ready = False
         self._marker_due = 0.0
+        self._slow_until = 0.0
         self._throttle = Throttle(log)
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether GMS has lately needed over half of `datahub.lookup_seconds` for one batch of names."""
+        return self._clock() < self._slow_until
+
+    @property
+    def is_available(self) -> bool:
+        """False while it is known that a question would not be sent."""
+        now = self._clock()
+        return self._breaker.allows(now) and (self._aliases_ready or now >= self._marker_due)
 
     def __call__(self, keys: Collection[str]) -> None:
         waiting = sorted(keys)
@@ -65,12 +79,15 @@ class Lookup:
             self._count("breaker_open", len(waiting))
             return
         self._gms.deadline = time.monotonic() + self._seconds
+        started, longest = self._clock(), 0.0
+        asked = started
         try:
             if not self._may_search():
                 self._count("aliases_not_ready", len(waiting))
                 return
             while waiting:
                 self._answer(waiting[:_BATCH])
+                longest, asked = max(longest, self._clock() - asked), self._clock()
                 self._count("answered", len(waiting[:_BATCH]))
                 del waiting[:_BATCH]
                 self._breaker.succeeded()
@@ -78,6 +95,15 @@ class Lookup:
             self._breaker.failed(self._clock())
             self._count("failed", len(waiting))
             self._throttle.warn("failed", "%s; references that need it get no verdict", error)
+        finally:
+            now = self._clock()
+            if max(longest, now - asked) > self._seconds / 2:
+                self._slow_until = now + _REST_FACTOR * (now - started)
+
+    def skip(self, keys: Collection[str]) -> None:
+        """Counts names that are not asked about because GMS is slow."""
+        self._count("skipped", len(keys))
+        self._throttle.warn("slow", "GMS is slow and records are waiting, so some references get no verdict")
 
     def _may_search(self) -> bool:
         if not self._aliases_ready and self._clock() >= self._marker_due:

@@ -5,20 +5,27 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from streamheal.errors import UnreadableError
+from streamheal.gms.lookup import Lookup
 from streamheal.heal import Healer
 from streamheal.heal.flow import examine
-from streamheal.heal.healer import Ask
 from streamheal.lineage.locations import SCHEMA
 from streamheal.wire.aspects import may_have_foreign_keys
 from streamheal.wire.codec import Codec
 
+SLICE = 500
+"""The most records that the relay heals at once. A full slice means that more are waiting."""
+
 
 class LookAhead:
-    """Stands between a healer and GMS. At a batch's first question, it asks those of all its records."""
+    """Stands between a healer and GMS. At a batch's first question, it asks those of all its records.
 
-    def __init__(self, ask: Ask, offline: Healer, codec: Codec, seconds: float) -> None:
+    While records are waiting and GMS is slow, it asks nothing, so a slow GMS takes at most about a fifth of
+    the relay's time. References that need an answer then pass as they came.
+    """
+
+    def __init__(self, lookup: Lookup, offline: Healer, codec: Codec, seconds: float) -> None:
         """`offline` is a healer that asks nobody. After `seconds`, a batch gets no more answers."""
-        self._ask = ask
+        self._lookup = lookup
         self._offline = offline
         self._codec = codec
         self._seconds = seconds
@@ -30,16 +37,19 @@ class LookAhead:
         self._deadline: float | None = None
 
     def __call__(self, keys: Collection[str]) -> None:
-        wanted = set(keys)
-        if self._deadline is None:
+        wanted = set(keys) - self._asked
+        if wanted and len(self._batch) >= SLICE and self._lookup.is_slow:
+            self._asked |= wanted
+            self._lookup.skip(wanted)
+            return
+        if self._deadline is None and self._lookup.is_available:
             for record in filter(None, self._batch):
                 with suppress(UnreadableError):  # it is counted when its turn comes
-                    wanted |= self._questions_of(record)
+                    wanted |= self._questions_of(record) - self._asked
             self._deadline = time.monotonic() + self._seconds
-        wanted -= self._asked
-        if wanted and time.monotonic() < self._deadline:
+        if wanted and (self._deadline is None or time.monotonic() < self._deadline):
             self._asked |= wanted
-            self._ask(wanted)
+            self._lookup(wanted)
 
     def _questions_of(self, record: bytes) -> set[str]:
         head = self._codec.decode(record)

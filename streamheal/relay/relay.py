@@ -10,13 +10,10 @@ from streamheal.kafka.sender import Sender
 from streamheal.ledger.journal import Journal
 from streamheal.relay.batch import HealedBatch
 from streamheal.relay.forwarder import Forwarder
-from streamheal.relay.lookahead import LookAhead
+from streamheal.relay.lookahead import SLICE, LookAhead
 from streamheal.relay.proposals import ProposalHealer
 from streamheal.runtime.replica import Replica
 from streamheal.runtime.runtime import Runtime
-
-_SLICE = 500
-"""A batch is healed and sent in slices, so that the broker takes one while the next is healed."""
 
 
 class Relay(Step):
@@ -44,10 +41,11 @@ class Relay(Step):
         done = []
         with self._forwarder.minding_the_limit(sender):
             start = 0
+            # In slices, so that the broker takes one while the next is healed.
             while start < len(batch):
                 if start:  # each slice may have waited for GMS
                     sender.waiting(0)
-                healed = self._proposals.heal(batch[start : start + _SLICE], self._forwarder.is_large)
+                healed = self._proposals.heal(batch[start : start + SLICE], self._forwarder.is_large)
                 records = batch[start : start + len(healed.values)]
                 sender.send_all(healed.ledger)
                 # Repair must find the original spelling when it sees the write.

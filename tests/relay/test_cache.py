@@ -108,7 +108,7 @@ def examined(monkeypatch):
 
 
 def some_write(rng):
-    tables = rng.choices(TABLES, k=rng.randint(1, 3))
+    tables = rng.choices([*TABLES, LOWER, TWIN], k=rng.randint(1, 3))
     kind, entity = rng.random(), rng.choice([VIEW, VIEW, REAL, OTHER, OLD])
     if kind < 0.1:
         return CHART, "chartInfo", chart_info(*tables), "UPSERT"
@@ -127,43 +127,50 @@ def some_write(rng):
     return entity, "upstreamLineage", {"upstreams": entries, "fineGrainedLineages": columns}, "UPSERT"
 
 
-def tonight(rng, write, number):
+def tonight(rng, write, pipeline, number):
     """The write as another run sends it."""
     entity, name, aspect, change = write
     first, *rest = json.dumps(aspect).split('"time": 0')
-    text = first + "".join(f'"time": {rng.choice([0, number, number + 1])}{part}' for part in rest)
-    metadata = {
-        "runId": f"run-{rng.randrange(12)}",
-        "lastObserved": number,
-        "pipelineName": rng.choice(["looker", "looker", "looker", "other"]),
-    }
+    text = first + "".join(f'"time": {rng.choice([0, 0, number])}{part}' for part in rest)
+    metadata = {"runId": f"run-{rng.randrange(12)}", "lastObserved": number, "pipelineName": pipeline}
     return avro.record(entity, name, text.encode(), change, systemMetadata=metadata)
 
 
-def some_change(rng, now):
-    """A change to the catalog, the ledger or the stamps, as a function of a relay."""
-    urn, other, holder = *rng.sample(TABLES, 2), rng.choice([VIEW, REAL, OTHER, CHART])
-    is_on, is_rare = rng.random() < 0.6, rng.random() < 0.25
+def start_again(relay, now):
+    """Two real tables, and a stub with upstreams."""
+    time = int(now * 1000)
+    for urn in TABLES:
+        happen(relay.table, urn, "datasetKey", None, "DELETE", time)
+    for urn in (REAL, OTHER):
+        happen(relay.table, urn, "datasetProperties", {"description": "d"}, time=time + 1)
+        happen(relay.table, urn, "schemaMetadata", schema("A"), time=time + 1)
+    happen(relay.table, TWIN, "upstreamLineage", lineage(PATH), time=time + 1)
+    relay.table.set_behind(False)
+
+
+def some_change(rng, write, now):
+    """A change to the catalog, the ledger or the stamps that may bear on the write, as a function."""
+    urn, other = rng.sample(TABLES, 2)
+    is_on, is_rare = rng.random() < 0.5, rng.random() < 0.3
     event = rng.choice(
         [
             ("datasetProperties", {"description": "d"}),
             ("datasetKey", {}),
             ("datasetKey", None, "DELETE"),
-            ("status", {"removed": is_rare}),
+            ("status", {"removed": is_on}),
             ("schemaMetadata", schema(rng.choice("aAb"))),
             ("upstreamLineage", lineage(other)),
         ]
     )
     held = Undone([HeldRewrite(LOWER, REAL), HeldRewrite(SHORT, OTHER), HeldRewrite(TWIN, REAL)])
-    written = Written(urn, "upstreamLineage", lineage(other), Authors(WrittenBy("looker", "run-0", 1)))
+    written = Written(TWIN, "upstreamLineage", lineage(other), Authors(WrittenBy("looker", "run-0", 1)))
     entry = rng.choice(
         [
-            ("undone", subject(holder, "chartInfo" if holder == CHART else "upstreamLineage"), held),
+            ("undone", subject(*write[:2]), held),
             ("merge", urn, Merge(REAL, "case", None, None, urn)),
-            ("carried", subject(urn, "upstreamLineage"), Carried(written, [rng.choice([REAL, OTHER])])),
+            ("carried", subject(TWIN, "upstreamLineage"), Carried(written, [REAL])),
         ]
     )
-    mark = SnapshotMark(None, None, 0, 0, 0)
     return rng.choices(
         [
             lambda relay: happen(relay.table, urn, *event, time=int(now * 1000)),
@@ -172,24 +179,27 @@ def some_change(rng, now):
             lambda relay: relay.proposals.forget(),
             lambda relay: relay.table.set_behind(is_rare),
             lambda relay: setattr(relay.healer, "stamp", is_on),
-            lambda relay: relay.table.apply([mark]),
+            lambda relay: relay.table.apply([SnapshotMark(None, None, 0, 0, 0)]),
+            lambda relay: start_again(relay, now),
         ],
-        [12, 8, 1, 1, 1, 1, 1],
+        [8, 14, 1, 1, 1, 1, 1, 2],
     )[0]
 
 
 @pytest.mark.parametrize("plan", PLANS)
-@pytest.mark.parametrize("seed", range(3))
-def test_the_cache_changes_nothing_that_is_sent_or_counted(registry, clock, examined, plan, seed):
-    rng = random.Random(f"{plan} {seed}")
-    cached, plain = (Relay(registry, size, PLANS[plan], clock.time, complete=seed > 0) for size in (1, 0))
-    writes = [some_write(rng) for _ in range(10)]
-    for number in range(1, 500):
+@pytest.mark.parametrize("is_complete", [True, False])
+def test_the_cache_changes_nothing_that_is_sent_or_counted(registry, clock, examined, plan, is_complete):
+    rng = random.Random(f"{plan} {is_complete}")
+    cached, plain = (Relay(registry, size, PLANS[plan], clock.time, complete=is_complete) for size in (1, 0))
+    start_again(cached, clock.now), start_again(plain, clock.now)
+    writes = [some_write(rng) for _ in range(15)]
+    for number in range(1, 400):
         clock.now += 4000 if rng.random() < 0.02 else 1  # what was learned in flight lapses after an hour
-        if number < 20 or rng.random() < 0.15:
-            change = some_change(rng, clock.now)
-            change(cached), change(plain)
-        value = tonight(rng, rng.choice(writes), number)
+        if number % 5 == 1:
+            write, pipeline = rng.choice(writes), rng.choice(["looker", "looker", "other"])
+        change = some_change(rng, write, clock.now)
+        change(cached), change(plain)
+        value = tonight(rng, write, pipeline, number)
         assert cached.heal(value) == plain.heal(value), f"write {number}"
     assert cached.counters() == plain.counters()
     assert not plain.counters()[("streamheal_exceptions_total",)]
