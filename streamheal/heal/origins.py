@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from msgspec import Struct
-from mypy_extensions import mypyc_attr
 
 from streamheal.heal.healer import Healed
 from streamheal.heal.written import WrittenBy
@@ -83,7 +82,6 @@ Spellings = Mapping[str, Rewrite | None]
 _NO_SPELLINGS: Spellings = {}
 
 
-@mypyc_attr(allow_interpreted_subclasses=True)
 class Origins:
     """Maps the URNs that producers wrote to the URNs that are stored, and back.
 
