@@ -73,10 +73,11 @@ class Install:
         )
 
     def start(self, **settings):
-        """Runs the service with these settings until it is ready, in place of the one that is running."""
+        """Starts the service, in place of any that is running, and waits until it has the whole catalog."""
         self.stop()
         self.settings = settings
         self.service = self._world.start(**merged(settings, self.addresses())).ready()
+        eventually(lambda: self.service.metric("table_complete") or time.sleep(0.2))
         return self.service
 
     def stop(self):
