@@ -8,6 +8,7 @@ import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from urllib.parse import quote
 
 import pytest
 import yaml
@@ -208,7 +209,12 @@ class LiveDataHub(GmsApi):
                 self.await_group(topics.INDEXER, topics.CHANGELOG)  # its hook may yet write siblings
                 self.await_proposals()
             with ThreadPoolExecutor(4) as pool:
-                list(pool.map(self.hard_delete, self.own_entities()))
+                list(pool.map(self._clean_up, self.own_entities()))
         finally:
             self.changelog.close()
             self._failed.close()
+
+    def _clean_up(self, urn):
+        """Quicker than `hard_delete`, which also searches each timeseries index. The tests write to none."""
+        response = self.call(f"/openapi/v3/entity/{urn.split(':')[2]}/{quote(urn, safe='')}", method="DELETE")
+        assert response.ok, f"{urn}: {response.status_code} {response.text[:500]}"

@@ -57,7 +57,7 @@ class Tail:
     def __init__(self, client, topic, wanted, on_record=lambda record: None):
         self.records, self.on_record = [], on_record
         self._topic, self._wanted = topic, wanted
-        config = {"group.id": "streamheal-test-tail", "enable.auto.commit": False, "fetch.wait.max.ms": 100}
+        config = {"group.id": "streamheal-test-tail", "enable.auto.commit": False, "fetch.wait.max.ms": 500}
         # A consumer serves one thread at a time, so the caller's thread has its own for asking the ends.
         self._consumer, self._ends = Consumer(client | config), Consumer(client | config)
         starts = end_offsets(self._ends, topic)
@@ -84,7 +84,7 @@ class Tail:
     def _follow(self):
         with closing(self._consumer):
             while not self._stop.is_set():
-                records = [each for each in self._consumer.consume(1000, 0.05) if not each.error()]
+                records = [each for each in self._consumer.consume(1000, 0.1) if not each.error()]
                 with self._progress:
                     for record in records:
                         if self._wanted((record.key() or b"").decode(errors="replace")):
