@@ -18,7 +18,7 @@ test: $(READY) .venv/.dev
 # For the DataHub that STREAMHEAL_TEST_GMS, STREAMHEAL_TEST_GMS_TOKEN and STREAMHEAL_TEST_GMS_KAFKA name.
 # ARGS="-k walkthrough" runs a part.
 test-live: $(READY) .venv/.dev
-	$(BIN)/pytest tests/contract tests/live $(ARGS)
+	$(BIN)/pytest --timeout 1800 tests/contract tests/live $(ARGS)
 
 # A wheel in dist/. It is built in a copy, since a compiled module in the checkout would hide its source.
 compiled: $(READY) .venv/.dev

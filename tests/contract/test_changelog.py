@@ -2,6 +2,7 @@
 
 import json
 
+from tests.live.datahub import LONG_PATIENCE, once_indexed
 from tests.support.metadata import lineage, upstream, upstreams_of
 from tests.support.world import eventually
 
@@ -14,7 +15,7 @@ def events_of(datahub, urn, name, count):
     def found():
         return [each for each in datahub.events(urn) if each["aspectName"] == name]
 
-    eventually(lambda: len(found()) >= count)
+    eventually(lambda: len(found()) >= count, LONG_PATIENCE)
     assert len(found()) == count
     return found()
 
@@ -123,13 +124,13 @@ def test_a_rollback_goes_back_past_each_write_of_the_run(datahub, view, tables):
     for table, run in zip(tables, (first, second, second), strict=True):
         datahub.write(view, LINEAGE, lineage(table), runId=run)
     events_of(datahub, view, LINEAGE, 3)
-    eventually(lambda: datahub.edges_to(tables[2]))  # GMS finds a run's aspects in its index
+    once_indexed(lambda: datahub.edges_to(tables[2]))  # GMS finds a run's aspects in its index
 
     def is_rolled_back():
         datahub.roll_back(second)
         return datahub.aspect(view, LINEAGE) == lineage(tables[0])
 
-    eventually(is_rolled_back)
+    once_indexed(is_rolled_back)
     event = events_of(datahub, view, LINEAGE, 4)[3]
     assert (event["changeType"], value(event)) == ("UPSERT", lineage(tables[0]))
     assert (event["systemMetadata"]["version"], event["systemMetadata"]["runId"]) == ("1", first)

@@ -6,6 +6,7 @@ import pytest
 import requests
 
 from tests.live.api import GmsApi
+from tests.live.datahub import once_indexed
 from tests.support.gms import MARKER
 from tests.support.metadata import lineage
 from tests.support.world import eventually
@@ -50,7 +51,7 @@ def test_a_scroll_pages_by_urn_and_drops_entities_without_the_aspects(datahub, t
     for table in tables:
         datahub.write(table, "datasetProperties", {})
     datahub.soft_delete(tables[1])
-    eventually(lambda: scroll(datahub, tables, ["datasetKey"], "")[0] == [tables[0], tables[2]])
+    once_indexed(lambda: scroll(datahub, tables, ["datasetKey"], "")[0] == [tables[0], tables[2]])
     assert scroll(datahub, tables, ["datasetKey"]) == [tables[:2], tables[2:]]
     assert scroll(datahub, tables, ["status"]) == [[tables[1]], []]
 
@@ -67,20 +68,20 @@ def test_aliases_are_written_only_where_their_backfill_has_a_marker(datahub):
 
 def test_the_graph_follows_the_aspect_and_has_edges_to_missing_datasets(datahub, view, tables):
     datahub.write(view, LINEAGE, lineage(tables[0]))
-    assert eventually(lambda: datahub.edges_to(tables[0])) == {(view, "DownstreamOf")}
+    assert once_indexed(lambda: datahub.edges_to(tables[0])) == {(view, "DownstreamOf")}
     datahub.write(view, LINEAGE, lineage(tables[1]))
-    eventually(lambda: datahub.edges_to(tables[1]) and not datahub.edges_to(tables[0]))
+    once_indexed(lambda: datahub.edges_to(tables[1]) and not datahub.edges_to(tables[0]))
 
 
 def test_a_hard_delete_drops_incoming_edges_until_indices_are_restored(datahub, view, tables):
     datahub.write(tables[0], "datasetProperties", {})
     datahub.write(view, LINEAGE, lineage(tables[0]))
-    eventually(lambda: datahub.edges_to(tables[0]))
+    once_indexed(lambda: datahub.edges_to(tables[0]))
     datahub.hard_delete(tables[0])
-    eventually(lambda: not datahub.edges_to(tables[0]))
+    once_indexed(lambda: not datahub.edges_to(tables[0]))
     assert datahub.aspect(view, LINEAGE) == lineage(tables[0])
     datahub.restore_indices(view)
-    eventually(lambda: datahub.edges_to(tables[0]))
+    once_indexed(lambda: datahub.edges_to(tables[0]))
 
 
 def test_the_registry_knows_only_the_topics_of_gms(datahub):

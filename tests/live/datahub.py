@@ -57,6 +57,11 @@ def run_ingest(recipe, folder, **variables):
     assert result.returncode == 0, (result.stdout + result.stderr)[-5000:]
 
 
+def once_indexed(check):
+    """As `eventually`, for GMS's indices: they can lag by minutes, and asking often slows them further."""
+    return eventually(lambda: check() or time.sleep(0.5), LONG_PATIENCE)
+
+
 def _is_marker(record):
     return record.key().decode().startswith(_MARKER)
 
@@ -131,7 +136,7 @@ class LiveDataHub(GmsApi):
                 committed = [max(each.offset, 0) for each in consumer.committed(ends, PATIENCE)]
                 return all(offset >= end for offset, end in zip(committed, wanted, strict=True))
 
-            eventually(is_past_the_ends, LONG_PATIENCE)
+            once_indexed(is_past_the_ends)
 
     def await_proposals(self):
         """Waits until GMS has stored or refused all that is on its proposal topic now.
@@ -193,13 +198,22 @@ class LiveDataHub(GmsApi):
         return sorted({each.key().decode() for each in self.changelog.caught_up()})
 
     def assert_graph(self, expected, seconds=PATIENCE):
-        """Ends a test: the graph comes to be just these edges, and GMS refused no producer's write."""
+        """Ends a test: the graph comes to be just these edges, and GMS refused no producer's write.
+
+        Time that GMS's indexer spends on a backlog does not count against `seconds`.
+        """
         assert self.refused_writes() == []
+        if self._graph_within(expected, seconds) != expected:
+            self.await_group(topics.INDEXER, topics.CHANGELOG)
+            graph = self._graph_within(expected, 30)
+            assert graph == expected, f"missing: {expected - graph}\nextra: {graph - expected}"
+        assert self.refused_writes() == []
+
+    def _graph_within(self, expected, seconds):
         deadline = time.monotonic() + seconds
         while (graph := self.graph()) != expected and time.monotonic() < deadline:
-            time.sleep(0.5)
-        assert {"missing": expected - graph, "extra": graph - expected} == {"missing": set(), "extra": set()}
-        assert self.refused_writes() == []
+            time.sleep(1)
+        return graph
 
     def close(self):
         """Hard-deletes the test's entities."""

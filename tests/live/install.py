@@ -12,6 +12,7 @@ import yaml
 
 from tests.live import topics
 from tests.live.api import GmsApi
+from tests.live.datahub import LONG_PATIENCE
 from tests.support import refusals
 from tests.support.brokers import Broker
 from tests.support.server import StandIn
@@ -19,14 +20,14 @@ from tests.support.world import PATIENCE, World, eventually, merged
 
 
 class OwnNamesProxy(StandIn):
-    """Passes each call on to GMS, but takes others' entities out of a scroll, and lets no write reach them.
+    """Passes each call on to GMS, but limits a scroll to the test's entities, and lets no write reach others.
 
     `faults` lists those writes, and each write that GMS refused as invalid.
     """
 
-    def __init__(self, url, names):
+    def __init__(self, datahub):
         super().__init__()
-        self._gms_url, self._names = url, names
+        self._datahub, self._names = datahub, datahub.names
         self.faults, self.last_write = [], 0
 
     def answer(self, call):
@@ -38,15 +39,20 @@ class OwnNamesProxy(StandIn):
         if foreign := [urn for urn in written if not self._names.owns(urn)]:
             self.faults.append(f"a write to {foreign}, which is not the test's own")
             return 403, {"message": self.faults[-1]}
+        if call.path == "/openapi/v3/entity/scroll":
+            self._limit_to_own_entities(call.body)
         token = call.headers.get("Authorization", "").removeprefix("Bearer ")
         path = f"{quote(call.path)}?{urlencode(call.query)}"
-        response = GmsApi(self._gms_url, token).call(path, call.body, call.method)
+        response = GmsApi(self._datahub.url, token).call(path, call.body, call.method)
         answer = response.json() if response.content else {}
         if written and response.status_code in (400, 422) and "PRECONDITION" not in response.text:
             self.faults.append(f"{written}: {answer.get('message')}")
-        if call.path == "/openapi/v3/entity/scroll" and response.ok:
-            answer["entities"] = [each for each in answer["entities"] if self._names.owns(each["urn"])]
         return response.status_code, answer
+
+    def _limit_to_own_entities(self, scroll):
+        urns = self._datahub.own_entities() or [self._names.dataset("none:none")]
+        for group in scroll.setdefault("filter", {"and": [{"criteria": []}]})["and"]:
+            group["criteria"].append({"field": "urn", "values": urns, "condition": "EQUAL"})
 
 
 class Install:
@@ -59,7 +65,7 @@ class Install:
         self._datahub, self._run_command = datahub, run_command
         registry = SimpleNamespace(url=datahub.registry_url, topics={})
         self._world = World(Broker(datahub.client["bootstrap.servers"]), registry, datahub.folder)
-        self._proxy = OwnNamesProxy(datahub.url, datahub.names)
+        self._proxy = OwnNamesProxy(datahub)
         self.input, self.faults = self._world.topics["input"], self._proxy.faults
         self.settings, self.service = {}, None
         datahub.changelog.on_record = self._copy
@@ -77,7 +83,7 @@ class Install:
         self.stop()
         self.settings = settings
         self.service = self._world.start(**merged(settings, self.addresses())).ready()
-        eventually(lambda: self.service.metric("table_complete") or time.sleep(0.2))
+        eventually(lambda: self.service.metric("table_complete") or time.sleep(0.2), LONG_PATIENCE)
         return self.service
 
     def stop(self):

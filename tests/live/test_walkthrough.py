@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.live.datahub import run_ingest
+from tests.live.datahub import once_indexed, run_ingest
 from tests.live.test_estates import graph_of
 from tests.support.world import eventually, merged
 from tests.test_walkthrough import CHART, CHART_READS, NEW, OLD, ROOT, SETTINGS, shows, steps
@@ -90,7 +90,7 @@ def test_the_walkthrough_does_and_prints_what_it_shows(datahub, names, install, 
 
     old, new, chart = map(names.tagged, (OLD, NEW, CHART))
     renamed = {tuple(new if urn == old else urn for urn in edge) for edge in graph_of(Path("healed.json"))}
-    eventually(lambda: renamed <= datahub.graph())
+    once_indexed(lambda: renamed <= datahub.graph())
     assert datahub.upstreams(chart) == {new}
     assert datahub.refused_writes() == []
 
