@@ -21,7 +21,6 @@ from streamheal.settings import HealSettings
 
 log = logging.getLogger(__name__)
 
-"""Reads the whole catalog afresh, and gives a healer on it that knows the ledger's merges."""
 _CATALOG_READS = 3
 
 
@@ -42,6 +41,7 @@ class Scan:
 
     session: RepairSession
     make_healer: Callable[[Ledger], Healer]
+    """Reads the whole catalog afresh, and gives a healer on it that knows the ledger's merges."""
     bookmark: ScanBookmark | None = None
     shadow: bool = False
     undone: dict[str, str] = field(default_factory=dict)
@@ -49,9 +49,8 @@ class Scan:
 
     def __iter__(self) -> Iterator[ScannedPage]:
         session = self.session
-        session.reader.gms.read(
-            [PROBE_DATASET], ["datasetKey"]
-        )  # a bad token must not pass for an unknown type
+        # A bad token must not pass for an entity type that this DataHub lacks.
+        session.reader.gms.read([PROBE_DATASET], ["datasetKey"])
         self._read_catalog()
         healer = self._decider.healer
         has_stubs = healer.merges_stubs or session.ledger.has_merges

@@ -46,9 +46,8 @@ def choose(selection: Selection, ledger: Ledger, audit: Iterable[Audit]) -> Chos
     """
     chosen = ChosenRewrites()
     is_timed = (selection.since, selection.until) != (None, None)
-    dated: set[int] = (
-        set()
-    )  # the audit knows when a rewrite was made, and the ledger only when it was written
+    # The audit knows when a rewrite was made. The ledger knows only when its producer wrote the reference.
+    dated: set[int] = set()
     for record in audit:
         about, ends = subject(record.entity, record.aspect), (record.before, record.after)
         if record.by == "undo" or record.rule in (RESTORED, REMOVED):

@@ -123,7 +123,7 @@ def test_the_facets_come_from_their_aspects():
         "detailed": True,
         "upstreams": (),
     }
-    assert {**entity_facets({"datasetKey": {}}), "notes": ()} == {**BLANK, "exists": True}
+    assert entity_facets({"datasetKey": {}}) == {**BLANK, "exists": True}
 
 
 @pytest.mark.parametrize(

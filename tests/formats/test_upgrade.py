@@ -39,7 +39,7 @@ def test_an_upgrade_keeps_every_entry_and_acts_on_each(world):
     restore(world)
     world.create("output")
     retention = {"run_retention_days": 300 / 86_400, "deleted_retention_hours": 0.5 / 3600}
-    service = world.start(repair={"enabled": True}, ledger=retention).ready()
+    service = world.start(repair={"enabled": True, "via": "kafka"}, ledger=retention).ready()
 
     def ledger():
         return {

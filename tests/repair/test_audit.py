@@ -5,10 +5,9 @@ from contextlib import closing
 
 import pytest
 
-from streamheal.errors import TryAgainError
 from streamheal.kafka.clients import Clients
 from streamheal.kafka.sender import Sender
-from streamheal.repair.writer import RepairWriter
+from streamheal.repair.writer import topic_writer
 from streamheal.wire.framings import codec_for
 from tests.repair.rig import Rig
 from tests.support.metadata import VIEW, ds, lineage
@@ -27,9 +26,11 @@ def parts(world, gms):
 
         def make(via):
             settings = world.settings(repair={"via": via}, datahub={"server": gms.url})
-            writer = RepairWriter(settings, clients, codec_for(settings), "repair", shadow=False)
             sender, other = (Sender(clients, transactional_id=world.group) for _ in range(2))
-            return writer, sender, rig.repair(), other.open
+            writer = topic_writer(
+                settings, clients, lambda: codec_for(settings), sender, "repair", shadow=False
+            )
+            return writer, rig.repair(), other.open
 
         yield make
 
@@ -39,23 +40,15 @@ def audited(world):
 
 
 def test_by_kafka_the_audit_outlasts_an_aborted_write(world, parts):
-    writer, sender, batch, fence = parts("kafka")
-    writer.deliver(batch.ledger.items(), batch.repairs, sender)
-    sender.drain()
+    writer, batch, fence = parts("kafka")
+    writer.deliver(batch.ledger.items(), batch.repairs)
     fence()
     assert (audited(world), world.read()) == ([VIEW], [])
 
 
-def test_by_rest_an_audit_that_the_broker_refused_is_sent_again(world, gms, parts):
-    writer, sender, batch, fence = parts("rest")
-
-    def take_and_fence(call):
-        fence()
-        return 200, {"value": VIEW}
-
-    gms.fault = take_and_fence
-    with pytest.raises(TryAgainError):
-        writer.deliver(batch.ledger.items(), batch.repairs, sender)
-    sender.abandon()
-    writer.deliver((), (), sender)
-    assert audited(world) == [VIEW]
+def test_by_rest_the_audit_has_a_repair_before_gms_gets_it(world, gms, parts):
+    writer, batch, _ = parts("rest")
+    seen = []
+    gms.fault = lambda call: seen.append(audited(world)) or (200, {"value": VIEW})
+    writer.deliver(batch.ledger.items(), batch.repairs)
+    assert seen == [[VIEW]]

@@ -1,6 +1,5 @@
 """Repairs by GMS's API, on a real broker, with DataHub's batch consumer on."""
 
-import json
 import time
 
 import pytest
@@ -8,6 +7,7 @@ import pytest
 from streamheal.ledger.records import subject
 from streamheal.repair.pacing import MAX_TRIES, not_before, with_tries_left
 from streamheal.settings import Settings
+from streamheal.undo.history import whole_audit
 from tests.repair.rig import LINEAGE, Rig
 from tests.support import avro
 from tests.support.datahub import on_kafka
@@ -15,6 +15,7 @@ from tests.support.metadata import CHART, VIEW, col, ds, lineage, upstreams_of
 from tests.support.world import eventually
 
 REAL, BROKEN, NEWER = ds("snowflake:db.s.t"), ds("snowflake:DB.S.T"), ds("snowflake:newer")
+BOTH_WAYS = "datahub.server", "repair.via: kafka", "MCP_CONSUMER_BATCH_ENABLED=false"
 
 
 @pytest.fixture
@@ -38,8 +39,8 @@ def repaired(datahub, entity=VIEW):
     return upstreams_of(datahub.aspect(entity, LINEAGE))[0] == REAL
 
 
-def audited(world, at_least=0):
-    return [json.loads(message.value())["entity"] for message in world.read("audit", at_least)]
+def audited(world):
+    return [record.entity for record in whole_audit(world.settings())]
 
 
 def test_each_answer_of_gms_is_counted_and_only_a_write_that_it_took_is_audited(world, gms, datahub):
@@ -59,7 +60,7 @@ def test_each_answer_of_gms_is_counted_and_only_a_write_that_it_took_is_audited(
         datahub.write(entity, LINEAGE, lineage(BROKEN))
     for outcome, n in {"written": 2, "conflict": 1, "refused": 2}.items():
         eventually(lambda: service.metric("repairs_total", outcome=outcome) == n)  # noqa: B023
-    assert sorted(audited(world, 2)) == [unanswered, VIEW]
+    eventually(lambda: sorted(audited(world)) == [unanswered, VIEW])
     assert (repaired(datahub), upstreams_of(datahub.aspect(late, LINEAGE))) == (True, [NEWER])
     assert {(call.query["action"], call.body["async"]) for call in filter(is_write, gms.calls)} == {
         ("ingestProposal", "false")
@@ -69,13 +70,28 @@ def test_each_answer_of_gms_is_counted_and_only_a_write_that_it_took_is_audited(
     assert late not in service.log
 
 
-def test_auto_falls_back_to_kafka_and_says_what_datahub_must_have_set(world, gms, datahub):
+def test_auto_never_goes_by_kafka_although_the_token_may_not_write(world, gms, datahub):
     gms.may_write = lambda urn: False
     service = world.start(**settings(gms)).ready()
     datahub.write(VIEW, LINEAGE, lineage(BROKEN))
-    eventually(lambda: repaired(datahub))
-    assert (len(world.read()), audited(world, 1)) == (1, [VIEW])
-    assert "MCP_CONSUMER_BATCH_ENABLED=false" in service.log
+    eventually(lambda: "Edit Entity" in service.log or repaired(datahub))
+    assert (world.read(), repaired(datahub)) == ([], False)
+
+
+@pytest.mark.parametrize("needs_repair", [{"repair": {"enabled": True}}, {"heal": {"stubs": "merge"}}])
+def test_without_a_server_the_service_stops_at_start_and_names_both_ways(world, needs_repair):
+    world.create("output")
+    service = world.start(**needs_repair)
+    eventually(lambda: service.process.poll() is not None or service.status("/readyz") == 200)
+    assert service.process.poll() not in (None, 0)
+    assert all(each in service.log for each in BOTH_WAYS)
+
+
+@pytest.mark.parametrize("command", [["repair", "scan"], ["undo", "--all"], ["redo", "--rule", "case"]])
+def test_without_a_server_a_command_stops_and_names_both_ways(world, streamheal, command):
+    result = streamheal(*command, "--apply", "--config", world.config())
+    assert result.exit_code != 0
+    assert all(each in result.stderr for each in BOTH_WAYS), result.stderr
 
 
 def test_the_loop_stays_alive_and_in_its_group_while_gms_is_slow_and_then_away(world, gms, datahub):
@@ -94,10 +110,10 @@ def test_the_loop_stays_alive_and_in_its_group_while_gms_is_slow_and_then_away(w
     while "repairs wait" not in service.log:
         assert service.get("/healthz").status_code == 200
         time.sleep(0.25)
-    assert (members(), audited(world)) == (before, [])
+    assert (members(), repaired(datahub)) == (before, False)
     gms.fault = lambda call: None
-    assert audited(world, 1) == [VIEW]
-    assert (repaired(datahub), members()) == (True, before)
+    eventually(lambda: repaired(datahub))
+    assert (audited(world), members()) == ([VIEW], before)
 
 
 def test_undo_reads_again_after_a_conflict_and_says_what_still_stands(world, gms, datahub, streamheal):

@@ -12,7 +12,8 @@ from tests.support.world import eventually
 
 REAL, BROKEN = ds("snowflake:db.s.t"), ds("snowflake:DB.S.T")
 LINEAGE = "upstreamLineage"
-REPAIR_ONLY = {"relay": {"enabled": False}, "repair": {"enabled": True}}
+BY_KAFKA = {"enabled": True, "via": "kafka"}
+REPAIR_ONLY = {"relay": {"enabled": False}, "repair": BY_KAFKA}
 
 
 @pytest.fixture
@@ -71,7 +72,7 @@ def test_what_waits_survives_the_loss_of_the_replica_and_its_disk(world, datahub
 def test_beside_the_relay_a_patched_edge_follows_the_catalog_and_its_remove(world, datahub):
     real, broken = ds("s3:b/t"), ds("s3:B/T")
     datahub.ingest(real)
-    service = world.start(repair={"enabled": True}, heal={"patches": "heal"}).ready()
+    service = world.start(repair=BY_KAFKA, heal={"patches": "heal"}).ready()
     with world.emitter() as emitter:
 
         def emit(builder):
@@ -95,7 +96,7 @@ def test_beside_the_relay_a_patched_edge_follows_the_catalog_and_its_remove(worl
 
 def test_shadow_changes_nothing_and_is_made_good_afterwards(world, datahub, gms, streamheal):
     datahub.ingest(REAL)
-    service = world.start(repair={"enabled": True}, shadow=True).ready()
+    service = world.start(repair=BY_KAFKA, shadow=True).ready()
     sent = world.propose(VIEW, LINEAGE, lineage(BROKEN))
     assert {(each["by"], each["shadow"]) for each in audited(world, 2)} == {("relay", True), ("repair", True)}
     assert [message.value() for message in world.read()] == [sent]
@@ -105,7 +106,7 @@ def test_shadow_changes_nothing_and_is_made_good_afterwards(world, datahub, gms,
         "undo", "--rule", "case", "--apply", "--config", world.config(datahub={"server": gms.url})
     )
     assert "aspects with such rewrites: 0" in undone.stderr
-    world.start(repair={"enabled": True}).ready()
+    world.start(repair=BY_KAFKA).ready()
     points_at(datahub, REAL)
 
 
@@ -115,7 +116,7 @@ def test_heal_then_undo_gives_back_the_original_for_good(world, datahub, gms, st
     datahub.ingest(REAL, "Id")
     original = lineage(BROKEN, columns=[col(BROKEN, "ID")])
     original["upstreams"].append(upstream(ds("snowflake:Db.S.T")))
-    service = world.start(repair={"enabled": repair}).ready()
+    service = world.start(repair={**BY_KAFKA, "enabled": repair}).ready()
     for entity, run, aspect in (
         (VIEW, "bad", original),
         (kept, "good", lineage(BROKEN)),
@@ -165,7 +166,7 @@ def test_a_scan_is_dry_by_default_resumes_and_leaves_what_waits_to_the_service(w
     for view in views:
         gms.model.write(view, LINEAGE, lineage(BROKEN), system_metadata={"runId": "old"})
     gms.page_limit = 2
-    with_gms = {**REPAIR_ONLY, "datahub": {"server": gms.url}}
+    with_gms = {"relay": {"enabled": False}, "repair": {"enabled": True}, "datahub": {"server": gms.url}}
     scan = "repair", "scan", "--config", world.config(**with_gms)
     with on_kafka(gms.model, world) as datahub:
         dry = streamheal(*scan)
@@ -193,13 +194,13 @@ def test_a_scan_is_dry_by_default_resumes_and_leaves_what_waits_to_the_service(w
         points_at(datahub, BROKEN, entity=views[0])
 
 
-def test_a_scan_leaves_what_is_newer_than_its_catalog_and_is_undone_bit_by_bit(world, gms, streamheal):
+def test_a_scan_reads_the_catalog_again_for_a_newer_write_and_is_undone_bit_by_bit(world, gms, streamheal):
     newer, other = ds("looker:newer"), ds("s3:OTHER")
     gms.model.ingest(REAL)
     gms.model.ingest(ds("s3:other"))
     gms.model.write(VIEW, LINEAGE, lineage(BROKEN, other))
     gms.model.write(newer, LINEAGE, lineage())
-    config = "--config", world.config(**REPAIR_ONLY, datahub={"server": gms.url})
+    config = "--config", world.config(datahub={"server": gms.url})
 
     def write_during_the_scan(call):
         if call.query.get("systemMetadata") == "true" and "scroll" in call.path:
@@ -210,7 +211,7 @@ def test_a_scan_leaves_what_is_newer_than_its_catalog_and_is_undone_bit_by_bit(w
     with on_kafka(gms.model, world) as datahub:
         scan = streamheal("repair", "scan", "--apply", *config)
         assert {json.loads(line)["entity"] for line in scan.stdout.splitlines()} == {VIEW}
-        assert "left alone: 1" in scan.stderr
+        assert (scan.exit_code, upstreams_of(datahub.aspect(newer, LINEAGE))) == (0, [BROKEN])
         points_at(datahub, REAL, ds("s3:other"))
         for platform, expected in ("s3", [REAL, other]), ("snowflake", [BROKEN, other]):
             assert "undone: 1" in streamheal("undo", "--platform", platform, "--apply", *config).stderr

@@ -43,11 +43,11 @@ def is_removed(datahub, urn):
     return (datahub.aspect(urn, "status") or {}).get("removed", False)
 
 
-def test_the_relay_alone_carries_edges_keeps_them_level_and_undo_takes_them_back(
+def test_with_repair_off_the_service_still_carries_edges_and_undo_takes_them_back(
     world, datahub, gms, streamheal
 ):
     store(datahub, described(REAL) + feeds(REAL, OWN, B))
-    service = world.start(heal=MERGE).ready()
+    service = world.start(heal=MERGE, datahub={"server": gms.url}).ready()
     propose(world, feeds(STUB, A, B) + shows("c", STUB))
     has_upstreams(datahub, OWN, A, B)
     eventually(lambda: {(col(A, "id"), col(REAL, "id")), (REAL, CHART), (A, STUB)} <= graph(datahub))
@@ -83,13 +83,18 @@ def test_the_relay_alone_carries_edges_keeps_them_level_and_undo_takes_them_back
     eventually(lambda: graph(datahub) == graph(written))
 
 
-def test_in_the_relay_references_stay_on_a_stub_whose_stored_upstreams_nothing_has_carried(world, datahub):
+def test_a_reference_leaves_a_stub_only_once_the_stubs_stored_upstreams_are_carried(world, datahub, gms):
     store(datahub, described(REAL) + feeds(STUB, A))
-    world.start(heal=MERGE).ready()
+    world.start(heal=MERGE, datahub={"server": gms.url}).ready()
     propose(world, shows("c", STUB))
-    eventually(lambda: (STUB, CHART) in graph(datahub))
-    propose(world, feeds(STUB, A) + shows("c", STUB))
-    eventually(lambda: {(A, REAL), (REAL, CHART)} <= graph(datahub))
+
+    def has_left_the_stub():
+        with datahub.lock:
+            edges = graph(datahub)
+        assert (REAL, CHART) not in edges or (A, REAL) in edges
+        return (REAL, CHART) in edges
+
+    eventually(has_left_the_stub)
 
 
 @pytest.mark.parametrize("limit", [{}, {"entity": "urn:li:chart:*"}])
@@ -104,7 +109,7 @@ def test_a_scan_merges_what_is_stored_as_a_dry_run_said_and_undo_gives_it_back(w
         assert streamheal("repair", "scan", "--apply", *config).stdout == dry.stdout
         tables = {edge for edge in before if "schemaField" not in edge[0]}
         whole = {(meant.get(start, start), meant.get(end, end)) for start, end in tables}
-        eventually(lambda: {edge for edge in whole if not limit or "chart" in edge[1]} <= graph(datahub))
+        assert {edge for edge in whole if not limit or "chart" in edge[1]} <= graph(datahub)
         assert streamheal("repair", "scan", *config).stdout == ""
         assert streamheal("undo", "--since", "1h", "--apply", *config).exit_code == 0
         eventually(lambda: graph(datahub) == before)
