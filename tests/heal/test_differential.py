@@ -13,7 +13,7 @@ from datahub.utilities.urns.field_paths import get_simple_field_path_from_v2_fie
 from streamheal.wire.catalog_files import load_catalog
 from streamheal.wire.files import read_metadata
 from tests.support import generate
-from tests.support.metadata import healer_of
+from tests.support.metadata import JOB, healer_of
 from tests.support.oracle import ASPECTS, Oracle, canonical
 
 LISTS = {
@@ -52,16 +52,9 @@ def column_is_special(urn, catalog):
 
 
 def loops(aspect):
-    """The tables that a job both reads and writes, and the columns that feed themselves."""
-    inputs = {
-        *aspect.get("inputDatasets", ()),
-        *(e["destinationUrn"] for e in aspect.get("inputDatasetEdges", ())),
-    }
+    """The columns that feed themselves."""
     entries = enumerate(aspect.get("fineGrainedLineages", ()))
-    columns = {
-        (n, urn) for n, e in entries for urn in e.get("upstreams", ()) if urn in e.get("downstreams", ())
-    }
-    return columns | inputs.intersection(aspect.get("outputDatasets", ()))
+    return {(n, urn) for n, e in entries for urn in e.get("upstreams", ()) if urn in e.get("downstreams", ())}
 
 
 def compare(oracle, healer, catalog, entity, name, aspect):
@@ -104,6 +97,21 @@ def test_generated_catalogs_get_datahubs_answers(platforms):
             seen.update(compare(oracle, healer, catalog, *generate.aspect(rng)))
     assert len(seen) == 8, "each verdict and none, for tables and for columns"
     assert min(seen.values()) > 10
+
+
+def test_a_job_that_reads_what_it_writes_gets_datahubs_answer():
+    healed_to_its_output = 0
+    for seed in range(60):
+        rng = random.Random(seed)
+        catalog = generate.catalog(rng)
+        oracle, healer = Oracle(catalog), healer_of(catalog)
+        for table in catalog:
+            spelled = damage(rng, table)
+            job = {"inputDatasets": [spelled], "outputDatasets": [table]}
+            if compare(oracle, healer, catalog, JOB, "dataJobInputOutput", job) == [(False, "NORMALIZED")]:
+                healed = healer.heal(JOB, "dataJobInputOutput", job).aspect
+                healed_to_its_output += healed["inputDatasets"] == [table]
+    assert healed_to_its_output > 50
 
 
 def corpus_cases(corpus):

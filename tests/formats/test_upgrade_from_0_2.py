@@ -1,0 +1,73 @@
+"""Starts on the topics, the state folder and the DataHub that release 0.2 left, recorded in install.v2.jsonl.
+
+That release had merged two stubs and retired one of them, with repair on. One rewrite was undone, and one
+reference waits for its table.
+"""
+
+import pytest
+
+from tests.formats.install_v2 import (
+    BROKEN,
+    BY_KAFKA,
+    BY_REST,
+    DEALS,
+    HEAL,
+    LEADS,
+    REAL,
+    RETIRED,
+    TAGGED,
+    UNDONE,
+    WAITING,
+    A,
+    B,
+    C,
+)
+from tests.formats.installs import recording, restore
+from tests.support.datahub import DataHubModel, on_kafka
+from tests.support.metadata import ds
+from tests.support.stubs import change_of, feeds, graph
+from tests.support.world import eventually
+
+LINES = recording("install.v2.jsonl")
+
+
+@pytest.fixture
+def datahub(world, gms):
+    restore(world, LINES)
+    for line in LINES:
+        if "entity" in line:
+            gms.model.write(line["entity"], line["aspect"], line["value"])
+            gms.model.entities[line["entity"]][line["aspect"]] = line["value"], line["system_metadata"]
+    with on_kafka(gms.model, world) as model:
+        yield model
+
+
+def tables(model):
+    return {edge for edge in graph(model) if "schemaField" not in edge[0]}
+
+
+def is_retired(model):
+    return model.aspect(RETIRED, "status")["removed"]
+
+
+def test_the_service_keeps_every_edge_and_goes_on_from_each_entry(world, gms, datahub):
+    before, later = tables(datahub), ds("snowflake:later")
+    assert {(A, LEADS), (B, DEALS), (C, DEALS), (BROKEN, UNDONE)} <= before
+    world.start(heal=HEAL, datahub={"server": gms.url}, repair={"retire_interval_seconds": 0.3}).ready()
+    datahub.ingest(later)
+    for write in (*feeds(TAGGED, A, C), *feeds(UNDONE, BROKEN)):
+        world.propose(*write, systemMetadata={"runId": "dbt-2", "pipelineName": "dbt"})
+    gone = {(B, TAGGED), (B, DEALS), (ds("snowflake:LATER"), WAITING)}
+    eventually(lambda: tables(datahub) == before - gone | {(later, WAITING)})
+    eventually(lambda: datahub.entities[UNDONE]["upstreamLineage"][1]["runId"] == "dbt-2")
+    assert ((REAL, UNDONE) in tables(datahub), is_retired(datahub)) == (False, True)
+
+
+def test_undo_gives_back_what_producers_wrote_before_the_upgrade(world, gms, datahub, streamheal):
+    world.expire("audit")
+    config = world.config(heal=HEAL, datahub={"server": gms.url})
+    assert streamheal("undo", "--all", "--apply", "--config", config).exit_code == 0
+    written = DataHubModel()
+    for urn, name, aspect in BY_REST + BY_KAFKA:
+        written.write(urn, name, aspect, change_of(aspect))
+    assert (graph(datahub), is_retired(datahub)) == (graph(written), False)
