@@ -147,10 +147,13 @@ class RepairSession:
         for some in chunked(sorted(stubs), BATCH):
             subjects = [subject(urn, name) for urn in some for name in CARRIED_ASPECTS]
             before = list(map(self.ledger.carried_from, subjects))
-            reviews = [
-                review_stub(stored, self.ledger, decider.healer) for stored in self.read(subjects, decider)
-            ]
-            self.record([record for review in reviews for record in review.records])
+            records: list[Pair] = []
+            for stored in self.read(subjects, decider):
+                records += review_stub(stored, self.ledger, decider.healer).records
+                # References wait on a stub until the ledger has its lineage, even if none of that is carried.
+                if stored.aspect is not None and not self.ledger.is_tracked(stored.subject):
+                    records += filter(self.ledger.fits, [pair("scanned", stored.subject, stored)])
+            self.record(records)
             for each in filter(None, [*before, *map(self.ledger.carried_from, subjects)]):
                 targets.update(subject(urn, each.lineage.aspect_name) for urn in each.targets)
                 targets.update(

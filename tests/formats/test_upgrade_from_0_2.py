@@ -4,6 +4,8 @@ That release had merged two stubs and retired one of them, with repair on. One r
 reference waits for its table.
 """
 
+from contextlib import suppress
+
 import pytest
 
 from tests.formats.install_v2 import (
@@ -53,19 +55,26 @@ def is_retired(model):
 def test_the_service_keeps_every_edge_and_goes_on_from_each_entry(world, gms, datahub):
     before, later = tables(datahub), ds("snowflake:later")
     assert {(A, LEADS), (B, DEALS), (C, DEALS), (BROKEN, UNDONE)} <= before
-    world.start(heal=HEAL, datahub={"server": gms.url}, repair={"retire_interval_seconds": 0.3}).ready()
+    world.start(
+        heal=HEAL, datahub={"server": gms.url}, repair={"enabled": True, "retire_interval_seconds": 0.3}
+    ).ready()
     datahub.ingest(later)
     for write in (*feeds(TAGGED, A, C), *feeds(UNDONE, BROKEN)):
         world.propose(*write, systemMetadata={"runId": "dbt-2", "pipelineName": "dbt"})
     gone = {(B, TAGGED), (B, DEALS), (ds("snowflake:LATER"), WAITING)}
-    eventually(lambda: tables(datahub) == before - gone | {(later, WAITING)})
+    expected = before - gone | {(later, WAITING)}
+    with suppress(AssertionError):
+        eventually(lambda: tables(datahub) == expected, 15)
+    assert tables(datahub) == expected
     eventually(lambda: datahub.entities[UNDONE]["upstreamLineage"][1]["runId"] == "dbt-2")
     assert ((REAL, UNDONE) in tables(datahub), is_retired(datahub)) == (False, True)
 
 
 def test_undo_gives_back_what_producers_wrote_before_the_upgrade(world, gms, datahub, streamheal):
+    before, config = graph(datahub), world.config(heal=HEAL, datahub={"server": gms.url})
+    scan = streamheal("repair", "scan", "--apply", "--config", config)  # the changelog's upgrade step
+    assert (scan.exit_code, graph(datahub)) == (0, before)
     world.expire("audit")
-    config = world.config(heal=HEAL, datahub={"server": gms.url})
     assert streamheal("undo", "--all", "--apply", "--config", config).exit_code == 0
     written = DataHubModel()
     for urn, name, aspect in BY_REST + BY_KAFKA:

@@ -48,8 +48,9 @@ def test_with_repair_off_the_service_still_carries_edges_and_undo_takes_them_bac
 ):
     store(datahub, described(REAL) + feeds(REAL, OWN, B))
     service = world.start(heal=MERGE, datahub={"server": gms.url}).ready()
-    propose(world, feeds(STUB, A, B) + shows("c", STUB))
+    propose(world, feeds(STUB, A, B))
     has_upstreams(datahub, OWN, A, B)
+    propose(world, shows("c", STUB))
     eventually(lambda: {(col(A, "id"), col(REAL, "id")), (REAL, CHART), (A, STUB)} <= graph(datahub))
 
     propose(world, feeds(STUB, ds("kafka:c")))  # B is the real dataset's own too
@@ -83,18 +84,16 @@ def test_with_repair_off_the_service_still_carries_edges_and_undo_takes_them_bac
     eventually(lambda: graph(datahub) == graph(written))
 
 
-def test_a_reference_leaves_a_stub_only_once_the_stubs_stored_upstreams_are_carried(world, datahub, gms):
-    store(datahub, described(REAL) + feeds(STUB, A))
-    world.start(heal=MERGE, datahub={"server": gms.url}).ready()
-    propose(world, shows("c", STUB))
-
-    def has_left_the_stub():
-        with datahub.lock:
-            edges = graph(datahub)
-        assert (REAL, CHART) not in edges or (A, REAL) in edges
-        return (REAL, CHART) in edges
-
-    eventually(has_left_the_stub)
+def test_references_stay_on_a_stub_whose_upstreams_are_older_than_the_changelog(world, gms, streamheal):
+    store(gms.model, described(REAL) + feeds(STUB, A))
+    settings = {"heal": MERGE, "datahub": {"server": gms.url}}
+    with on_kafka(gms.model, world) as datahub:
+        service = world.start(**settings).ready()
+        eventually(lambda: service.metric("table_complete") == 1)
+        propose(world, shows("c", STUB))
+        eventually(lambda: (STUB, CHART) in graph(datahub))
+        assert streamheal("repair", "scan", "--apply", "--config", world.config(**settings)).exit_code == 0
+        eventually(lambda: {(A, REAL), (REAL, CHART)} <= graph(datahub))
 
 
 @pytest.mark.parametrize("limit", [{}, {"entity": "urn:li:chart:*"}])
