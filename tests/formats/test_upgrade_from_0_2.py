@@ -36,10 +36,12 @@ LINES = recording("install.v2.jsonl")
 @pytest.fixture
 def datahub(world, gms):
     restore(world, LINES)
-    for line in LINES:
-        if "entity" in line:
-            gms.model.write(line["entity"], line["aspect"], line["value"])
-            gms.model.entities[line["entity"]][line["aspect"]] = line["value"], line["system_metadata"]
+    clock = gms.model.now
+    for line in (line for line in LINES if "entity" in line):
+        gms.model.now = lambda line=line: line["system_metadata"]["lastObserved"]
+        gms.model.write(line["entity"], line["aspect"], line["value"])
+        gms.model.entities[line["entity"]][line["aspect"]] = line["value"], line["system_metadata"]
+    gms.model.now = clock
     with on_kafka(gms.model, world) as model:
         yield model
 
@@ -64,7 +66,7 @@ def test_the_service_keeps_every_edge_and_goes_on_from_each_entry(world, gms, da
     gone = {(B, TAGGED), (B, DEALS), (ds("snowflake:LATER"), WAITING)}
     expected = before - gone | {(later, WAITING)}
     with suppress(AssertionError):
-        eventually(lambda: tables(datahub) == expected, 15)
+        eventually(lambda: tables(datahub) == expected)
     assert tables(datahub) == expected
     eventually(lambda: datahub.entities[UNDONE]["upstreamLineage"][1]["runId"] == "dbt-2")
     assert ((REAL, UNDONE) in tables(datahub), is_retired(datahub)) == (False, True)
