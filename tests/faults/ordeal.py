@@ -25,6 +25,8 @@ _ENTITY = "looker:v0000_00"
 def _shape(kind, healed):
     reference = (REAL if healed else BROKEN) if kind == 0 else ds("mysql:Only.GMS.Knows")
     name, aspect = ("upstreamLineage", lineage(reference)) if kind < 2 else ("globalTags", {"tags": []})
+    if kind == 0 and healed:
+        aspect["upstreams"][0]["properties"] = {"originalUrn": BROKEN}
     text = json.dumps(aspect, separators=(",", ":")).encode()
     return avro.record(ds(_ENTITY), name, text, systemMetadata={"runId": _BLANK})[5:]
 

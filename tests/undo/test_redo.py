@@ -106,15 +106,16 @@ def test_a_hold_that_names_only_its_two_ends_is_selected_as_far_as_can_be_told(w
         world.send(hold, f"undone|{LINEAGE}|{entity}", "ledger")
     write_audit(world, audit_record(entity=OTHER, pipeline="tableau", run="first"))
 
-    for selectors, entities in {
-        (): [VIEW, OTHER],
-        ("--rule", "case", "--platform", "snowflake"): [VIEW, OTHER],
-        ("--rule", "quotes"): [],
-        ("--pipeline", "look*"): [VIEW],
-        ("--run", "first"): [OTHER],
+    # Only the audit tells more of such a hold, and it has a record of one of them.
+    for selectors, expected in {
+        (): ([VIEW, OTHER], False),
+        ("--platform", "snowflake"): ([VIEW, OTHER], False),
+        ("--rule", "case"): ([OTHER], True),
+        ("--rule", "quotes"): ([], True),
+        ("--run", "first"): ([OTHER], True),
     }.items():
         listed = run("undo", "--list", "--json", *selectors)
-        assert ([each["entity"] for each in listed.lines], "may be" in listed.stderr) == (entities, False)
+        assert ([each["entity"] for each in listed.lines], "may be" in listed.stderr) == expected
     assert "1 other may be meant too" in run("redo", "--since", "1d", "--apply").stderr
     points_at(datahub, REAL, entity=OTHER)
     points_at(datahub, BROKEN)
