@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cache, cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from more_itertools import map_reduce
 
@@ -15,6 +15,9 @@ from streamheal.analysis.mistakes.kind import Risk
 from streamheal.analysis.writers import FlowName, Writer, flow_of, is_job
 from streamheal.lineage.graph import Graph
 from streamheal.names.urns import DATASET_PREFIX
+
+_Key = TypeVar("_Key")
+_Value = TypeVar("_Value")
 
 _MAX_TRACED = 20
 """So many tables of one fit have their paths in the graph followed."""
@@ -73,9 +76,20 @@ class FitContext:
         self._in_estate = _SupportIndex(self._winners, lambda fit: fit.change)
         self._accepted: dict[Hashable, set[Fit]] = defaultdict(set)
         self._copies: dict[tuple[NameChange, TablePlace], set[Writer]] = defaultdict(set)
-        self.habits = cache(self._habits)
-        self.loops = cache(self._loops)
-        self.jobs_of = cache(self._jobs_of)
+        # A cached method would refer back to this object, and keep the graph in memory through the dry run.
+        self._known_habits: dict[Writer, WriterHabits] = {}
+        self._known_loops: dict[Fit, LoopingTables] = {}
+        self._known_jobs: dict[Fit, set[str]] = {}
+
+    def habits(self, writer: Writer) -> WriterHabits:
+        return _remembered(self._known_habits, writer, self._habits)
+
+    def loops(self, fit: Fit) -> LoopingTables:
+        return _remembered(self._known_loops, fit, self._loops)
+
+    def jobs_of(self, fit: Fit) -> set[str]:
+        """The jobs of its writer that read or write its names."""
+        return _remembered(self._known_jobs, fit, self._jobs_of)
 
     def note_accepted(self, fit: Fit) -> None:
         self._accepted[_for_writer(fit)].add(fit)
@@ -158,7 +172,6 @@ class FitContext:
         )
 
     def _jobs_of(self, fit: Fit) -> set[str]:
-        """The jobs of its writer that read or write its names."""
         sides, own = (self.graph.upstream, self.graph.downstream), self._mentions.entities[fit.group.writer]
         near = {urn for name in fit.targets for side in sides for urn in side.get(name, ())}
         return {urn for urn in near if urn in own and is_job(urn)}
@@ -236,10 +249,10 @@ class _SupportIndex:
         self._fits = map_reduce(
             (fit for fit in winners if fit.explains_half or fit.risk >= Risk.COULD_BE_A_COPY), key
         )
-        self._total = cache(self._total_of)
+        self._totals: dict[Hashable, Support] = {}
 
     def of(self, fit: Fit) -> Support:
-        total = self._total(self._key(fit))
+        total = _remembered(self._totals, self._key(fit), self._total_of)
         return Support(total.tables + fit.support, total.of + fit.applies) if fit.rivals else total
 
     def _total_of(self, key: Hashable) -> Support:
@@ -249,6 +262,12 @@ class _SupportIndex:
             explained += len(tables)
             applies += len(tables) + max(fit.applies - fit.support for fit in same)
         return Support(explained, applies)
+
+
+def _remembered(known: dict[_Key, _Value], key: _Key, work_out: Callable[[_Key], _Value]) -> _Value:
+    if key not in known:
+        known[key] = work_out(key)
+    return known[key]
 
 
 def _for_writer(fit: Fit) -> Hashable:

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 from streamheal.analysis.matching.changes import (
     PlaceKey,
@@ -52,8 +52,9 @@ class Namesakes:
                 place, table = self.places.locate(platform, name, env)
                 self._by_name[table].append(place)
                 self._urns[table].append(urn)
-        self._index = lru_cache(None)(self._index_of)
-        self._by_place = lru_cache(None)(self._by_place_of)
+        common = [name for name, places in self._by_name.items() if len(places) > MAX_NAMESAKES]
+        self._index = {name: self._index_of(name) for name in common}
+        self._by_place = {name: self._by_place_of(name) for name in common}
 
     def has_schema(self, place: TablePlace) -> bool:
         """Whether a described table is directly in this place."""
@@ -73,7 +74,7 @@ class Namesakes:
         if len(places) == 1:
             return self._urns[name] if places[0] == place else []
         if len(places) > MAX_NAMESAKES:
-            return self._by_place(name).get(place, [])
+            return self._by_place[name].get(place, [])
         return [self._urns[name][at] for at, each in enumerate(places) if each == place]
 
     def count(self, name: str) -> int:
@@ -83,7 +84,7 @@ class Namesakes:
         """Where the table `name` of `place` may really be."""
         if self.count(name) <= MAX_NAMESAKES:
             return self._by_name.get(name, [])
-        index, parts = self._index(name), place.parts
+        index, parts = self._index[name], place.parts
         tails = [parts[at:] for at in range(len(parts))]
         keys = [*tails, *(("", *tail) for tail in (*tails, parts[:-1])), (*parts, "")]
         return [each for key in keys if len(found := index.get(key, ())) <= MAX_NAMESAKES for each in found]
@@ -92,7 +93,7 @@ class Namesakes:
         """Whether so many names end as this one does that `near` leaves them out."""
         if self.count(name) <= MAX_NAMESAKES:
             return False
-        return not place.parts or len(self._index(name).get(place.parts, ())) > MAX_NAMESAKES
+        return not place.parts or len(self._index[name].get(place.parts, ())) > MAX_NAMESAKES
 
     def _by_place_of(self, name: str) -> dict[TablePlace, list[str]]:
         found = defaultdict(list)
