@@ -12,6 +12,7 @@ import click
 from benchmarks import (
     arrival,
     aspects,
+    cache,
     first_snapshot,
     large,
     nightly,
@@ -28,6 +29,7 @@ BENCHMARKS = {
     for each in (
         stream.throughput,
         nightly.nightly,
+        cache.cache,
         first_snapshot.first_snapshot,
         aspects.repeated,
         aspects.distinct,

@@ -34,7 +34,7 @@ _BATCH = 500
 _PROCESSOR_SAMPLE = 1500
 
 
-class _Message:
+class InputRecord:
     def __init__(self, value: bytes) -> None:
         self._value = value
 
@@ -68,7 +68,7 @@ class Bench:
         seconds = 0.0
         settle()
         for start in range(0, len(proposals), _BATCH):
-            batch = [_Message(each.value) for each in proposals[start : start + _BATCH]]
+            batch = [InputRecord(each.value) for each in proposals[start : start + _BATCH]]
             started = clock()
             work = relay.heal(batch)
             relay.count([work])

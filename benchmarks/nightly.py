@@ -6,30 +6,16 @@ The first night has no aspect twice. The second repeats it, with another runId a
 import statistics
 import sys
 import time
-from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from benchmarks import workload
 from benchmarks.cluster import cluster, counting, cpu_seconds
 from benchmarks.stream import COPY, PLAIN, PLANNED, RELAY, UNCACHED, check_output, start_side
 from benchmarks.timing import check, clock, show
-from benchmarks.workload import Proposal, Workload
-from tests.support import avro
+from benchmarks.workload import Workload, on_night
 from tests.support.world import World
 
-_DAY_MS = 86_400_000
 _FIGURES = ("first night, CPU", "second night, CPU", "first night, elapsed", "second night, elapsed")
-
-
-def on_night(proposals: Sequence[Proposal], night: int) -> Iterator[Proposal]:
-    for each in proposals:
-        record = avro.unframe(each.value)
-        metadata, aspect = record["systemMetadata"], record["aspect"]["value"]
-        metadata["lastObserved"] += night * _DAY_MS
-        metadata["runId"] += f"-{night}"
-        aspect = aspect.replace(b'"time": 0', b'"time": %d' % metadata["lastObserved"])
-        what = record["entityUrn"], record["aspectName"], aspect, record["changeType"]
-        yield each._replace(value=avro.record(*what, systemMetadata=metadata))
 
 
 def _costs(world: World, side: str, given: Workload, source: str) -> list[float]:

@@ -38,6 +38,7 @@ _OTHERS = [
     (20.0, False, "status", "UPSERT", 0),
     (26.5, False, "containerProperties", "UPSERT", 330),
 ]
+_DAY_MS = 86_400_000
 _LINEAGE, _SCHEMAS, _LINEAGE_PATCHES = 5.5, 5.8, 0.7
 
 
@@ -166,6 +167,18 @@ def mixed(count: int) -> Workload:
             )
     known = [n for n in range(size + 1) if n < count // 310 or rng.random() >= NEW_DATASETS]
     return Workload({table_urn(n): COLUMNS[:12] for n in known}, proposals)
+
+
+def on_night(proposals: Sequence[Proposal], night: int) -> Iterator[Proposal]:
+    """The same proposals with the runId, lastObserved and audit stamps of another night."""
+    for each in proposals:
+        record = avro.unframe(each.value)
+        metadata, aspect = record["systemMetadata"], record["aspect"]["value"]
+        metadata["lastObserved"] += night * _DAY_MS
+        metadata["runId"] += f"-{night}"
+        aspect = aspect.replace(b'"time": 0', b'"time": %d' % metadata["lastObserved"])
+        what = record["entityUrn"], record["aspectName"], aspect, record["changeType"]
+        yield each._replace(value=avro.record(*what, systemMetadata=metadata))
 
 
 def large_plan(rewrites: int = 500) -> dict[str, Any]:
