@@ -8,6 +8,7 @@ from streamheal.analysis.estate import Estate
 from streamheal.heal import Healer
 from streamheal.heal.carrying import has_moved_on
 from streamheal.heal.written import Authors, Written, WrittenBy, written_by
+from streamheal.lineage.locations import SIBLINGS
 from streamheal.lineage.proposal import Proposal
 
 LINEAGE = "upstreamLineage"
@@ -26,6 +27,7 @@ class SupersededWrites:
         self._lineage_writers: dict[str, list[WrittenBy]] = defaultdict(list)
         self._left_stubs: set[tuple[str, str]] = set()
         """Each stub with a pipeline that now writes the real table."""
+        self._stubs: set[str] = set()
 
     def watch(self, writes: Iterable[Proposal]) -> Iterator[Proposal]:
         for write in writes:
@@ -50,10 +52,15 @@ class SupersededWrites:
                 real = self._meant_by(stub, writer, estate, healer)
                 if any(has_moved_on(writer, self._written(urn, authors_of).authors) for urn in real):
                     self._left_stubs.add((stub, writer.pipeline or ""))
+                    self._stubs.add(stub)
         return bool(self._replaced or self._left_stubs)
 
     def stands(self, write: Proposal) -> bool:
         entity, pipeline = write.entity, write.pipeline or ""
+        if write.aspect_name == SIBLINGS and not pipeline and isinstance(write.aspect, dict):
+            # DataHub itself has paired the stub with a dbt node, and never takes that back.
+            paired = write.aspect.get(SIBLINGS)
+            return self._stubs.isdisjoint([entity, *map(str, paired if isinstance(paired, list) else ())])
         is_replaced = (entity, write.aspect_name, pipeline, write.run) in self._replaced
         return not is_replaced and (entity, pipeline) not in self._left_stubs
 

@@ -11,6 +11,7 @@ from streamheal.analysis.matching.model import combine
 from streamheal.analysis.wholeness import EdgeCounter
 from streamheal.analysis.writers import RUNS, Writer
 from streamheal.lineage.graph import Graph, GraphEdge
+from streamheal.lineage.locations import SIBLINGS
 from streamheal.names.platforms import BI_TOOLS
 from streamheal.names.urns import DATASET_PREFIX
 from streamheal.reports.model import Break, Dashboard, Fault, Neighbours
@@ -26,6 +27,9 @@ _IN_A_TOOL = (_DASHBOARD, "urn:li:chart:", *(f"{DATASET_PREFIX}{tool}," for tool
 def faults(estate: Estate) -> list[Fault]:
     """Each writer's mistakes, whether or not the settings heal them. The most referred to come first."""
     advisor = Advisor(estate)
+    # DataHub itself pairs dbt's nodes with the names that dbt gave, so siblings alone make no one a writer.
+    writers = {estate.writer_of(write) for write in estate.proposals() if write.aspect_name != SIBLINGS}
+    corrections = [each for each in estate.evidence.corrections if not writers.isdisjoint(each.writers)]
     found = [
         Fault(
             [writer.name for writer in each.writers],
@@ -35,20 +39,20 @@ def faults(estate: Estate) -> list[Fault]:
             *each.example,
             advisor.fix_for(each),
         )
-        for each in combine(estate.evidence.corrections)
+        for each in combine(corrections)
     ]
     return sorted(
-        [*found, *_misspellings(estate, advisor)],
+        [*found, *_misspellings(estate, advisor, writers - {RUNS})],
         key=lambda each: (-each.references, each.writers, each.causes),
     )
 
 
-def _misspellings(estate: Estate, advisor: Advisor) -> list[Fault]:
+def _misspellings(estate: Estate, advisor: Advisor, blamed: Collection[Writer]) -> list[Fault]:
     mentions, respelled = estate.mentions, estate.evidence.respelled
     same: dict[tuple[str, str, str], list[tuple[Writer, str]]] = defaultdict(list)
     for writer, names in mentions.doubtful.items():
         connector = mentions.connector(writer)
-        for name in names.keys() & respelled.keys() if writer != RUNS else ():
+        for name in names.keys() & respelled.keys() if writer in blamed else ():
             cause = cause_of_rule(respelled[name].rule.removesuffix("+stub"))
             same[writer.pipeline, connector, "case" if cause == "twins" else cause].append((writer, name))
     found = []

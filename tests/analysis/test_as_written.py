@@ -134,6 +134,20 @@ def test_files_that_hold_a_later_fixed_run_blame_no_one(plans):
     assert sorted(blamed(fixed_runs()[-1:] + first_runs())[0]) == [["dbt"], ["metabase"]]
 
 
+def test_the_siblings_that_datahub_pairs_itself_blame_no_one_and_keep_no_rule(plans):
+    nodes = [ds(f"dbt:shop.public.{name}") for name in NAMES]
+    pairs = [*zip(nodes, WRONG, strict=True), *zip(WRONG, nodes, strict=True)]
+    items = [item(urn, "datasetProperties", {}) for urn in (*REAL, *nodes, TOPIC, OTHER_TOPIC)]
+    items += [item(urn, "siblings", {"siblings": [other], "primary": False}) for urn, other in pairs]
+    items += [item(urn, name, aspect, **metadata) for urn, name, aspect, metadata in first_runs()]
+    rows = json.loads(plans.run("report", items, "--json").stdout)["writers"]["rows"]
+    assert sorted(row["writers"] for row in rows) == [["dbt"], ["metabase"]]
+
+    planned = plans.yaml(items)
+    items += [item(urn, name, aspect, **metadata) for urn, name, aspect, metadata in fixed_runs()]
+    assert len(plans.json(items, "--diff", settings=planned)["removed"]) == 1
+
+
 def test_the_tree_marks_a_healed_and_a_carried_edge(estate):
     (rule,) = estate.heal()["settings"]["heal"]["rewrites"]
     table = next(

@@ -42,12 +42,12 @@ def test_a_reference_to_a_stub_is_broken_only_if_the_stub_stands_for_a_real_tabl
         "stub": {"unresolved": 1},
     }
     planned = json.loads(plans.run("report", items, "--json", settings=plans.yaml(items)).stdout)
-    assert by_name([planned["totals"]]) == {"all": {"exact": 4, "healable": 3}}
+    assert by_name([planned["totals"]]) == {"all": {"exact": 5, "healable": 3}}
 
 
 def test_a_wrong_name_that_the_scope_leaves_out_is_broken(plans):
     totals = report_of(plans, ITEMS, upstream_platforms=[{"platform": "looker"}])["totals"]
-    assert by_name([totals]) == {"all": {"exact": 1, "unresolved": 3, "unchecked": 3}}
+    assert by_name([totals]) == {"all": {"exact": 2, "unresolved": 3, "unchecked": 3}}
 
 
 def test_a_dashboard_has_lost_the_tables_behind_its_charts_and_views(plans):
