@@ -87,17 +87,22 @@ class Year:
         self.health = self._health_when(lambda health: not health["broken_by_writer"])
 
     def is_noticed_and_mended(self):
-        """No edge is wrong, an alert's condition holds, and `plan --diff` has the change that mends it."""
+        """No edge is wrong, an alert's condition holds, and `plan --diff` has the change that mends it.
+
+        Gives how many rules that has added.
+        """
         self.install.await_relay()
         before = self.health
         self._health_when(lambda health: is_alerting(before, health))
         known = {edge for edges in (*self.meant.values(), *self.written.values()) for edge in edges}
         assert {edge for edge in self.graph() - known if edge[0] not in self.deleted} == set()
-        change = self.change()
-        assert change["added"], change
+        rules = self.rules()
         self.apply()
         self.is_right()
-        return change
+        return len(self.rules() - rules)
+
+    def rules(self):
+        return {rule["name"] for rule in self.planned.get("heal", {}).get("rewrites", ())}
 
     def _health_when(self, is_true):
         """The numbers of `report`, which the gauges repeat. DataHub's search lags behind its writes."""
@@ -113,7 +118,8 @@ class Year:
 
     def apply(self, *answers):
         """Rolls out the file that a scheduled `plan --diff` would put in a pull request."""
-        self.install.command("plan", "--diff", "--exit-code", "-o", self.new_file, *answers, exit_code=3)
+        self.install.command("plan", "--diff", "--exit-code", exit_code=3)
+        self.install.command("plan", "--diff", "-o", self.new_file, *answers)
         new = yaml.safe_load(self.new_file.read_text())
         self.planned = {name: new[name] for name in ("heal", "plan") if name in new}
         self.install.start(**SERVICE, **self.planned)
@@ -168,22 +174,20 @@ def tell_a_year(datahub, install, folder):
     year.is_right()
 
     # A warehouse gains a platform instance, and later moves to another platform.
-    with_instance, moved = (
-        year.tables("postgres:corp.shop.web.cart_{}"),
-        year.tables("snowflake:shop.web.cart_{}"),
-    )
-    for old, new in ((shop, with_instance), (with_instance, moved)):
-        year.move(old, new)
-        assert len(year.is_noticed_and_mended()["added"]) == 1
+    with_instance = year.tables("postgres:corp.shop.web.cart_{}")
+    year.move(shop, with_instance)
+    assert year.is_noticed_and_mended() == 1
+    year.move(with_instance, year.tables("snowflake:shop.web.cart_{}"))
+    assert year.is_noticed_and_mended() == 1
 
     # The first recipe is fixed. Its rule can go, and no edge changes when it does.
     year.job("etl", "sales", sales)
     year.job("etl", "hr", hr)
     year.is_right()
-    rules = len(year.planned["heal"]["rewrites"])
-    assert year.change()["removed"]
+    rules, can_go = year.rules(), set(year.change()["removed"])
     year.apply()
-    assert len(year.planned["heal"]["rewrites"]) < rules
+    assert year.rules() == rules - can_go
+    assert [name for name in can_go if name.startswith("mssql")]
     year.is_right()
     install.command("plan", "--diff", "--exit-code")
 
