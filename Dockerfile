@@ -1,4 +1,4 @@
-# docker build -t streamheal:0.2.0 .
+# docker build -t streamheal:0.3.0 .
 # Add extras with --build-arg EXTRAS=faust,s3, and compile the hot modules with --build-arg COMPILED=true
 ARG PYTHON_IMAGE=python:3.11-slim-bookworm
 
