@@ -19,6 +19,7 @@ from streamheal.ledger.audit import Audit
 from streamheal.ledger.ledger import Ledger
 from streamheal.ledger.migrations import LedgerDecoder
 from streamheal.ledger.records import LedgerRecord, subject
+from tests.formats import install_v2
 from tests.support.datahub import DataHubModel
 from tests.support.metadata import VIEW, col, ds, upstreams_of
 from tests.support.patching import REAL as ORDERS
@@ -131,3 +132,28 @@ def test_what_the_relay_of_0_2_kept_of_a_patched_column_edge_becomes_an_entry_th
     aspect = json.loads(encode(record.lineage.aspect))
     assert aspect["fineGrainedLineages"][0]["upstreams"] == entry["upstreams"]
     assert DataHubModel().write(STUB, "upstreamLineage", aspect)
+
+
+@pytest.mark.parametrize(
+    ("name", "version"), [("ledger", "v3"), ("audit", "v1.withdrawn"), ("catalog", "v1.detailed")]
+)
+def test_what_release_0_3_writes_fits_its_schema_and_is_read_whole(name, version):
+    schema = json.loads((HERE.parent.parent / f"schemas/{name}.{version[:2]}.json").read_text())
+    records = [value for key, value in topic(name, version) if not key.startswith(b"origin|")]
+    assert records
+    for value in records:
+        jsonschema.validate(json.loads(value), schema)
+        assert json.loads(encode(Decoder(KINDS[name], name)(value))) == json.loads(value)
+
+
+def test_a_ledger_of_version_3_gives_what_producers_wrote_and_who_owns_each_edge():
+    ledger, about = Ledger(), subject(install_v2.DEALS, "upstreamLineage")
+    ledger.apply(topic("ledger", "v3"))
+    carried = ledger.stored(about).provenance.carried
+    assert {(each.stub, each.slot[2]) for each in carried if each.slot[0] == "upstreams"} == {
+        (install_v2.TAGGED, upstream) for upstream in (install_v2.A, install_v2.B, install_v2.C)
+    }
+    assert [each.entity for each in ledger.carried_to(about)] == [install_v2.TAGGED]
+    assert [ledger.merge(stub).retired for stub in (install_v2.RETIRED, install_v2.TAGGED)] == [True, False]
+    assert upstreams_of(ledger.stored(subject(VIEW, "upstreamLineage")).written().aspect) == [BROKEN]
+    assert (BROKEN, REAL) in ledger.undone(subject(install_v2.UNDONE, "upstreamLineage"))
