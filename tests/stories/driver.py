@@ -123,6 +123,7 @@ class Streamheal:
         self._offsets = {group: [0 for _ in self._partitions] for group in ("relay", "catalog", "repair")}
         self._crash = None
         self.replicas = []
+        self.ledger_reads = 0
 
     @contextmanager
     def attached(self):
@@ -140,11 +141,16 @@ class Streamheal:
                 task(writer._clients[0], index)
             self._crash_if("after")
 
+        def counted_read(ledger, kind, name, read=Ledger.raw):
+            self.ledger_reads += 1
+            return read(ledger, kind, name)
+
         with ExitStack() as stack:
             stack.enter_context(patch("time.time", site.clock))
             stack.enter_context(patch("time.monotonic", lambda: site.now))
             for owner, name, replacement in [
                 (Gms, "_request", request),
+                (Ledger, "raw", counted_read),
                 (healer, "locations_in_scope", _locations_in_scope),
                 (rest, "CONNECTIONS", 1),
                 (rest.RestWriter, "_run", write_in_turn),
