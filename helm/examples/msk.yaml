@@ -1,4 +1,4 @@
-# Amazon MSK with IAM, and AWS Glue's registry. Give it after a layout's streamheal.yaml: see docs/how-to/aws.md.
+# Amazon MSK with IAM, and AWS Glue's registry. Give it after a layout's streamheal.yaml: see docs/how-to/secure-kafka.md.
 # The image needs the aws extra.
 config:
   kafka:

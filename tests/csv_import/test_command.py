@@ -48,4 +48,4 @@ def test_gms_must_be_configured_to_be_written_to(streamheal):
 def test_the_example_prints_what_the_manual_shows(imported, pytestconfig):
     root = pytestconfig.rootpath
     result = imported((root / "examples/lineage.csv").read_text(), catalog=root / "examples/warehouse.json")
-    assert f"-o lineage.json\n{result.stderr}```" in (root / "docs/how-to/import-csv.md").read_text()
+    assert f"-o lineage.json\n{result.stderr}```" in (root / "docs/reference/csv.md").read_text()

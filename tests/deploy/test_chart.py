@@ -281,7 +281,7 @@ def test_values_reused_from_a_release_that_lacked_the_newer_keys_still_render():
 
 
 def test_the_runbook_upgrades_datahub_at_its_own_version_and_without_server_side_apply():
-    pages = "".join((ROOT / f"docs/how-to/{name}.md").read_text() for name in ("cut-over", "roll-back"))
+    pages = (ROOT / "docs/how-to/cut-over.md").read_text()
     lines = [
         line for line in pages.replace("\\\n", "").splitlines() if line.startswith("helm upgrade datahub")
     ]
