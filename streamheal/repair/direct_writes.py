@@ -114,11 +114,13 @@ def _states_everything(
     if _without_marks(known.aspect) == _without_marks(seen.aspect):
         return True
     pipeline, unmarkable = written_by(seen.system_metadata).pipeline, _unmarkable_lists(known.aspect_name)
+    was = known.provenance
+    if before.keys() == present.keys() and any(each.slot[0] in unmarkable for each in was.carried):
+        return True  # the same siblings, with another `primary`
+    writers = [(target(each), known.authors.of(each.before)) for each in was.rewrites]
+    writers += [(each.slot, each.writer) for each in was.carried]
     return pipeline is not None and any(
-        each.field in unmarkable
-        and target(each) in present
-        and known.authors.of(each.before).pipeline == pipeline
-        for each in known.provenance.rewrites
+        slot[0] in unmarkable and slot in present and writer.pipeline == pipeline for slot, writer in writers
     )
 
 

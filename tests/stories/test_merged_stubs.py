@@ -194,6 +194,22 @@ def test_no_empty_siblings_aspect_is_left(case):
     assert case.site.aspect(case.table, "siblings") is None
 
 
+@BOTH_WAYS
+@pytest.mark.parametrize(("writer", "adds_one"), [("dbt", True), ("connector", False)])
+def test_a_sibling_that_a_producer_states_on_the_real_table_outlasts_the_stub(case, via, writer, adds_one):
+    model, source = (each.replace("snowflake", "dbt") for each in (case.table, case.source))
+    case.start_with_tables()
+    case.describe(model, source)
+    case.site.write(case.stub, "siblings", {"siblings": [model], "primary": False}, writer="dbt")
+    case.site.rest()
+    stated = {"siblings": [model, source] if adds_one else [model], "primary": True}
+    case.site.write(case.table, "siblings", stated, writer=writer, via=via)
+    case.site.rest()
+    case.site.hard_delete(case.stub)
+    case.site.rest()
+    assert case.site.aspect(case.table, "siblings") == stated
+
+
 @pytest.fixture
 def heal_files(streamheal, tmp_path):
     """Runs `streamheal heal` on some writes, and gives a DataHub that has ingested its catalog and result."""
