@@ -18,7 +18,7 @@ from streamheal.ledger.ledger import Ledger, pair
 from streamheal.ledger.records import Carried, HeldRewrite, Merge, Undone, subject
 from streamheal.metrics import Metrics
 from streamheal.names.rules import RULES
-from streamheal.relay import cache, proposals
+from streamheal.relay import cache
 from streamheal.relay.proposals import ProposalHealer
 from streamheal.settings import Settings
 from streamheal.wire.framings import codec_for
@@ -90,7 +90,7 @@ class Relay:
 def clock(monkeypatch):
     clock = SimpleNamespace(now=2e9)
     clock.time = lambda: clock.now
-    monkeypatch.setattr(proposals, "time", clock)
+    monkeypatch.setattr("time.time", clock.time)
     return clock
 
 
