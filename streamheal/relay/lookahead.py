@@ -38,7 +38,9 @@ class LookAhead:
 
     def __call__(self, keys: Collection[str]) -> None:
         wanted = set(keys) - self._asked
-        if wanted and len(self._batch) >= SLICE and self._lookup.is_slow:
+        if not wanted:
+            return
+        if len(self._batch) >= SLICE and self._lookup.is_slow:
             self._asked |= wanted
             self._lookup.skip(wanted)
             return
@@ -47,7 +49,7 @@ class LookAhead:
                 with suppress(UnreadableError):  # it is counted when its turn comes
                     wanted |= self._questions_of(record) - self._asked
             self._deadline = time.monotonic() + self._seconds
-        if wanted and (self._deadline is None or time.monotonic() < self._deadline):
+        if self._deadline is None or time.monotonic() < self._deadline:
             self._asked |= wanted
             self._lookup(wanted)
 

@@ -11,7 +11,8 @@ from streamheal.heal import Healer, Reason
 from streamheal.relay.lookahead import SLICE, LookAhead
 from streamheal.settings import Settings
 from streamheal.wire.framings import codec_for
-from tests.support.metadata import ds
+from tests.support import avro
+from tests.support.metadata import VIEW, ds, lineage
 
 
 @pytest.fixture
@@ -31,7 +32,7 @@ def relay(gms, registry):
         look_ahead.expect([None] * records)
         return Healer(table, ask=look_ahead).resolve(ds(f"snowflake:{name}"))
 
-    relay.resolve = resolve
+    relay.resolve, relay.look_ahead = resolve, look_ahead
     return relay
 
 
@@ -50,3 +51,12 @@ def test_a_backlog_does_not_wait_for_a_slow_gms_again_until_four_times_as_long_h
 def test_the_relay_waits_where_gms_is_quick_or_there_is_no_backlog(relay, call_seconds, records):
     relay.call_seconds = call_seconds
     assert [relay.resolve(name, records).rule for name in "abc"] == ["case"] * 3
+
+
+def test_a_name_that_comes_twice_in_a_backlog_starts_no_round_either(relay):
+    relay.call_seconds = 5
+    relay.resolve("a", SLICE)
+    relay.look_ahead.expect([avro.record(VIEW, "upstreamLineage", lineage(ds("snowflake:c")))] * SLICE)
+    for _ in range(2):
+        relay.look_ahead([ds("snowflake:b")])
+    assert relay.counts == {"answered": 1, "skipped": 1}
