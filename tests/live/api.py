@@ -3,6 +3,7 @@
 import json
 
 import requests
+import tenacity
 
 _UPDATE_LINEAGE = "mutation edit($input: UpdateLineageInput!) { updateLineage(input: $input) }"
 
@@ -83,12 +84,17 @@ class GmsApi:
         body = {side: {"and": [{"criteria": [{"field": "urn", "values": urns, "condition": "EQUAL"}]}]}}
         path, cursor = "/openapi/v3/relationship/scroll?count=1000&includeSoftDelete=true", ""
         while True:
-            page = self.ask(path + cursor, body)
+            page = self._ask_index(path + cursor, body)
             for edge in page["results"]:
                 yield edge["source"]["urn"], edge["relationshipType"], edge["destination"]["urn"]
             if not page.get("scrollId"):
                 return
             cursor = f"&scrollId={requests.utils.quote(page['scrollId'], safe='')}"
+
+    @tenacity.retry(stop=tenacity.stop_after_attempt(5), wait=tenacity.wait_exponential(2), reraise=True)
+    def _ask_index(self, path, body):
+        """GMS answers 500 while its own writes take up all its connections to the index."""
+        return self.ask(path, body)
 
 
 def proposal_fields(urn, name, aspect, change_type="UPSERT", headers=None, system_metadata=None):
