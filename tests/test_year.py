@@ -57,4 +57,5 @@ class StandInInstall:
 @pytest.mark.timeout(600)
 def test_a_year_with_no_hand_written_rule(world, gms, streamheal, tmp_path):
     with on_kafka(gms.model, world) as model:
-        tell_a_year(StandInDataHub(model), StandInInstall(world, gms, streamheal), tmp_path)
+        install = StandInInstall(world, gms, streamheal)
+        tell_a_year(StandInDataHub(model), install, tmp_path, install.await_relay)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from streamheal.heal.origins import ColumnEdge, Origins, Provenance
+from streamheal.heal.origins import Origins, Provenance, WrittenColumnEdge
 from streamheal.lineage.references import Slot
 from streamheal.names.urns import table_of
 from streamheal.resolve.results import Rewrite
@@ -21,7 +21,7 @@ class Edit(Struct, frozen=True, gc=False, omit_defaults=True):
     removed: list[Slot] = []
     """By the producer's spelling."""
     added: Provenance = Provenance()
-    removed_columns: list[ColumnEdge] = []
+    removed_columns: list[WrittenColumnEdge] = []
     """The column edges that it removes. They go together with `removed`."""
     redirected: list[Slot] = []
     """The stored references that it removes in the place of another spelling."""
@@ -57,7 +57,7 @@ def combine(edits: Iterable[Edit]) -> Edit:
     whole, origins, stubs = False, Origins(), Provenance()
     cleared: dict[str, None] = {}
     removed: dict[Slot, None] = {}
-    columns: dict[ColumnEdge, None] = {}
+    columns: dict[WrittenColumnEdge, None] = {}
     redirected: dict[Slot, None] = {}
     for edit in edits:
         columns.update(dict.fromkeys(edit.removed_columns))

@@ -12,7 +12,7 @@ from streamheal.lineage.operations import COLUMN_DOWNSTREAMS, COLUMN_UPSTREAMS
 from streamheal.lineage.references import Slot, references
 from streamheal.resolve.results import Rewrite
 
-ColumnEdge = tuple[str, str, str]
+WrittenColumnEdge = tuple[str, str, str]
 """The scope of a column edge, and its upstream and downstream columns as its producer spelled them."""
 
 
@@ -58,7 +58,7 @@ class Provenance(Struct, frozen=True, gc=False, omit_defaults=True):
     """The entries in which the dataset named its own stub. The stub's upstreams have taken their place."""
     abandoned: list[Slot] = []
     """References that are still stored because their producer's remove missed them."""
-    column_edges: list[ColumnEdge] = []
+    column_edges: list[WrittenColumnEdge] = []
     """Where one downstream column has several spellings: which of them each upstream was written with."""
     erased: dict[str, list[Any]] = {}
     """By list, the entries that a producer still states, and that a remove of another spelling took away."""
@@ -138,7 +138,7 @@ class Origins:
         elif written in self._written_with:
             self.set_written_with(written, ())
 
-    def forget_column_edge(self, edge: ColumnEdge) -> None:
+    def forget_column_edge(self, edge: WrittenColumnEdge) -> None:
         """Forgets the edge wherever it is stored."""
         for slot in self.places_of(edge):
             if others := tuple(each for each in self.written_with(slot) if each != edge[2]):
@@ -146,7 +146,7 @@ class Origins:
             else:
                 self.forget(slot)
 
-    def places_of(self, edge: ColumnEdge) -> list[Slot]:
+    def places_of(self, edge: WrittenColumnEdge) -> list[Slot]:
         """The spelling of a column edge's upstream, in its own scope and in that of a healed downstream."""
         scope, upstream, downstream = edge
         scopes = dict.fromkeys(
@@ -242,7 +242,7 @@ def provenance_of(name: str, given: Any, healed: Healed) -> Provenance:
 def _with_healed_downstreams(name: str, given: Any, healed: Healed) -> Provenance:
     """A column entry whose downstream is healed has another scope, which it may share with other entries."""
     written = {slot for slot in references(name, given) if not slot[1]}
-    edges: dict[str, list[ColumnEdge]] = {}
+    edges: dict[str, list[WrittenColumnEdge]] = {}
     for old, new in zip(list_in(given, FINE_GRAINED), list_in(healed.aspect, FINE_GRAINED), strict=True):
         scope = scope_of(new)
         upstreams, downstreams = (

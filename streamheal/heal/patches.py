@@ -6,7 +6,7 @@ from streamheal.formats import Frozen
 from streamheal.heal.edits import Edit, combine
 from streamheal.heal.healer import Healed, Healer
 from streamheal.heal.loops import JOB_ASPECTS, job_loops
-from streamheal.heal.origins import ColumnEdge, Origins, Spellings, provenance_of
+from streamheal.heal.origins import Origins, Spellings, WrittenColumnEdge, provenance_of
 from streamheal.heal.outgoing import Outgoing
 from streamheal.heal.rewriter import HealScope, HeldPairs, Rewriter
 from streamheal.heal.written import as_written
@@ -206,7 +206,7 @@ class _Patch:
         else:
             self._note(Edit(removed=[operation.slot(*operation.own)]))
 
-    def _column_edges(self, operation: Operation) -> list[ColumnEdge]:
+    def _column_edges(self, operation: Operation) -> list[WrittenColumnEdge]:
         """The operation's column edge, in each scope that it may be stored in."""
         urn, downstream = operation.own
         stored = dict.fromkeys([downstream, *self._origins.downstreams(downstream)])

@@ -127,7 +127,7 @@ class Repairer:
         try:
             writes = ledger.recent_writes(about, known.relayed_until if known else 0)
             states[about] = _mark_as_relayed(known, writes, observe(known, writes, seen))
-            holds = known and holds_after_ui_edit(known, seen, ledger, self._decider.healer)
+            holds = holds_after_ui_edit(known, seen, ledger, self._decider.healer) if known else None
         except UnreadableError as error:
             self._throttle.warn("shape", "cannot repair %s of %s: %s", seen.aspect_name, seen.entity, error)
             states[about], holds = observe(known, (), replace(seen, aspect=None)), None

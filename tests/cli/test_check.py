@@ -205,12 +205,8 @@ def test_the_settings_that_pass_the_check_log_faust_in_too(secured, registry, tm
     ("via", "may_write", "said"),
     [
         ("auto", True, None),
-        (
-            "auto",
-            False,
-            "warn: the token may not edit datasets, so repairs go by Kafka. DataHub must run with",
-        ),
-        ("rest", False, "fail: repair.via is rest, but the token may not edit"),
+        ("auto", False, "fail: the token may not edit datasets, so repair cannot write"),
+        ("rest", False, "fail: the token may not edit datasets, so repair cannot write"),
         (
             "kafka",
             True,

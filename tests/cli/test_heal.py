@@ -7,7 +7,7 @@ from datahub.ingestion.source.file import read_metadata_file
 from datahub.metadata import schema_classes as model
 from datahub.specific.dataset import DatasetPatchBuilder
 
-from tests.support.metadata import CHART, VIEW, col, ds, item, lineage, schema, write_catalog
+from tests.support.metadata import CHART, VIEW, col, ds, healed_lineage, item, lineage, schema, write_catalog
 from tests.support.oracle import typed
 
 REAL, MISCASED = ds("snowflake:DB.T"), ds("snowflake:db.t")
@@ -28,7 +28,7 @@ def heal(streamheal, tmp_path):
 
 def sink_file(path, urn):
     """A proposal, three snapshots and a patch, written by DataHub."""
-    aspect = typed("upstreamLineage", lineage(urn))
+    aspect = typed("upstreamLineage", lineage(urn) if urn == MISCASED else healed_lineage(urn, MISCASED))
     chart = model.ChartInfoClass("t", "", model.ChangeAuditStampsClass(), inputs=[urn])
     snapshots = [
         model.DatasetSnapshotClass(VIEW, [model.StatusClass(False), aspect]),
@@ -57,7 +57,7 @@ def test_json_lines_with_nested_strings_come_out_as_an_array_with_aspect_json(he
     line = json.dumps({**item(VIEW, "upstreamLineage", None), "aspect": nested, "extra": 1})
     assert (
         json.loads(heal(f"{line}\n{line}\n").stdout)
-        == [{**item(VIEW, "upstreamLineage", lineage(REAL)), "extra": 1}] * 2
+        == [{**item(VIEW, "upstreamLineage", healed_lineage(REAL, MISCASED)), "extra": 1}] * 2
     )
 
 
@@ -108,7 +108,9 @@ def test_a_bad_file_gets_its_position_and_leaves_no_output(heal, tmp_path, tail,
 
 def test_a_file_can_be_healed_in_place(heal, tmp_path):
     heal([item(VIEW, "upstreamLineage", lineage(MISCASED))], "-o", tmp_path / "in.json")
-    assert json.loads((tmp_path / "in.json").read_text()) == [item(VIEW, "upstreamLineage", lineage(REAL))]
+    assert json.loads((tmp_path / "in.json").read_text()) == [
+        item(VIEW, "upstreamLineage", healed_lineage(REAL, MISCASED))
+    ]
 
 
 def test_bad_settings_exit_with_2(heal, tmp_path):

@@ -12,7 +12,7 @@ from datahub.metadata.schema_classes import SystemMetadataClass, UpstreamLineage
 from datahub.specific.dataset import DatasetPatchBuilder
 
 from tests.support import avro
-from tests.support.metadata import VIEW, col, ds, lineage, upstreams_of
+from tests.support.metadata import VIEW, col, ds, healed_lineage, lineage, upstreams_of
 from tests.support.world import eventually
 
 REAL, MISCASED = ds("snowflake:DB.S.T"), ds("snowflake:db.s.t")
@@ -59,7 +59,7 @@ def test_an_older_layout_keeps_its_key_headers_schema_id_and_tail(world):
     assert [call.path[-5:] for call in world.registry.calls] == ["ids/0"]
     assert (message.key(), message.headers(), message.value()[:5]) == (b"not the urn", headers, bytes(5))
     for proposal in (read_with_confluent(world, message), avro.unframe_with_apache(message.value())):
-        assert json.loads(proposal["aspect"]["value"]) == lineage(REAL)
+        assert json.loads(proposal["aspect"]["value"]) == healed_lineage(REAL, MISCASED)
         assert {**proposal, "aspect": None} == {**avro.unframe(sent), "aspect": None}
 
 
@@ -131,7 +131,10 @@ def test_a_record_of_almost_5_mib_is_healed(world):
     world.propose(VIEW, "upstreamLineage", {**lineage(MISCASED), "padding": padding})
     world.start().ready()
 
-    assert avro.aspect_of(world.read(at_least=1)[0].value()) == {**lineage(REAL), "padding": padding}
+    assert avro.aspect_of(world.read(at_least=1)[0].value()) == {
+        **healed_lineage(REAL, MISCASED),
+        "padding": padding,
+    }
 
 
 def test_order_holds_for_each_key_and_for_keyless_records(world):

@@ -49,6 +49,11 @@ def lineage(*urns, columns=()):
     return {**aspect, "fineGrainedLineages": [fine(urn) for urn in columns]} if columns else aspect
 
 
+def healed_lineage(urn, original):
+    """`lineage(original)` as streamheal heals it to `urn`."""
+    return {"upstreams": [{**upstream(urn), "properties": {"originalUrn": original}}]}
+
+
 def upstreams_of(aspect):
     return [entry["dataset"] for entry in aspect["upstreams"]]
 

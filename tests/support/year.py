@@ -21,7 +21,8 @@ SERVICE = {"repair": {"enabled": True}}
 class Year:
     """`meant` and `written` have each entity's edges, as its producer means them and as it spells them."""
 
-    def __init__(self, datahub, install, folder):
+    def __init__(self, datahub, install, folder, settle):
+        self.settle = settle
         self.datahub, self.install, self.new_file = datahub, install, folder / "planned.yaml"
         self.meant, self.written, self.deleted = {}, {}, set()
         self.planned, self.health, self.runs = {}, None, itertools.count()
@@ -79,10 +80,10 @@ class Year:
         with suppress(AssertionError):
             eventually(lambda: self.graph() == expected or time.sleep(0.3))
         graph = self.graph()
-        assert {"missing": expected - graph, "extra": graph - expected} == {"missing": set(), "extra": set()}
+        assert graph == expected, {"missing": expected - graph, "extra": graph - expected}
 
     def is_right(self):
-        self.install.await_relay()
+        self.settle()
         self.assert_graph(self.meant)
         self.health = self._health_when(lambda health: not health["broken_by_writer"])
 
@@ -91,7 +92,7 @@ class Year:
 
         Gives how many rules that has added.
         """
-        self.install.await_relay()
+        self.settle()
         before = self.health
         self._health_when(lambda health: is_alerting(before, health))
         known = {edge for edges in (*self.meant.values(), *self.written.values()) for edge in edges}
@@ -143,8 +144,9 @@ def is_alerting(before, now):
     )
 
 
-def tell_a_year(datahub, install, folder):
-    year = Year(datahub, install, folder)
+def tell_a_year(datahub, install, folder, settle):
+    """`settle` waits until DataHub has stored and indexed all that was written."""
+    year = Year(datahub, install, folder, settle)
     sales, hr = year.tables("mssql:eu.erp.sales.fact_{}"), year.tables("mssql:eu.erp.hr.staff_{}")
     dev = year.tables("mssql:eu.erp.sales.fact_{}", "DEV")
     shop = year.tables("postgres:shop.web.cart_{}")

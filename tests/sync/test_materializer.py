@@ -3,7 +3,7 @@ import json
 import requests
 
 from tests.support import avro
-from tests.support.metadata import VIEW, ds, item, lineage, schema, upstreams_of
+from tests.support.metadata import VIEW, ds, healed_lineage, item, lineage, schema, upstreams_of
 from tests.support.world import eventually
 
 REAL, MISCASED = ds("snowflake:DB.S.T"), ds("snowflake:Db.s.t")
@@ -127,4 +127,4 @@ def test_commands_read_the_catalog_topic_when_given_no_file(world, streamheal, t
     source.write_text(json.dumps([item(VIEW, "upstreamLineage", lineage(MISCASED))]))
 
     result = streamheal("heal", source, "--config", world.config())
-    assert json.loads(result.stdout)[0]["aspect"]["json"] == lineage(REAL)
+    assert json.loads(result.stdout)[0]["aspect"]["json"] == healed_lineage(REAL, MISCASED)

@@ -83,7 +83,7 @@ def find_moves(
     ]
     destinations = Counter(move.database for move in moves)
     uses = _uses_of_old_names(moves, mentions)
-    certain, possible = [], []
+    certain, possible = list[Correction](), list[Correction]()
     for same in map_reduce(moves, lambda move: (move.names.change, move.is_deleted)).values():
         if correction := _as_correction(same, uses, graph, mentions):
             is_certain = same[0].is_deleted and all(destinations[move.database] == 1 for move in same)

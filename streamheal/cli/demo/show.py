@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 import click
+from msgspec.structs import replace
 
 from streamheal.analysis.estate import Estate
 from streamheal.analysis.reading import EstateReader
@@ -12,7 +13,7 @@ from streamheal.catalog.events import event_facets, facts
 from streamheal.cli.catalogs import Catalog
 from streamheal.cli.demo import estate, story
 from streamheal.cli.demo.embedded import emit, read, running
-from streamheal.heal.offline import StoredMetadata
+from streamheal.heal.offline import OfflineHealer, StoredMetadata
 from streamheal.lineage.locations import LOCATIONS
 from streamheal.lineage.proposal import Proposal
 from streamheal.names.display import short
@@ -24,7 +25,6 @@ from streamheal.reports.summary import headline, lead
 from streamheal.runtime.runtime import Runtime
 from streamheal.settings import HealSettings, Settings
 from streamheal.wire.aspects import parse_aspect
-from streamheal.wire.codec import Codec
 from streamheal.wire.envelope import Head
 
 _COLOURS = {"EXACT": "green", "NORMALIZED": "cyan", "UNRESOLVED": "yellow"}
@@ -84,28 +84,17 @@ def _show_estate() -> None:
         *summary(plan.dry_run),
     ]:
         click.echo(f"  {line}".rstrip())
-    stored = [each for each in writes if each.entityType == "dataset"]
-    with running(Settings.model_validate(plan.settings).heal, stored) as runtime:
-        emit(runtime.settings, [each for each in writes if each.aspectName in LOCATIONS])
-        promised = plan.dry_run.table_edges.attainable
-        records = read(
-            runtime,
-            runtime.settings.topics.output,
-            lambda found: (
-                len(found) >= len(lineage)
-                and report(_proposals(found, runtime.codec)).table_edges.before.whole >= promised
-            ),
-        )
-    _print_step(
-        "Whole", "what streamheal run sent on, with that plan", report(_proposals(records, runtime.codec))
-    )
+    healer = OfflineHealer(catalog.healer(Settings.model_validate(plan.settings).heal), catalog.stored)
+    _print_step("Whole", "streamheal heal, with that plan", report(_healed(lineage, healer)))
 
 
-def _proposals(records: list[bytes], codec: Codec) -> list[Proposal]:
-    return [
-        Proposal(head.entity, head.aspect_name or "", parse_aspect(head.aspect or b""), head.change_type)
-        for head in map(codec.decode, records)
-    ]
+def _healed(lineage: list[Proposal], healer: OfflineHealer) -> list[Proposal]:
+    """The service would need a DataHub to carry the edges of stubs to, so these are healed as a file is."""
+    for proposal in lineage:
+        healer.foresee(proposal)
+    results = [(proposal, healer.heal(proposal).healed) for proposal in lineage]
+    healed = [replace(each, aspect=result.aspect) if result else each for each, result in results]
+    return [*healed, *healer.additions()]
 
 
 def _print_step(title: str, how: str, report: LineageReport) -> None:
