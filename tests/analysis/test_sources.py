@@ -77,7 +77,7 @@ def test_a_password_in_the_servers_address_stays_out_of_the_report(streamheal, g
 
 
 def test_without_a_server_a_file_is_checked_against_the_catalog_topic(world, streamheal, tmp_path):
-    world.ingest(REAL)
+    world.ingest(REAL, "id")
     world.start().ready()
     (tmp_path / "in.json").write_text(
         json.dumps([chart(MISCASED), chart(ds("snowflake:db.t", "DEV"), entity="urn:li:chart:(mode,1)")])
