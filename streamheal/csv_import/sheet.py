@@ -43,7 +43,7 @@ class Sheet:
         """Whether a broken quote hid where the next row starts, so that the rows ended there."""
         self.not_unicode = None if encoding else first_line_not_unicode(source)
         """If the encoding is only assumed, the first line that is not Unicode."""
-        lines = read_lines(source, encoding)
+        lines = read_lines(source, "cp1252" if self.not_unicode else encoding)  # which Excel writes
         top = list(islice(lines, SEARCHED_LINES))
         header = find_header(top, separator, source.name)
         self._names, self._separator, self._above = header.names, header.separator, top[: header.line]

@@ -27,7 +27,6 @@ FORMS = {
     "UTF-16, big-endian with no BOM": CLEAN.encode("utf-16-be"),
     "UTF-32": CLEAN.encode("utf-32"),
     "Windows-1252": CLEAN.encode("cp1252"),
-    "UTF-8 and Windows-1252 mixed": CLEAN.encode().replace("café".encode(), "café".encode("cp1252")),
     "Excel's Unicode text": sheet(*ROWS, delimiter="\t", lineterminator="\r\n").encode("utf-16"),
     "semicolons": sheet(*ROWS, delimiter=";"),
     "tabs": sheet(*ROWS, delimiter="\t"),

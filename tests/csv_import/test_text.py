@@ -49,7 +49,7 @@ def test_a_garbled_display_name_creates_no_dataset_either(refused):
     assert "--encoding" in refused(sheet(row("hive:db/t", Source_Name="Müşteri")).encode("cp1254"))
 
 
-@pytest.mark.parametrize("name", ["año", "élève", "informações", "Größe", "määrä", "þú", "«m²»"])
+@pytest.mark.parametrize("name", ["año_CAFÉ®", "año", "élève", "informações", "Größe", "määrä", "þú", "«m²»"])
 def test_windows_1252_needs_no_option_to_name_what_the_catalog_has(imported, name):
     catalog = {**CATALOG, ds(f"hive:db.{name}"): []}
     western = imported(named(name).encode("cp1252"), catalog=catalog)
