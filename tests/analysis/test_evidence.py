@@ -435,3 +435,18 @@ def test_a_common_name_is_told_by_its_schema_or_by_the_tables_beside_it(plans):
 def test_column_spelling_needs_several_columns(plans, count, added):
     view = view_of(ds("pg:t"), *["a_id", "b_id", "c_id"][:count])
     assert plans.json([*described("pg:t", columns=["AId", "BId", "CId"]), view])["added"] == added
+
+
+@pytest.mark.parametrize(
+    ("written", "real"),
+    [("postgres:eu.shop.sales.{}", "postgres:shop.sales.{}"), ("hive:sales.{}", "glue:sales.{}")],
+)
+def test_a_flow_that_says_dev_counts_against_a_common_mistake_too(plans, written, real):
+    items = [*described(*names(real)), job("fill", [], urns(written), flow="load_dev", pipelineName="other")]
+    assert plans.json(items)["rewrites"] == []
+
+
+@pytest.mark.parametrize("instance", ["legacy", "replica", "archive"])
+def test_a_missing_instance_that_names_a_second_system_is_left_to_a_person(plans, instance):
+    items = described(*names(f"postgres:{instance}.shop.sales.{{}}")) + reads("postgres:shop.sales.{}")
+    assert len(reasons(plans.json(items))) == 1

@@ -18,7 +18,7 @@ _CI_BUILD = re.compile(r"(?<![a-z])(?:pr|mr|ci|pull|build)[_-]?\d+")
 def clues(fit: Fit, context: FitContext) -> Iterator[Clue]:
     if fit.rivals:
         yield from _names_this_rival(fit, context)
-    if fit.risk >= Risk.COULD_BE_A_COPY:
+    if fit.risk >= Risk.SELDOM_REAL:
         yield from _works_on_test_data(fit, context)
     if fit.risk is Risk.LOOKS_LIKE_A_COPY:
         yield _in_the_names(fit)

@@ -10,8 +10,10 @@ NOT_LIVE = re.compile(
 )
 STAGING = re.compile(r"stg|stag(e|ing)")
 """These name a copy for tests as often as they name a step of the live pipeline."""
+SECOND_SYSTEM = re.compile(r"legacy|archived?|old|copy|replica|mirror")
+"""As a platform instance, these name a second system with the same tables."""
 COPY = re.compile(
-    r"legacy|archived?|old|new|copy|replica|mirror|snap(shots?)?|hist(ory)?|audit|logs?"
+    rf"{SECOND_SYSTEM.pattern}|new|snap(shots?)?|hist(ory)?|audit|logs?"
     rf"|te?mp|raw|landing|dlq|retry|v|{NOT_LIVE.pattern}|{STAGING.pattern}"
 )
 REGION_OR_NUMBER = re.compile(
