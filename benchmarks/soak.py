@@ -74,7 +74,7 @@ def soak(repeats: int, folder: Path | None, runs: int = _RUNS) -> None:
         world.create("output", PARTITIONS)
         world.create("ledger", 1, {**COMPACTED, **_QUICK_COMPACTION})
         fill_catalog(world, [(_REAL, ())])
-        service = world.start(**SETTINGS, repair={"enabled": True}, ledger=retention).ready()
+        service = world.start(**SETTINGS, repair={"enabled": True, "via": "kafka"}, ledger=retention).ready()
         show("runs", "memory MB, state folder MB, ledger topic MB, entries")
         started, every = time.monotonic(), max(1, runs // _SAMPLES // _RUNS_PER_SECOND)
         for second, first in enumerate(range(0, runs, _RUNS_PER_SECOND), 1):

@@ -21,6 +21,7 @@ from tests.support.metadata import (
     chart_info,
     col,
     ds,
+    healed_lineage,
     item,
     lineage,
     upstreams_of,
@@ -128,7 +129,7 @@ def test_heal_uses_gms_unless_given_a_catalog_and_stamps_only_then(gms, streamhe
     offline = streamheal(
         "heal", file, "--config", config, "--catalog", write_catalog(tmp_path / "c.json", [GONE])
     )
-    assert json.loads(offline.stdout)[0]["aspect"]["json"] == lineage(GONE)
+    assert json.loads(offline.stdout)[0]["aspect"]["json"] == healed_lineage(GONE, LOWER)
 
 
 def test_referrers_are_those_that_datahubs_own_migration_finds(gms):

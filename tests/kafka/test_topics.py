@@ -115,7 +115,7 @@ def test_rewrites_that_the_ledger_topic_cannot_hold_do_not_stop_the_relay(world)
         "changelog",
     )
     wrong = [ds(name.replace("table", "TABLE")) for name in names]
-    world.start(repair={"enabled": True}).ready()
+    world.start(repair={"enabled": True, "via": "kafka"}).ready()
     large = world.propose(VIEW, "upstreamLineage", lineage(wrong))
     world.propose(VIEW, "upstreamLineage", lineage(wrong[:1]))
 

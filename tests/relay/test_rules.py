@@ -29,7 +29,7 @@ def test_the_relay_applies_rules_and_names_them_in_metrics_and_audit_records(wor
         world.ingest(urn, "CustomerId")
     aspect = lineage(*references, FORBIDDEN, columns=[COLUMN[0]])
     world.propose(VIEW, "upstreamLineage", aspect, systemMetadata={"pipelineName": "looker-prod"})
-    service = world.start(heal=HEAL).ready()
+    service = world.start(heal=HEAL, repair={"via": "kafka"}).ready()
 
     (message,) = world.read(at_least=1)
     healed = json.loads(avro.unframe(message.value())["aspect"]["value"])

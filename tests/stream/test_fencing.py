@@ -85,7 +85,7 @@ def test_every_loop_names_its_writer_while_it_runs_and_none_once_it_has_stopped(
     loops = {"": "input", "-catalog": "changelog", "-repair": "changelog", "-openlineage": "events"}
     topics = {**world.topics, "events": f"{world.group}-events"}
     lineage = {"topic": topics["events"], "runs_topic": f"{world.group}-runs"}
-    service = world.start(repair={"enabled": True}, openlineage=lineage).ready()
+    service = world.start(repair={"enabled": True, "via": "kafka"}, openlineage=lineage).ready()
     eventually(lambda: all(notes()))
     assert (service.metric("fencing"), service.stop(), any(notes())) == (1, 0, False)
 

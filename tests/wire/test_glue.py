@@ -17,7 +17,7 @@ from streamheal.wire.framings import codec_for
 from tests.support import avro
 from tests.support.aws import GLUE, SECRET_KEY, from_glue, to_glue, version_id
 from tests.support.brokers import unavailable
-from tests.support.metadata import VIEW, ds, lineage
+from tests.support.metadata import VIEW, ds, healed_lineage, lineage
 from tests.support.world import eventually
 
 REAL, BROKEN, LINEAGE = ds("snowflake:db.s.t"), ds("snowflake:DB.S.T"), "upstreamLineage"
@@ -144,7 +144,11 @@ def test_the_service_relays_and_notices_a_refusal_and_check_reads_the_topics(wor
     world.send_all((VIEW, each) for each in sent)
     service = world.start(kafka={"glue": GLUE}, log={"level": "debug"}).ready()
     plain, compressed, untouched = (each.value() for each in world.read(at_least=3))
-    assert avro.aspect_of(from_glue(plain)) == avro.aspect_of(from_glue(compressed)) == lineage(REAL)
+    assert (
+        avro.aspect_of(from_glue(plain))
+        == avro.aspect_of(from_glue(compressed))
+        == healed_lineage(REAL, BROKEN)
+    )
     assert (plain[:2], compressed[:2], untouched) == (b"\3\0", b"\3\5", sent[2])
 
     world.send(to_glue(avro.failed(from_glue(plain), "invalid")), VIEW, "failed")
