@@ -11,6 +11,7 @@ import yaml
 
 from tests.live.datahub import once_indexed, run_ingest
 from tests.live.test_estates import graph_of
+from tests.live.topics import CHANGELOG, INDEXER
 from tests.support.world import eventually, merged
 from tests.test_walkthrough import CHART, CHART_READS, NEW, OLD, ROOT, SETTINGS, shows, steps
 
@@ -37,6 +38,7 @@ class LiveReader:
             self.load_the_example()
         if "renames" in text:
             self.datahub.describe(self.names.tagged(NEW), "fare")
+            self.datahub.await_group(INDEXER, CHANGELOG)  # `report` finds datasets by the search index
         settings = merged(yaml.safe_load(SETTINGS.read_text()), yaml.safe_load(self.names.tagged(text)))
         SETTINGS.write_text(yaml.safe_dump(merged(settings, self.install.addresses())))
 
