@@ -122,8 +122,9 @@ def test_a_dataset_in_flight_is_known_to_the_next_record_and_to_other_replicas(w
     world.send_all((VIEW, avro.record(*record)) for record in records)
     first = world.start().ready()
     healed = avro.aspect_of(world.read(at_least=3)[-1].value())
-    assert healed["upstreams"][0].pop("properties") == {"originalUrn": BROKEN}
-    assert healed == lineage(REAL, broken_stub, columns=[col(REAL, "Id")])
+    expected = lineage(REAL, broken_stub, columns=[col(REAL, "Id")])
+    expected["upstreams"][0]["properties"] = {"originalUrn": BROKEN}
+    assert healed == expected
     assert first.metric("table_datasets") == 0
     assert first.stop() == 0
     world.start(state_dir=str(tmp_path / "other")).ready()
