@@ -1,8 +1,7 @@
-from contextlib import closing
+from contextlib import ExitStack
 
 from confluent_kafka import Producer
 
-from streamheal.kafka.clients import Clients
 from streamheal.kafka.groups import commit
 from streamheal.ops.checks.broker import output_readers
 from streamheal.ops.checks.findings import Setup
@@ -16,7 +15,8 @@ def test_a_commit_marker_is_not_a_waiting_proposal(world):
     producer.produce(topic, b"proposal")
     producer.commit_transaction(60)
     world.read(at_least=1)
-    with closing(Clients(settings.kafka)) as clients:
-        assert [found.status for found in output_readers(Setup(settings, clients))] == ["fail"]
-        commit(clients, settings.datahub.consumer_group, topic, {0: 1})
-        assert [found.status for found in output_readers(Setup(settings, clients))] == ["warn"]
+    with ExitStack() as resources:
+        setup = Setup(settings, resources)
+        assert [found.status for found in output_readers(setup)] == ["fail"]
+        commit(setup.clients, settings.datahub.consumer_group, topic, {0: 1})
+        assert [found.status for found in output_readers(setup)] == ["warn"]
