@@ -84,7 +84,8 @@ def observe(known: Stored | None, writes: Sequence[RelayedWrite], seen: Observat
     present = references(seen.aspect_name, seen.aspect)
     landed = [] if seen.writer else _landed(writes, known, seen, present)
     attempt = _own_repair(known, seen, present)
-    if attempt and not (landed and landed[-1].at < attempt.at * 1e6):  # of two that fit, GMS had the earlier
+    # Of two that fit, GMS had the earlier. A repair keeps the mark of the write before it, so is no repeat.
+    if attempt and not (landed and known.relayed_until < landed[-1].at < attempt.at * 1e6):
         return replace(now, provenance=attempt.provenance)
     unchanged = now.version == known.version and references(known.aspect_name, known.aspect or {}) == present
     same_write = mark_of(known.system_metadata) == mark_of(now.system_metadata)
