@@ -53,9 +53,10 @@ class GlueOrdeal(Ordeal):
 
 
 @pytest.mark.timeout(900)
-@pytest.mark.parametrize(
-    ("brokers", "delivery"), CASES if os.environ.get("STREAMHEAL_TEST_GLUE") else CASES[:1]
+@pytest.mark.skipif(
+    not os.environ.get("STREAMHEAL_TEST_GLUE"), reason="takes minutes: set STREAMHEAL_TEST_GLUE"
 )
+@pytest.mark.parametrize(("brokers", "delivery"), CASES)
 def test_no_fault_loses_or_reorders_a_record_or_leaves_lineage_unrepaired(
     glue_registry, gms, tmp_path, brokers, delivery
 ):

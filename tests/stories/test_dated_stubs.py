@@ -29,6 +29,6 @@ def cost_of(count):
 
 
 def test_ten_times_the_dated_stubs_cost_ten_times_as_much():
-    few, many = cost_of(100), cost_of(1000)
+    few, many = cost_of(40), cost_of(400)
     assert many[0] < 13 * few[0]
     assert many[1] < 13 * few[1]

@@ -34,7 +34,9 @@ def test_old_runs_and_deleted_entities_leave_and_living_ones_stay(world, relay, 
     world.ingest(REAL)
     world.happen(GONE, timestamp=1_000)
     world.happen(GONE, "datasetKey", change_type="DELETE", timestamp=2_000)
-    service = world.start(relay={"enabled": relay}, repair={"enabled": repair}, ledger=QUICK).ready()
+    service = world.start(
+        relay={"enabled": relay}, repair={"enabled": repair, "via": "kafka"}, ledger=QUICK
+    ).ready()
     for write in WRITES:
         (world.propose if relay else world.happen)(*write)
     undone = [pair("undone", subject(urn, name), Undone([HeldRewrite("a", "b")])) for urn, name, _ in WRITES]
