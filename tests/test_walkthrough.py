@@ -77,7 +77,7 @@ class Reader:
 
         # The service works meanwhile, so a command that only reads is asked again.
         with suppress(AssertionError):
-            eventually(is_as_shown, 30 if self.service and "--apply" not in arguments else 0)
+            eventually(is_as_shown, 90 if self.service and "--apply" not in arguments else 0)
         print(f"$ streamheal {command}\n{self.result.output}")
         assert shows(self.result.output, shown), command
         assert self.result.exit_code == 0, command

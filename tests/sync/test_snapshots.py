@@ -3,7 +3,7 @@
 import json
 
 from tests.support import avro
-from tests.support.metadata import VIEW, col, ds, lineage, schema, upstreams_of
+from tests.support.metadata import VIEW, col, ds, healed_lineage, lineage, schema, upstreams_of
 from tests.support.world import eventually
 
 REAL, BROKEN = ds("snowflake:db.s.t"), ds("snowflake:DB.S.T")
@@ -90,7 +90,7 @@ def test_while_no_snapshot_finishes_gms_is_asked_once_for_a_batch(world, gms):
     )
     service = world.start(datahub={"server": gms.url}).ready()
     assert [avro.aspect_of(each.value()) for each in world.read(at_least=40)] == [
-        lineage(urn) for urn in tables
+        healed_lineage(urn, urn.replace("Db.T", "db.t")) for urn in tables
     ]
     assert len([call for call in gms.calls if "graphql" in call.path]) == 1
     eventually(lambda: service.metric("snapshots_total", result="failed"))

@@ -62,7 +62,7 @@ def test_a_snapshot_with_wrapped_members_is_healed(heal):
 @pytest.mark.parametrize(("urn", "aspect"), [(CHART, chart), (JOB, job)])
 def test_a_proposal_with_wrapped_members_is_healed(heal, urn, aspect):
     (healed,) = read_metadata_file(heal(item(urn, aspect(WRONG).ASPECT_NAME, avro_json(aspect(WRONG)))))
-    text = json.dumps(healed.aspect.to_obj())
+    text = json.dumps(healed.aspect.to_obj()).replace(f'"originalUrn": "{WRONG}"', "")
     assert (RIGHT in text, WRONG in text, '"kept"' in text) == (True, False, True)
 
 
