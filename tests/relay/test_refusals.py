@@ -68,7 +68,7 @@ def test_a_record_too_large_once_healed_goes_unhealed_and_one_too_large_anyway_i
     narrow.send_all((VIEW, value) for value in (proposal(), fits_unhealed, huge, proposal()))
     narrow.topics["dead_letter"] = f"{narrow.group}-dead"
     service = narrow.start(kafka={"delivery": delivery}, heal={"stamp_match_type": True}).ready()
-    eventually(lambda: narrow.committed() == 4)
+    eventually(lambda: narrow.committed() == 4, 180)  # each refusal aborts a transaction
     values = [message.value() for message in narrow.read(at_least=3)]
     assert [upstreams_of(avro.aspect_of(value))[0] for value in values] == [REAL, BROKEN, REAL]
     assert values[1] == fits_unhealed
