@@ -85,15 +85,17 @@ class Metrics:
         )
         self.failed_followed = gauge("failed_proposals_followed", "1 if such refusals would be noticed.")
 
-        self.ready = gauge("ready", "1 once the table has caught up.")
+        self.ready = gauge("ready", "1 once the catalog cache has caught up.")
         self.lag = gauge("lag_records", "Records that this replica has yet to finish.", "loop")
         self.last_commit = gauge("last_commit_timestamp_seconds", "When offsets were last committed.", "loop")
         self.retries = counter("retries", "Times that a loop rewound and backed off.", "loop")
         self.fencing = gauge("fencing", "1 if the broker refuses a replica that has lost its partitions.")
 
-        self.table_size = gauge("table_datasets", "Live datasets in the table.")
-        self.table_complete = gauge("table_complete", "1 if the table holds every slice that it is meant to.")
-        self.table_lag = gauge("table_lag_seconds", "How long ago the table last held the whole changelog.")
+        self.table_size = gauge("table_datasets", "Live datasets in the catalog cache.")
+        self.table_complete = gauge("table_complete", "1 if the catalog cache holds every slice in scope.")
+        self.table_lag = gauge(
+            "table_lag_seconds", "How long ago the catalog cache last held the whole changelog."
+        )
         self.table_synced = gauge(
             "table_synced_timestamp_seconds", "When the catalog topic was last read to its end."
         )

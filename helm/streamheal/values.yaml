@@ -82,7 +82,7 @@ resources:
   requests: {cpu: 250m, memory: 512Mi}
   limits: {memory: 2Gi}
 
-# The local table is a cache. A volume only shortens restarts, and makes the workload a StatefulSet.
+# A volume for the catalog cache only shortens restarts, and makes the workload a StatefulSet.
 persistence:
   enabled: false
   size: 10Gi

@@ -105,7 +105,7 @@ def test_a_real_prometheus_scrapes_the_service_and_answers_the_dashboard(any_wor
         eventually(lambda: ask('streamheal_records_total{outcome="healed"}') == [1])
         eventually(lambda: ask(QUERIES["Rewrites by rule"][0]))
         answered = {title for title, queries in QUERIES.items() if any([ask(query) for query in queries])}  # noqa: C419
-        assert answered >= {"Ready replicas", "Table age", "Unresolved by platform", "Lag", "Faults"}
+        assert answered >= {"Ready replicas", "Catalog cache age", "Unresolved by platform", "Lag", "Faults"}
         assert ask(QUERIES["Datasets"][0]) == [1]
         assert not [name for name, rule in ALERTS.items() if ask(rule["expr"])]
         assert not Path("/proc").exists() or all(map(ask, PROCESS_METRICS))

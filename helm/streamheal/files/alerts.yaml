@@ -105,7 +105,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: A replica's table no longer follows the catalog topic.
+          summary: A replica's catalog cache no longer follows the catalog topic.
           runbook_url: docs/operations.md#streamhealtablestale
 
       - alert: StreamhealTableIncomplete
@@ -115,7 +115,7 @@ groups:
         for: 2h
         labels: {severity: warning}
         annotations:
-          summary: The table does not hold the whole catalog.
+          summary: The catalog cache does not hold the whole catalog.
           runbook_url: docs/operations.md#streamhealtableincomplete
 
       - alert: StreamhealSnapshotFailing
