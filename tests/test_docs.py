@@ -46,7 +46,7 @@ def test_every_setting_is_documented():
             ), (name, key)
 
 
-@pytest.mark.parametrize("name", ["walkthrough.md", "how-to/write-rules.md", "how-to/secure-kafka.md"])
+@pytest.mark.parametrize("name", ["walkthrough.md", "reference/rules.md", "how-to/secure-kafka.md"])
 def test_the_example_settings_are_valid(name):
     examples = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / name).read_text(), re.DOTALL)
     assert [Settings.model_validate(yaml.safe_load(example)) for example in examples]

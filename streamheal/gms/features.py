@@ -8,7 +8,7 @@ from streamheal.settings import Settings
 
 
 class Feature(NamedTuple):
-    """One part of GMS's API. docs/reference/datahub-versions.md is checked against the list of these."""
+    """One part of GMS's API. docs/how-to/check.md is checked against the list of these."""
 
     name: str
     since: tuple[int, int]

@@ -13,7 +13,7 @@ from tests.support.columns import store
 from tests.support.metadata import col, ds
 from tests.support.stubs import CHANGED, described, feeds, job, patch_feeds, runs, shows, stub
 
-MANUAL = (Path(__file__).parents[2] / "docs/reference/explain.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/reference/reports.md").read_text()
 DASHBOARD, CHART = "urn:li:dashboard:(looker,sales)", "urn:li:chart:(looker,Orders)"
 ORDERS, TOPIC, SHOUTED = ds("postgres:shop.orders"), ds("kafka:orders"), ds("postgres:SHOP.ORDERS")
 

@@ -73,5 +73,5 @@ def test_repair_does_not_start_on_a_gms_that_would_ignore_its_conditions(world, 
 def test_the_docs_give_the_version_of_each_feature():
     from streamheal.gms.features import FEATURES
 
-    page = (Path(__file__).parents[2] / "docs/reference/datahub-versions.md").read_text().lower()
+    page = (Path(__file__).parents[2] / "docs/how-to/check.md").read_text().lower()
     assert [each for each in FEATURES if f"| {each.name.lower()} | {each.since_text} |" not in page] == []

@@ -14,7 +14,6 @@ from streamheal.heal import Reason
 
 ROOT = Path(__file__).parents[2]
 MANUAL = (ROOT / "docs/reference/reports.md").read_text()
-EXPLAIN = (ROOT / "docs/reference/explain.md").read_text()
 PAGES = "".join(page.read_text() for page in sorted(ROOT.glob("docs/*/*.md")))
 
 
@@ -37,7 +36,7 @@ def test_a_command_in_the_manual_prints_what_the_manual_shows(streamheal, monkey
 
 
 def test_the_manual_has_every_cause():
-    assert [cause for cause in CAUSES if f"`{cause}`" not in MANUAL + EXPLAIN] == []
+    assert [cause for cause in CAUSES if f"`{cause}`" not in MANUAL] == []
 
 
 def test_every_reason_that_a_report_can_meet_is_a_cause():

@@ -11,7 +11,7 @@ from streamheal.names.rules import RULES
 from streamheal.settings.load import load_settings
 from tests.support.metadata import JOB, VIEW, col, ds, fine, happen, healer_of, lineage, upstreams_of
 
-MANUAL = (Path(__file__).parents[2] / "docs/how-to/write-rules.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/reference/rules.md").read_text()
 TO_ICEBERG = {"platform": "hive", "to_platform": "iceberg"}
 
 
