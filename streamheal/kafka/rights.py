@@ -6,6 +6,7 @@ from enum import Enum
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
 
 from streamheal.kafka.clients import TIMEOUT_SECONDS, Clients, asking_broker
+from streamheal.kafka.groups import describe
 from streamheal.kafka.topics import is_mock
 
 Rights = set[str] | None
@@ -27,18 +28,14 @@ def group_rights(clients: Clients, groups: Collection[str]) -> dict[str, Rights]
     granted: dict[str, Rights] = dict.fromkeys(groups)
     if is_mock(clients):
         return granted
-    with clients.admin() as admin:
-        answers = admin.describe_consumer_groups(
-            list(groups), include_authorized_operations=True, request_timeout=TIMEOUT_SECONDS
-        )
-        for name, answer in answers.items():
-            with asking_broker(f"describe the group {name}"):
-                try:
-                    granted[name] = _names(answer.result().authorized_operations)
-                except KafkaException as error:
-                    if error.args[0].code() != KafkaError.GROUP_AUTHORIZATION_FAILED:
-                        raise
-                    granted[name] = set()
+    for name, answer in describe(clients, groups).items():
+        with asking_broker(f"describe the group {name}"):
+            try:
+                granted[name] = _names(answer.result().authorized_operations)
+            except KafkaException as error:
+                if error.args[0].code() != KafkaError.GROUP_AUTHORIZATION_FAILED:
+                    raise
+                granted[name] = set()
     return granted
 
 
