@@ -36,7 +36,7 @@ def from_ledger(
     settings = common.settings
     if common.catalog_files or not (settings.has_kafka or ledger_file(settings.state_dir).exists()):
         return None
-    if not settings.has_kafka and (where := where_the_ledger_is(settings)) not in notes:
+    if (where := where_the_ledger_is(settings)) not in notes:
         notes.append(where)
     try:
         return None if any(note.startswith(_UNREAD) for note in notes) else read(settings)
