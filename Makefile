@@ -6,6 +6,8 @@ INSTALL := $(BIN)/pip install --quiet --constraint $(LOCK)
 COMPILED := build/compiled
 # Most of a test's time is spent waiting for a broker. Each worker starts its own.
 SIDE_BY_SIDE := --numprocesses 4 --dist loadfile --no-loadscope-reorder
+# Where this is set, each of the tests' hundreds of processes would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-live compiled test-compiled lint install bench faults pauses fuzz lock
 

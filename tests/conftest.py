@@ -66,6 +66,8 @@ def any_world(broker, registry, tmp_path):
     """For what librdkafka's mock can do too."""
     with closing(World(broker, registry, tmp_path)) as made:
         yield made
+    if not broker.why_mock:
+        made.delete_topics()
 
 
 @pytest.fixture

@@ -138,10 +138,8 @@ class Install:
         self._world.close()
         self._proxy.__exit__()
         self._world.producer.flush(PATIENCE)
+        self._world.delete_topics()
         admin, prefix = self._world.admin, self._world.group
-        own = [name for name in admin.list_topics(timeout=PATIENCE).topics if name.startswith(prefix)]
-        for deletion in admin.delete_topics(own).values():
-            deletion.result()
         groups = [each.group_id for each in admin.list_consumer_groups().result().valid]
         if own_groups := [name for name in groups if name.startswith(prefix)]:
             for deletion in admin.delete_consumer_groups(own_groups).values():

@@ -24,11 +24,12 @@ PATIENCE = 60
 
 
 def eventually(check, seconds=PATIENCE):
-    """The first true result of `check`."""
-    deadline = time.monotonic() + seconds
+    """The first true result of `check`. It asks ever less often, so as not to slow what it waits for."""
+    started = time.monotonic()
     while not (result := check()):
-        assert time.monotonic() < deadline, f"still not true after {seconds} s"
-        time.sleep(0.03)
+        waited = time.monotonic() - started
+        assert waited < seconds, f"still not true after {seconds} s"
+        time.sleep(min(0.03 + waited / 10, 0.3))
     return result
 
 
@@ -73,7 +74,8 @@ class Service:
 
     def metric(self, name, **labels):
         """The sum of the series that have these labels."""
-        text = self.get("/metrics").text
+        lines = self.get("/metrics").text.splitlines(keepends=True)
+        text = "".join(line for line in lines if line.startswith(f"streamheal_{name}"))
         samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
         return sum(
             s.value for s in samples if s.name == f"streamheal_{name}" and labels.items() <= s.labels.items()
@@ -110,6 +112,14 @@ class World:
             service.kill()
         for service in self.services[-10:]:
             print(f"--- {service.config.name}\n{service.log[-6000:]}")
+
+    def delete_topics(self):
+        """Every client lists all topics, so those that are left would slow each later test."""
+        own = [
+            name for name in self.admin.list_topics(timeout=PATIENCE).topics if name.startswith(self.group)
+        ]
+        for deletion in self.admin.delete_topics(own).values() if own else ():
+            deletion.result()
 
     def create(self, role, partitions=1, config=DATAHUB_LIMIT):
         name = self.topics.setdefault(role, f"{self.group}-{role}")
