@@ -1,6 +1,6 @@
 """The faults of test_faults.py in AWS Glue's framing, with repair at work beside the relay.
 
-CI runs the first case. STREAMHEAL_TEST_GLUE=all runs the others too.
+They take minutes, so they run only with STREAMHEAL_TEST_GLUE=all.
 """
 
 import os
