@@ -77,6 +77,8 @@ def test_the_longest_name_leaves_room_for_each_job():
         ({"kafka": {"schema_registry_auth": {"ca_file": "/not/mounted.pem"}}}, "ca_file"),
         ({"openlineage": {"topic": "streamheal_audit_v1"}}, "openlineage.topic"),
         ({"topics": {"segment_bytes": 1 << 20}}, "segment_bytes"),
+        ({"repair": {"enabled": True}}, "datahub.server"),
+        ({"heal": {"stubs": "merge"}}, "datahub.server"),
     ],
 )
 def test_the_check_before_an_upgrade_refuses_what_would_stop_a_pod(streamheal, tmp_path, given, named):

@@ -21,12 +21,14 @@ def command(common: Common, as_json: bool, strict: bool, settings_only: bool) ->
     from streamheal.ops.checks.findings import ok
     from streamheal.ops.checks.offline import try_settings
     from streamheal.ops.checks.suite import run_checks
+    from streamheal.stream.preflight import refuse_unsafe_writes
 
     settings = common.settings
     if settings.openlineage.topic:
         check_topics(settings)
     if settings_only:
         try_settings(settings)
+        refuse_unsafe_writes(settings)
     findings = []
     for name, found in [("settings", ok("they are valid"))] if settings_only else run_checks(settings):
         message, fix = redact(found.message), found.fix
