@@ -32,6 +32,12 @@ def test_an_existing_claim_is_used_as_it_is():
     assert "PersistentVolumeClaim" not in {kind for kind, _ in objects}
 
 
+def test_the_report_and_the_plan_read_the_scans_ledger():
+    objects = render("scan-only", report={"enabled": True}, plan={"enabled": True})
+    claims = {claim_of(objects["CronJob", f"streamheal-{name}"]) for name in ("scan", "report", "plan")}
+    assert claims == {"streamheal-ledger"}
+
+
 def test_no_scan_runs_without_kafka_and_without_a_volume():
     assert (
         "scan.schedule" in helm("template", "s", layout="scan-only", values={"scan": {"schedule": ""}}).stderr

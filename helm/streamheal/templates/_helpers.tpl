@@ -42,6 +42,11 @@ labels:
 {{- ternary "StatefulSet" "Deployment" (or $exactlyOnce .Values.persistence.enabled) }}
 {{- end }}
 
+{{/* The claim that holds a scheduled scan's state folder. */}}
+{{- define "streamheal.scanClaim" -}}
+{{- (.Values.scan.persistence | default dict).existingClaim | default (printf "%s-ledger" (include "streamheal.fullname" .)) }}
+{{- end }}
+
 {{/* Empty if the release has only jobs. */}}
 {{- define "streamheal.hasService" -}}
 {{- if dig "enabled" true (.Values.service | default dict) }}true{{ end }}

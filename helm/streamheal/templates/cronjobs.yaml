@@ -1,4 +1,9 @@
 {{- $commands := dict "report" (list "report") "plan" (list "plan" "--diff" "--exit-code") }}
+{{- /* Without Kafka, the ledger is on the scan's volume. */}}
+{{- $ledger := "" }}
+{{- if and (.Values.scan | default dict).enabled (not (include "streamheal.config" . | fromYaml).kafka.bootstrap) }}
+{{- $ledger = include "streamheal.scanClaim" . }}
+{{- end }}
 {{- range $name, $command := $commands }}
 {{- $job := get $.Values $name | default dict }}
 {{- if $job.enabled }}
@@ -22,6 +27,6 @@ spec:
       backoffLimit: 0
       template:
         {{- $args := concat $command ($job.args | default list) }}
-        {{- include "streamheal.jobPod" (dict "root" $ "component" $name "args" $args "restartPolicy" "Never" "claim" $job.existingClaim) | nindent 8 }}
+        {{- include "streamheal.jobPod" (dict "root" $ "component" $name "args" $args "restartPolicy" "Never" "claim" $job.existingClaim "stateClaim" $ledger) | nindent 8 }}
 {{- end }}
 {{- end }}

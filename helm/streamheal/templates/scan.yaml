@@ -5,7 +5,7 @@
 {{- $job := dict "root" . "component" "scan" "args" $args }}
 {{- if $scan.schedule }}
 {{- $volume := $scan.persistence | default dict }}
-{{- $claim := $volume.existingClaim | default (printf "%s-ledger" $name) }}
+{{- $claim := include "streamheal.scanClaim" . }}
 {{- if not $volume.existingClaim }}
 apiVersion: v1
 kind: PersistentVolumeClaim
