@@ -16,7 +16,7 @@ from streamheal.ledger.holds import holding
 from streamheal.ledger.ledger import Ledger
 from streamheal.ledger.local import ledger_file, open_local_ledger
 from streamheal.ledger.migrations import LedgerDecoder
-from streamheal.ledger.records import Undone, split_subject
+from streamheal.ledger.records import Stored, Undone, split_subject
 from streamheal.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -84,11 +84,21 @@ def _for_topic(key: bytes, value: bytes, ledger: Ledger, partitions: int) -> Pai
     if kind == "undone" and known:
         undone = LedgerDecoder[Undone](Undone, "the ledger file")(value)
         return holding(ledger, name, undone.held) if undone else None
-    if known:
-        return None
     if kind == "scanned":
+        own, seen = LedgerDecoder[Stored](Stored, "the ledger file")(value), ledger.stored(name)
+        replaces = bool(own and seen and _knows_more(own, seen))
+        if known and not replaces:
+            return None
         # Without Kafka the scan could not know the aspect's partition, whose replica looks after it.
         members: dict[str, object] = {**msgspec.json.decode(value, type=dict[str, msgspec.Raw])}
         members["partition"] = murmur2(split_subject(name)[0].encode(), partitions)
-        value = encode(members)
-    return key, value
+        if own and seen and replaces:
+            members["time"] = max(own.time, seen.time + 1)  # the newer record counts
+        return key, encode(members)
+    return None if known else (key, value)
+
+
+def _knows_more(own: Stored, seen: Stored) -> bool:
+    """Whether the topic has only seen the aspect, and no later version of it than the file has."""
+    is_same = (seen.version, seen.aspect) == (own.version, own.aspect)
+    return not (seen.provenance or seen.attempts) and (is_same or seen.time < own.time)

@@ -162,6 +162,15 @@ def test_a_command_that_writes_takes_them_over_too_and_keeps_the_topics_holds(ru
     assert {each["before"] for each in held} == {BROKEN, ds("snowflake:OTHER")}
 
 
+def test_the_original_spellings_survive_where_the_topic_has_seen_only_the_healed_aspect(run, world, gms):
+    settings = {"datahub": {"server": gms.url}, "relay": {"enabled": False}}
+    elsewhere = world.config(**settings, state_dir=str(world.folder / "elsewhere"))
+    run("repair scan --apply"), run("repair scan --apply", config=elsewhere)
+    run("repair scan --apply", config=world.config(**settings))
+    run("undo --all --apply", config=elsewhere)
+    assert upstreams(gms) == {BROKEN}
+
+
 def test_no_second_ledger_is_started_in_the_folder_of_a_service(run, world):
     assert world.start().ready().stop() == 0
     assert "set kafka.bootstrap" in run("repair scan --apply", 2).stderr
