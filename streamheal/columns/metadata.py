@@ -85,10 +85,13 @@ def lineage_aspect(entity: str) -> str | None:
     return next((names[0] for kind, names in _SCROLLED.items() if entity.startswith(f"urn:li:{kind}:")), None)
 
 
-def from_files(paths: Iterable[Path]) -> Metadata:
+def from_files(paths: Iterable[Path], *, stamped: bool = False) -> Metadata:
+    """`stamped` says that DataHub's copy of each column entry may have a matchType, which a patch drops."""
     metadata = Metadata()
     for proposal in read_proposals(paths):
         metadata.take(proposal)
+    for stored in metadata.lineage.values() if stamped else ():
+        stored.survives_patch &= not any(edge.downstream for edge in stored.edges)
     return metadata
 
 

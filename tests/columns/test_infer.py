@@ -94,6 +94,14 @@ def test_what_a_patch_would_harm_is_written_whole_from_gms_and_withheld_from_fil
     assert from_files.items == [] and "a patch would lose" in from_files.stderr
 
 
+def test_from_files_no_patch_drops_the_stamps_that_only_datahubs_copy_has(infer, gms, monkeypatch):
+    monkeypatch.setenv("STREAMHEAL_DATAHUB__SERVER", gms.url)
+    assert "a patch would lose" in infer(join([DECLARED])).stderr
+    assert infer(join([])).items
+    monkeypatch.setenv("STREAMHEAL_HEAL__STAMP_MATCH_TYPE", "false")
+    assert infer(join([DECLARED])).items
+
+
 def test_a_whole_write_never_lands_on_a_newer_aspect(infer, gms):
     result = infer(join(HARMED_BY_A_PATCH["matchType"]), gms=gms)
     store(gms, [item(TARGET, "upstreamLineage", lineage(ds("hive:new")))])

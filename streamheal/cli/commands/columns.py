@@ -89,6 +89,8 @@ def _open_graph(common: Common, **flags: object) -> Iterator["ColumnGraph"]:
     given = {name: value for name, value in flags.items() if value is not None}
     columns = settings.columns.model_validate({**settings.columns.model_dump(), **given})
     catalog = common.open_catalog(whole=True)
-    metadata = from_files(files) if files else from_gms(Gms(settings.datahub))
+    stamp = settings.heal.stamp_match_type
+    stamped = bool(settings.datahub.server) if stamp == "auto" else stamp
+    metadata = from_files(files, stamped=stamped) if files else from_gms(Gms(settings.datahub))
     with closing(SqlParser(columns.sql_seconds)) as parser:
         yield ColumnGraph(metadata, catalog.table, catalog.healer(), parser, columns)
