@@ -15,10 +15,12 @@ from streamheal.heal.links import (
     JobLinks,
     Ruled,
     is_table_edge,
+    spelling_of,
     tables_of,
 )
 from streamheal.heal.rewriter import HeldPairs
 from streamheal.lineage.edges import Edge
+from streamheal.names.urns import field_urn, parse_field
 from streamheal.openlineage.lineage import EventLineage, JobState, RunState, run_datasets
 from streamheal.resolve.results import REMOVED
 
@@ -162,12 +164,28 @@ def _dropped(named: Mapping[DraftEdge, int], cutoffs: Mapping[str, int]) -> set[
 
 
 def _superseded(job: JobState, named: Collection[DraftEdge]) -> set[DraftEdge]:
-    """The job's edges to DBFS paths that now have a storage path, and the edges of their columns."""
+    """The job's edges to DBFS paths and unlinked names that now have a dataset, and their column edges."""
+    late = {
+        (side, urn): (side, job.unlinked[urn])
+        for side, urn in (tables_of(edge)[0] for edge in job.edges if is_table_edge(edge))
+        if (side, job.unlinked.get(urn, "")) in named
+    }
     tables = {tables_of(edge)[0] for edge in job.superseded if is_table_edge(edge) and edge in named}
+    tables.update(late.values())
     if not tables:
         return set()
     # Without `prune`, column edges are not remembered, so those of earlier batches are not in `named`.
-    return {edge for edge in (*named, *job.superseded) if not tables.isdisjoint(tables_of(edge))}
+    earlier = (*named, *job.superseded, *(_as_unlinked(edge, late) for edge in job.edges))
+    return {edge for edge in earlier if not tables.isdisjoint(tables_of(edge))}
+
+
+def _as_unlinked(edge: DraftEdge, late: Mapping[tuple[str, str], tuple[str, str]]) -> DraftEdge:
+    """A column's edge as it was written while the tables in `late` did not link."""
+    parts = list(edge)
+    for place, table in zip((2, 4) if len(edge) > 2 else (1,), tables_of(edge), strict=True):
+        if table in late and (column := parse_field(spelling_of(edge[place]))):
+            parts[place] = field_urn(late[table][1], column[1])
+    return tuple(parts)
 
 
 def _run(run: RunState, tables: Collection[DraftEdge], links: JobLinks) -> RunChange:

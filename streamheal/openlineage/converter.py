@@ -45,6 +45,7 @@ class Converter:
         edges = EventEdges(event, datasets)
         edges.read_job()
         job.edges = dict.fromkeys(edges.drafts(), event.millis)
+        job.unlinked = {link.urn: link.unlinked for link in datasets.links if link.unlinked}
         if mounts:
             job.superseded = self._edges_before_mounts(event, job.urn, datasets)
         job.upstream_jobs = {_job(event, EventJob(given.namespace, name)).urn for name in edges.upstream_jobs}

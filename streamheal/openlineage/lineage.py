@@ -55,6 +55,8 @@ class DatasetLink(NamedTuple):
     end: End
     result: str
     """LINKED, or why not. It comes from a bounded set."""
+    unlinked: str | None = None
+    """The other URN that it had before the catalog had it, if that is a mere spelling of this one."""
 
     @property
     def urn(self) -> str:
@@ -77,6 +79,8 @@ class JobState:
     upstream_jobs: set[str] = field(default_factory=set)
     superseded: set[DraftEdge] = field(default_factory=set)
     """The edges to DBFS paths that mount points have since turned into storage paths."""
+    unlinked: dict[str, str] = field(default_factory=dict)
+    """By a linked dataset's URN, the other URN that an earlier event may have given it."""
 
 
 class DatasetEdges(NamedTuple):
@@ -158,6 +162,7 @@ class EventLineage:
         job.description = max(filter(None, (job.description, new.description)), default=None)
         job.upstream_jobs |= new.upstream_jobs
         job.superseded |= new.superseded
+        job.unlinked |= new.unlinked
         _keep_latest(job.edges, new.edges)
 
 

@@ -22,12 +22,12 @@ def run(name, second, inputs=(), outputs=("out",), kind="COMPLETE"):
 def after(request):
     """DataHub after some events, which come as a service's batches or as one file."""
 
-    def after(*events, prune=True, model=None, **heal):
+    def after(*events, prune=True, model=None, catalog=CATALOG, ingested_before=0, **heal):
         model, runs, edges = model or DataHubModel(), {}, {}
         for batch in [events] if request.param == "at once" else [[each] for each in events]:
             lineage = EventLineage()
             for each in batch:
-                lineage.add(convert(each, CATALOG, **heal))
+                lineage.add(convert(each, catalog if events.index(each) >= ingested_before else (), **heal))
             changes = changes_of(lineage, EarlierEvents(runs, lambda job: dict(edges)), prune=prune)
             stored(map(as_item, all_proposals(changes)), model)
             for each in changes.runs:
@@ -106,3 +106,16 @@ def on_databricks(kind, second, *, has_mounts):
 def test_the_edges_of_a_dbfs_path_go_once_an_event_tells_what_is_mounted_there(after, prune):
     events = on_databricks("START", 1, has_mounts=False), on_databricks("RUNNING", 2, has_mounts=True)
     assert after(*events, prune=prune) == ([ds("s3:b/t")], [OUT], [(col("s3:b/t", "id"), col(OUT, "id"))])
+
+
+@pytest.mark.parametrize("prune", [False, True])
+def test_a_dataset_that_links_only_later_replaces_its_unlinked_spelling(after, prune):
+    events = run("1", 1, ["A"], ["OUT"]), run("2", 2, ["A"], ["OUT"], kind="START")
+    assert after(*events, prune=prune, ingested_before=1) == ([A], [OUT], [(col(A, "id"), col(OUT, "id"))])
+
+
+def test_so_does_one_that_links_with_no_rule_unless_both_spellings_are_real(after):
+    upper, lower = ds("snowflake:DB.S.T"), ds("snowflake:db.s.t")
+    events = [event(outputs=[dataset("snowflake://h", name)]) for name in ("db.s.t", "DB.S.T")]
+    assert after(*events, prune=False, catalog=[upper], ingested_before=1)[1] == [upper]
+    assert {*after(*events, prune=False, catalog=[upper, lower])[1]} == {upper, lower}

@@ -88,10 +88,11 @@ class DatasetLinker:
             found = self._healer.resolve(urn, entity=job, url=identity.url)
             if found.left and found.dataset:
                 return DatasetLink(name, end_of(found), LINKED)
-            if found.dataset in urns:  # one of its own names, so it needs no rule
-                return DatasetLink(name, found.urn, LINKED)
             if found.dataset:
-                return DatasetLink(name, end_of(found, self._for_repair(urns[-1], identity.url)), LINKED)
+                unlinked = self._for_repair(urns[-1], identity.url)
+                end = found.urn if found.dataset in urns else end_of(found, unlinked)  # its own needs no rule
+                heals = unlinked != found.urn and self._healer.resolve(unlinked, entity=job).urn == found.urn
+                return DatasetLink(name, end, LINKED, unlinked if heals else None)
             reason = found.reason or reason
             if reason in (Reason.AMBIGUOUS_DATASET, Reason.NEVER):  # a looser name must not get round these
                 return DatasetLink(name, urn, reason.value)
