@@ -1,12 +1,13 @@
 """The lines of the file, as text."""
 
-import json
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
+from io import TextIOWrapper
 
 from streamheal.csv_import.source import ImportFile
 from streamheal.errors import StreamhealError
-from streamheal.wire.text import KEEP, UNDECODED, as_text
+from streamheal.wire.text import UNDECODED, as_text
 
 MAX_ROW_CHARACTERS = 1 << 20
 LOST = "\ufffd"
@@ -15,27 +16,31 @@ LOST = "\ufffd"
 def read_lines(source: ImportFile, encoding: str | None) -> Iterator[str]:
     """What cannot be decoded becomes LOST. A line past MAX_ROW_CHARACTERS comes in pieces."""
     try:
-        yield from _lines(source, encoding, "replace")
+        with _text(source, encoding, "replace") as text:
+            yield from _lines(text)
     except UnicodeError:
         raise StreamhealError(f"{source.name} is not {encoding} text; check --encoding") from None
 
 
 def first_line_not_unicode(source: ImportFile) -> int | None:
     """The number of the first line that is not UTF-8, or None. A BOM, UTF-16 or UTF-32 settles the matter."""
-    source.file.seek(0)
-    if json.detect_encoding(source.file.peek(4)) != "utf-8":
-        return None
-    for number, line in enumerate(_lines(source, None, KEEP), 1):
-        if not line.isascii() and UNDECODED.search(line):
-            return number
+    with _text(source, None, "surrogateescape") as text:
+        for number, line in enumerate(_lines(text) if text.encoding == "utf-8" else (), 1):
+            if not line.isascii() and UNDECODED.search(line):
+                return number
     return None
 
 
-def _lines(source: ImportFile, encoding: str | None, errors: str) -> Iterator[str]:
+def _lines(text: TextIOWrapper) -> Iterator[str]:
+    return iter(partial(text.readline, MAX_ROW_CHARACTERS + 1), "")
+
+
+@contextmanager
+def _text(source: ImportFile, encoding: str | None, errors: str) -> Iterator[TextIOWrapper]:
     source.file.seek(0)
     text = as_text(source.file, encoding, errors)
     try:
-        yield from iter(partial(text.readline, MAX_ROW_CHARACTERS + 1), "")
+        yield text
     finally:
         if not text.closed:
             text.detach()  # the file stays its opener's to close

@@ -8,8 +8,7 @@ import re
 UNDECODED = re.compile("[\udc00-\udcff]")
 """Finds a byte that is not text in the file's encoding. It is kept, as U+DC00 plus its value."""
 
-KEEP = "streamheal.keep"
-"""An error handler that `as_text` takes beside Python's own."""
+_KEEP = "streamheal.keep"
 
 
 def _keep(error: UnicodeError) -> tuple[str, int]:
@@ -18,11 +17,11 @@ def _keep(error: UnicodeError) -> tuple[str, int]:
     return "".join(chr(0xDC00 + byte) for byte in error.object[error.start : error.end]), error.end
 
 
-codecs.register_error(KEEP, _keep)
+codecs.register_error(_KEEP, _keep)
 
 
 def as_text(
-    file: io.BufferedReader | io.BufferedRandom, encoding: str | None = None, errors: str = KEEP
+    file: io.BufferedReader | io.BufferedRandom, encoding: str | None = None, errors: str = _KEEP
 ) -> io.TextIOWrapper:
     """With no `encoding` it is UTF-8, UTF-16 or UTF-32, with or without a BOM. Line ends become `\\n`."""
     return io.TextIOWrapper(file, encoding or json.detect_encoding(file.peek(4)), errors)
