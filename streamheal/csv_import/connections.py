@@ -3,15 +3,20 @@
 import re
 from typing import NamedTuple
 
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
 from streamheal.csv_import.cells import CellError, shown
 from streamheal.csv_import.survey import CatalogSurvey
-from streamheal.names.platforms import known_platform
+from streamheal.names.platforms import BY_ANY_NAME, known_platform
 from streamheal.names.urns import escape
 from streamheal.settings.csv_import import CsvSettings
 
 DEFAULT = "default"
 
 _PLATFORM = re.compile(r"[\w.-]{1,64}")
+_SIMILAR = 0.79
+"""One wrong letter in five. Shorter names, such as s3 and s4, are too often both real."""
 
 
 class Placement(NamedTuple):
@@ -40,6 +45,18 @@ class Connections:
             fault = f"{shown(connector)} is not the name of a platform, such as snowflake"
             raise CellError(("Connector", fault if connector else "is empty"))
         return self._survey.platforms.get(name) or known_platform(name).name
+
+    def dataset_platform(self, connector: str) -> str:
+        """As `platform`, but a new platform that is nearly a known one has to be given as a URN."""
+        platform = self.platform(connector)
+        known = {name: each.name for name, each in BY_ANY_NAME.items()} | self._survey.platforms
+        if platform in known.values() or connector.startswith("urn:"):
+            return platform
+        scorer = OSA.normalized_similarity
+        if near := process.extractOne(platform, list(known), scorer=scorer, score_cutoff=_SIMILAR):
+            fault = f"the catalog has no platform {shown(connector)}; correct it to {known[near[0]]}"
+            raise CellError(("Connector", f"{fault}, or write urn:li:dataPlatform:{platform} for a new one"))
+        return platform
 
     def place(self, platform: str, connection: str) -> Placement:
         """The settings come first, then the catalog. Raises CellError."""

@@ -52,4 +52,4 @@ def prepare(
         if prune and report.counts.failed:  # there may be no telling which job a failed row is of
             prune = False
             report.say("warning: rows failed, so no edge of an earlier import is removed")
-        yield Proposals(spool, report, gms, full=options.unknown == "full", prune=prune)
+        yield Proposals(spool, report, gms, sheet.name, options, prune=prune)

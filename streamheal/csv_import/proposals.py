@@ -12,7 +12,7 @@ from more_itertools import constrained_batches
 from streamheal.csv_import.jobs import Transformation
 from streamheal.csv_import.options import PIPELINE
 from streamheal.csv_import.spool import NewDataset
-from streamheal.csv_import.stored import MARK, StoredJob
+from streamheal.csv_import.stored import StoredJob
 from streamheal.heal.links import add_to_job
 from streamheal.lineage.edges import Edge
 from streamheal.lineage.patches import remove_edge
@@ -56,7 +56,7 @@ def job_proposals(job: Transformation, stored: StoredJob | None, stale: Iterable
     yield from _patches(job.urn, "dataJobInfo", info)
 
     foreign = stored.foreign if stored else ()
-    adds = (add_to_job(edge, MARK if stored else None) for edge in job.edges if edge not in foreign)
+    adds = (add_to_job(edge, stored.mark if stored else None) for edge in job.edges if edge not in foreign)
     yield from _patches(job.urn, "dataJobInputOutput", chain(adds, map(remove_edge, stale)))
 
     if job.statements:

@@ -48,7 +48,8 @@ class References:
 
     def __init__(self, connections: Connections) -> None:
         self._env = connections.env
-        self._platform = lru_cache(_REMEMBERED)(connections.platform)
+        self._platform = lru_cache(_REMEMBERED)(connections.dataset_platform)
+        self._orchestrator = connections.platform
         self._place = lru_cache(_REMEMBERED)(connections.place)
         self._flow = lru_cache(_REMEMBERED)(self._make_flow)
 
@@ -113,7 +114,7 @@ class References:
         name = DEFAULT if connection.lower() in ("", DEFAULT) else normalize("NFC", connection)
         faults = [("Connection", fault)] if (fault := name_fault(name)) else []
         try:
-            platform = self._platform(connector)
+            platform = self._orchestrator(connector)
         except CellError as error:
             faults[:0] = error.faults
         if faults:

@@ -1,6 +1,7 @@
 """The second half of an import: turns the spool into proposals, and sends them."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import starmap
 from typing import TYPE_CHECKING
 
@@ -8,6 +9,7 @@ from more_itertools import chunked, constrained_batches
 
 from streamheal.csv_import.cells import shown
 from streamheal.csv_import.jobs import Transformation, add_up
+from streamheal.csv_import.options import Options
 from streamheal.csv_import.proposals import dataset_proposals, flow_proposal, job_proposals
 from streamheal.csv_import.report import Reporter
 from streamheal.csv_import.spool import LinkRow, Spool
@@ -32,11 +34,14 @@ class Proposals:
     With `gms`, a job is read before its patch is made.
     """
 
-    def __init__(self, spool: Spool, report: Reporter, gms: Gms | None, *, full: bool, prune: bool) -> None:
+    def __init__(
+        self, spool: Spool, report: Reporter, gms: Gms | None, file: str, options: Options, *, prune: bool
+    ) -> None:
         self._spool = spool
         self._report = report
         self._gms = gms
-        self._full = full
+        self._full = options.unknown == "full"
+        self._sort_edges = partial(sort_edges, file=file, takes_over=prune and options.prune is True)
         self._prune = prune
         self.trail: Trail | None = None
         """Set it before the proposals are taken, to have their links audited."""
@@ -76,6 +81,12 @@ class Proposals:
         if not job.whole:  # a skipped row may be the one that an edge stands on
             self._report.say(f"warning: {shown(job.urn)} has a skipped row, so it keeps {edges} from before")
             return []
+        if stored.is_shared:
+            self._report.say(
+                f"warning: another file adds to {shown(job.urn)}, so it keeps {edges} that this file lacks; "
+                "--prune leaves only this file's edges"
+            )
+            return []
         self._report.say(f"pruned: {shown(job.urn)} loses {edges} that the file no longer has")
         self.pruned += len(stale)
         return stale
@@ -92,7 +103,8 @@ class Proposals:
             return
         for some in chunked(jobs, _JOBS_PER_READ):
             found = self._gms.read([job.urn for job in some], ASPECTS)
-            yield from ((job, sort_edges(found[job.urn].aspects if job.urn in found else {})) for job in some)
+            for job in some:
+                yield job, self._sort_edges(found[job.urn].aspects if job.urn in found else {})
 
 
 def send(proposals: Iterable[Proposal], write: Callable[[Sequence[Proposal]], None], batch_size: int) -> None:

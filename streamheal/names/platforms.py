@@ -88,15 +88,13 @@ def _squeezed(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 
 
-_BY_ANY_NAME = {
-    name: each for each in PLATFORMS for name in (_squeezed(each.name), *each.other_names.split())
-}
+BY_ANY_NAME = {name: each for each in PLATFORMS for name in (_squeezed(each.name), *each.other_names.split())}
 
 
 @lru_cache(1000)
 def known_platform(name: str) -> KnownPlatform:
     """The row for any spelling of a platform. A platform that the table lacks gets a row with no facts."""
-    return _BY_ANY_NAME.get(_squeezed(name)) or KnownPlatform(spellings(name)[0])
+    return BY_ANY_NAME.get(_squeezed(name)) or KnownPlatform(spellings(name)[0])
 
 
 def spellings(platform: str) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ from datahub.metadata.schema_classes import FabricTypeClass
 from streamheal.csv_import.header import COLUMNS
 from streamheal.settings.section import ENVIRONMENTS
 from tests.support.metadata import JOB, col, ds
-from tests.support.sheets import LOAD, ORDERS, RAW, column, column_edges, edges, end, row
+from tests.support.sheets import CATALOG, LOAD, ORDERS, RAW, column, column_edges, edges, end, row
 
 
 def source_of(result):
@@ -48,6 +48,22 @@ def test_a_job_is_the_same_however_its_accents_are_saved(imported):
 
 def test_a_connector_is_spelled_as_the_catalog_spells_the_platform(imported):
     assert source_of(imported([row("openapi:pets")], catalog=["OpenApi:pets"])) == ds("OpenApi:pets")
+
+
+@pytest.mark.parametrize(
+    ("connector", "meant"),
+    [("snowflak", "snowflake"), ("Bigqeury", "bigquery"), ("SQL Sever", "mssql"), ("ledgr", "ledger")],
+)
+def test_a_misspelt_connector_is_an_error_unless_it_is_a_urn(imported, refused, connector, meant):
+    catalog = [*CATALOG, "ledger:t"]
+    assert f"correct it to {meant}," in refused([row(f"{connector}:t")], catalog=catalog)
+    as_urn = row("x:t", Source_Connector=f"urn:li:dataPlatform:{connector}")
+    assert "1 created" in imported([as_urn], catalog=catalog).counts
+
+
+@pytest.mark.parametrize("connector", ["salesforce", "mysql", "preset", "sap", "s4", "hdfs", "dbfs"])
+def test_a_new_platform_is_no_misspelling(imported, connector):
+    assert "1 created" in imported([row(f"{connector}:t")]).counts
 
 
 def test_a_urn_needs_no_connector_or_connection(imported):

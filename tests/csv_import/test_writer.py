@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from streamheal.errors import TryAgainError
 from tests.support.metadata import col, ds
 from tests.support.sheets import CATALOG, LOAD, ORDERS, RAW, column, column_edges, edges, row, sheet, versions
 
@@ -15,10 +16,12 @@ def to_gms(streamheal, gms, tmp_path):
     for urn, columns in CATALOG.items():
         gms.model.ingest(urn, *columns)
 
-    def to_gms(rows, *arguments, code=0, **settings):
+    def to_gms(rows, *arguments, code=0, file="-", **settings):
         config = tmp_path / "settings.yaml"
         config.write_text(json.dumps({"datahub": {"server": gms.url}, **settings}))
-        result = streamheal("import", "-", "--to", "gms", "--config", config, *arguments, input=sheet(*rows))
+        if file != "-":
+            (file := tmp_path / file).write_text(sheet(*rows))
+        result = streamheal("import", file, "--to", "gms", "--config", config, *arguments, input=sheet(*rows))
         assert (result.exit_code, result.stdout) == (code, ""), result.stderr
         return result.stderr
 
@@ -126,6 +129,26 @@ def test_no_prune_lets_two_files_add_to_one_job(to_gms, gms):
     to_gms([row()])
     to_gms([row("hive:db/a")], "--no-prune")
     assert edges(gms.model)[0] == [ORDERS, A]
+
+
+def test_a_job_that_two_files_add_to_is_pruned_only_on_request(to_gms, gms):
+    to_gms([row(ID, AMOUNT)], file="a.csv")
+    for _ in range(2):  # the first import marks the same two tables again
+        assert "so it keeps 1 edge" in to_gms([row(TOTAL, AMOUNT)], file="b.csv")
+    assert len(column_edges(gms.model)) == 2
+    to_gms([row(TOTAL, AMOUNT)], "--prune", file="b.csv")
+    assert column_edges(gms.model) == [(col(ORDERS, "Total"), col(RAW, "amount"))]
+    to_gms([row("hive:db/a")], file="b.csv")
+    assert edges(gms.model)[0] == [A]
+
+
+def test_nothing_is_written_while_the_ledger_is_out_of_reach(to_gms, gms, monkeypatch):
+    def away(settings):
+        raise TryAgainError("could not reach Kafka")
+
+    monkeypatch.setattr("streamheal.csv_import.trail.open_trail", away)
+    assert "could not reach Kafka" in to_gms([row()], code=1, kafka={"bootstrap": "unused.invalid:1"})
+    assert writes(gms) == []
 
 
 def test_with_catalog_files_gms_is_read_only_under_prune(to_gms, gms, imported):

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from streamheal.cli.options import Common, catalog_option, common_options, output_option
-from streamheal.errors import StreamhealError
 
 if TYPE_CHECKING:
     from streamheal.csv_import.trail import Trail
@@ -78,7 +77,7 @@ def _encoding(_context: click.Context, _: click.Parameter, given: str | None) ->
     "--prune/--no-prune",
     default=None,
     help="Remove the edges that an earlier import gave the file's jobs and that the file no longer has. "
-    "On by default when GMS is the catalog or the destination.",
+    "On by default when GMS is the catalog or the destination, unless another file adds to the job.",
 )
 @click.option("--dry-run", is_flag=True, help="Check and count, but write nothing.")
 @click.option(
@@ -132,24 +131,20 @@ def command(
                 report.say(f"{held_by}: {proposals.count} proposals were not written")
             else:
                 with ExitStack() as stack:
-                    trail = proposals.trail = _trail(to, common, stack, report.say)
+                    trail = proposals.trail = _trail(to, common, stack)
                     everything = chain(proposals, catalog.offline_healer().additions())
                     _write(everything, to, common, batch_size, trail)
         pruned = f", {proposals.pruned} pruned" if proposals.pruned or options.prune else ""
         report.say(f"{report.counts}{pruned}")
 
 
-def _trail(to: str, common: Common, stack: ExitStack, say: Callable[[str], None]) -> "Trail | None":
+def _trail(to: str, common: Common, stack: ExitStack) -> "Trail | None":
     """A file is not audited, since it may never be ingested. Neither is an import that has no Kafka."""
     if to == "file" or (to == "gms" and not common.settings.has_kafka):
         return None
     from streamheal.csv_import.trail import open_trail
 
-    try:
-        return stack.enter_context(open_trail(common.settings))
-    except StreamhealError as error:
-        say(f"warning: this import is not audited, and makes again any link that was undone: {error}")
-        return None
+    return stack.enter_context(open_trail(common.settings))
 
 
 def _write(
