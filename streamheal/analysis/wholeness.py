@@ -99,7 +99,10 @@ class EdgeCounter:
             if start in meant or end in meant:
                 moved = meant.get(start, start), meant.get(end, end)
                 if moved in healed or not self._only_real_tables_move(start, end):
+                    is_left = moved not in healed and self._is_left(edge, edge)
                     start, end = edge = moved
+                    if is_left:
+                        return edge, max(Prospect.UNDECIDED, prospect_of(start), prospect_of(end))
             one = _REAL if start in described else prospect_of(start)
             other = _REAL if end in described else prospect_of(end)
             return edge, one if one > other else other
@@ -112,15 +115,22 @@ class EdgeCounter:
         def read(edge: ColumnEdge) -> tuple[ColumnEdge, Prospect]:
             (start, one, first), (end, other, second) = self._column(edge[0]), self._column(edge[1])
             moved = start, end, self.meant.get(edge[2], edge[2])
-            stays = (
-                moved != edge and moved not in healed and self._only_real_tables_move(first, second, edge[2])
-            )
-            return edge if stays else moved, max(one, other)
+            if moved != edge and moved not in healed:
+                if self._only_real_tables_move(first, second, edge[2]):
+                    return edge, max(one, other)
+                if self._is_left((first, second), edge[2:]):
+                    return moved, max(Prospect.UNDECIDED, one, other)
+            return moved, max(one, other)
 
         return IntendedEdges(written, read)
 
     def is_real(self, urn: str) -> bool:
         return urn not in self.meant and self._prospect(urn) is _REAL
+
+    def _is_left(self, names: tuple[str, ...], holders: tuple[str, ...]) -> bool:
+        """Whether one of the names is decided for other writers, but not for that of these entities."""
+        left = self._estate.evidence.left_in
+        return bool(left) and any(not left[name].isdisjoint(holders) for name in names if name in left)
 
     def _only_real_tables_move(self, *names: str) -> bool:
         """A rule that is limited to one writer can move a real table's name, which others use rightly."""

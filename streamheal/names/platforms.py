@@ -35,6 +35,8 @@ class KnownPlatform(NamedTuple):
     lower_cased: bool = False
     """Whether its connector puts names in lower case unless it is told not to."""
     kind: PlatformKind = PlatformKind.TABLES
+    has_global_names: bool = False
+    """Whether no two systems can have a database of the same name."""
 
 
 METASTORE = "metastore"
@@ -48,7 +50,7 @@ PLATFORMS = (
     KnownPlatform("mssql", "sqlserver microsoftsqlserver tsql", 3, "mssql", default_schema="dbo"),
     KnownPlatform("redshift", "awsredshift amazonredshift", 3, default_schema="public"),
     KnownPlatform("snowflake", parts=3, lower_cased=True),
-    KnownPlatform("bigquery", "bigqueryv2 googlebigquery", 3),
+    KnownPlatform("bigquery", "bigqueryv2 googlebigquery", 3, has_global_names=True),
     KnownPlatform("db2", parts=3),
     KnownPlatform("mysql", parts=2, family="mysql", implied_catalog="def"),
     KnownPlatform("mariadb", parts=2, family="mysql", implied_catalog="def"),

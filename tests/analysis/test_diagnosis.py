@@ -141,6 +141,17 @@ def test_an_edge_from_a_wrong_name_to_what_was_never_ingested_is_not_promised(pl
     assert "1 mended" in plans.run("plan", items).stdout
 
 
+def test_a_name_that_is_decided_for_another_writer_only_is_not_promised(plans):
+    def reader(flow, tables):
+        return job("read", [ds(f"pg:db.s.{table}") for table in tables], flow=flow)
+
+    items = described(*(f"pg:eu.db.s.{each}" for each in "abx"), "pg:us.db.s.x")
+    items += [reader("decided", "abx"), reader("tied", "x")]
+    report = report_of(plans, items)
+    assert_totals_agree(report, plans.json(items))
+    assert states(report["table_edges"]["before"]) == {"mendable": 3, "undecided": 1}
+
+
 @pytest.mark.parametrize("estate", ["estate", "estate-lake"])
 def test_report_promises_what_plan_mends_on_real_connector_output(streamheal, corpus, estate):
     catalog = [word for path in sorted((corpus / estate).glob("[0-9]*.json")) for word in ("--catalog", path)]

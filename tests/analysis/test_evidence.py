@@ -61,11 +61,9 @@ def advice(plan):
         ("mssql:{}", "mssql:db.dbo.{}"),
         ("mssql:[s].[{}]", "mssql:db.s.{}"),
         ("mysql:db.db.{}", "mysql:db.{}"),
-        ("oracle:pdb1.crm.{}", "oracle:crm.{}"),
         ("athena:awsdatacatalog.db.{}", "glue:db.{}"),
-        ("mysql:db.{}", "mariadb:db.{}"),
+        ("athena:db.{}", "glue:db.{}"),
         ("postgres:fin_prod.db.s.{}", "postgres:fin-prod.db.s.{}"),
-        ("postgres:warehouse.db.s.{}", "postgres:fin-prod.db.s.{}"),
         ("bigquery:p:d.{}", "bigquery:p.d.{}"),
         ("bigquery:p.d.{}__dbt_tmp", "bigquery:p.d.{}"),
         ("s3a:bucket/raw/{}", "s3:lake.bucket/raw/{}"),
@@ -73,9 +71,6 @@ def advice(plan):
         ("s3:lake/{}/2026/12/24", "s3:lake/{}"),
         ("kafka:shop.{}", "kafka:east.shop.{}"),
         ("mssql:db..{}", "mssql:db.dbo.{}"),
-        ("mssql:main.db.s.{}", "mssql:erp.db.s.{}"),
-        ("snowflake:snowflake_wh.db.s.{}", "snowflake:prod_wh.db.s.{}"),
-        ("snowflake:xy12345.db.s.{}", "snowflake:corp.db.s.{}"),
         ("redshift:s.{}", "redshift:dev.s.{}"),
         ("jdbc:db.s.{}", "mssql:db.s.{}"),
     ],
@@ -90,9 +85,15 @@ def test_one_mistake_in_several_tables_is_mended(plans, writer, written, real):
         ("mysql:db.{}", "DEV", "mariadb:db.{}"),
         ("hive:db.{}", "STG", "hive:lake.db.{}"),
         ("mssql:db.dbo.{}", "PROD", "mssql:db.sales.{}"),
-        ("snowflake:reporting.s.{}", "PROD", "snowflake:analytics.s.{}"),
+        ("mysql:db.{}", "PROD", "mariadb:db.{}"),
+        ("postgres:warehouse.db.s.{}", "PROD", "postgres:fin-prod.db.s.{}"),
+        ("mssql:main.db.s.{}", "PROD", "mssql:erp.db.s.{}"),
+        ("snowflake:snowflake_wh.db.s.{}", "PROD", "snowflake:prod_wh.db.s.{}"),
+        ("snowflake:xy12345.db.s.{}", "PROD", "snowflake:corp.db.s.{}"),
+        ("hive:db.{}", "PROD", "glue:db.{}"),
+        ("postgres:warehouse.db.s.{}", "PROD", "postgres:db.s.{}"),
+        ("bigquery:acme.p.s.{}", "PROD", "bigquery:p.s.{}"),
         ("bigquery:acme-billing.s.{}", "PROD", "bigquery:acme-prod.s.{}"),
-        ("mysql:fin-prod.db.{}", "PROD", "mysql:shop-prod.db.{}"),
         ("oracle:db.{}@link", "PROD", "oracle:db.{}"),
     ],
 )
@@ -101,6 +102,35 @@ def test_a_change_that_could_lead_to_a_copy_needs_columns(plans, written, env, r
     assert tables_read(plans, catalog + views(written, *"ab", env=env)) == set(urns(real))
     recommendation, against = advice(plans.json(catalog + reads(written, env=env)))
     assert (recommendation, "no columns" in against) == (None, True)
+    two_writers = reads(written, env=env) + reads(written, env=env, flow="second")
+    plan = plans.json(catalog + two_writers)
+    assert plan["rewrites"] == []
+    assert {each["alternatives"][0]["recommendation"] for each in plan["undecided"]} == {None}
+
+
+@pytest.mark.parametrize(
+    ("written", "real"),
+    [
+        ("snowflake:reporting.s.{}", "snowflake:analytics.s.{}"),
+        ("mysql:fin-prod.db.{}", "mysql:shop-prod.db.{}"),
+        ("oracle:pdb1.crm.{}", "oracle:crm.{}"),
+        ("postgres:eu.db.s.{}", "postgres:db.s.{}"),
+    ],
+)
+def test_a_database_with_a_name_of_its_own_needs_a_sign_of_an_alias_too(plans, written, real):
+    items = described(*names(real), columns="abc") + views(written, *"ab")
+    recommendation, against = advice(plans.json(items))
+    assert (recommendation, "is an alias" in against) == (None, True)
+    assert tables_read(plans, items + reads(written)) == set(urns(real))  # a second tool uses the name
+
+
+def test_the_cluster_of_a_flow_or_another_engines_writer_stands_in_for_columns(plans):
+    catalog, real = described(*names("glue:db.{}"), columns="abc"), set(urns("glue:db.{}"))
+    on_glue = reads("hive:db.{}", cluster="glue")
+    assert tables_read(plans, catalog + on_glue) == real
+    through_databricks = catalog + reads("databricks:hive_metastore.db.{}")
+    assert reasons(plans.json(through_databricks)) == ["may_be_a_copy"]
+    assert tables_read(plans, through_databricks + views("hive:db.{}", *"ab")) == real
 
 
 @pytest.mark.parametrize(
@@ -165,6 +195,13 @@ def test_columns_are_not_enough_where_something_shows_a_copy(plans, more, expect
     assert (recommendation, word in against) == (expected, True)
 
 
+@pytest.mark.parametrize("written", ["hive:db.{}", "glue:warehouse.db.{}"])
+def test_another_engine_or_instance_with_a_producer_of_its_own_is_asked_about(plans, written):
+    items = described(*names("glue:db.{}"), columns="abc") + loads(written, "s3:a/{}")
+    assert len(plans.json(items)["rewrites"]) == 1
+    assert "producer" in advice(plans.json(items + loads("glue:db.{}", "s3:b/{}", flow="live")))[1]
+
+
 def test_a_ci_schema_is_recommended_and_a_copy_beside_it_is_not(plans):
     catalog = described(*names("snowflake:dw.sales.{}"), columns="abc")
     assert advice(plans.json(catalog + views("snowflake:dw.pr_17_sales.{}", *"ab")))[0] == "accept"
@@ -186,7 +223,8 @@ def test_two_views_of_one_table_are_no_rivals(plans, link):
     through_athena = {*urns("athena:db.{}", TABLES[:2]), ds("glue:db.stores")}
     assert read_by_jobs(linked + reads("athena:awsdatacatalog.db.{}")) == through_athena
     assert read_by_jobs(linked + reads("athena:db.{}")) == through_athena
-    assert read_by_jobs(linked + reads("hive:db.{}", TABLES[:2])) == set(urns("glue:db.{}", TABLES[:2]))
+    ((offered,),) = (each["alternatives"] for each in plans.json(linked + reads("hive:db.{}"))["undecided"])
+    assert offered["after"] == ds("glue:db.items")
     assert reasons(plans.json(catalog + reads("hive:db.{}", TABLES[:2]))) == ["rivals"]
 
 
@@ -315,10 +353,10 @@ def test_shared_columns_do_not_make_a_derived_or_unrelated_table_the_real_one(pl
     ],
 )
 def test_the_writers_other_names_show_that_a_place_was_never_ingested(plans, written, real, beside):
-    items = described(*names(real)) + reads(written)
-    assert plans.sources(items) == set(urns(real))
-    others = described(*names(beside, "ab")) + reads(beside, "ab")
-    assert plans.sources(items + others) == {*urns(written), *urns(beside, "ab")}
+    items = described(*names(real), columns="abc") + views(written, *"ab")
+    assert tables_read(plans, items) == set(urns(real))
+    others = described(*names(beside, "ab")) + views(beside, tables="ab")
+    assert tables_read(plans, items + others) == {*urns(written), *urns(beside, "ab")}
 
 
 def test_a_second_mistake_does_not_send_a_dev_writer_to_prod(plans):
@@ -368,6 +406,12 @@ def test_a_schema_that_only_the_other_instance_has_is_not_sent_there(plans):
     assert plans.sources(items) == {*urns("pg:eu.db.s.{}"), *urns("pg:db.t.{}", "ab")}
 
 
+def test_a_missing_instance_is_asked_about_if_lineage_names_one_that_was_never_ingested(plans):
+    items = described(*names("pg:eu.db.s.{}")) + reads("pg:db.s.{}")
+    assert plans.sources(items) == set(urns("pg:eu.db.s.{}"))
+    assert set(reasons(plans.json(items + reads("pg:corp.db.s.{}", flow="b")))) == {"rivals", "may_be_a_copy"}
+
+
 def test_a_writer_that_rightly_names_dev_tables_stays_in_dev(plans):
     items = described(*names("pg:db.s.{}"), columns="abc") + described("pg:crm.s.leads", env="DEV")
     items += views("pg:db.s.{}", *"ab", env="DEV")
@@ -409,9 +453,10 @@ def test_a_stub_that_dbt_has_given_a_name_is_mended_and_one_without_a_namesake_s
     items = (
         described(*names("postgres:corp.db.s.{}"), columns="abc")
         + named
-        + reads("postgres:main.db.s.{}", [*TABLES, "x"])
+        + views("postgres:main.db.s.{}", *"ab", tables=[*TABLES, "x"])
+        + described(*(f"looker:postgres:main.db.s.{{}}.{table}.PROD" for table in [*TABLES, "x"]))
     )
-    assert plans.sources(items) == {*urns("postgres:corp.db.s.{}"), ds("postgres:main.db.s.x")}
+    assert tables_read(plans, items) == {*urns("postgres:corp.db.s.{}"), ds("postgres:main.db.s.x")}
     assert plans.json(items)["dry_run"]["table_edges"]["after"]["whole"] == 4
 
 
@@ -439,11 +484,12 @@ def test_column_spelling_needs_several_columns(plans, count, added):
 
 @pytest.mark.parametrize(
     ("written", "real"),
-    [("postgres:eu.shop.sales.{}", "postgres:shop.sales.{}"), ("hive:sales.{}", "glue:sales.{}")],
+    [("postgres:main.shop.sales.{}", "postgres:shop.sales.{}"), ("hive:sales.{}", "glue:sales.{}")],
 )
 def test_a_flow_that_says_dev_counts_against_a_common_mistake_too(plans, written, real):
-    items = [*described(*names(real)), job("fill", [], urns(written), flow="load_dev", pipelineName="other")]
-    assert plans.json(items)["rewrites"] == []
+    catalog = described(*names(real), columns="abc")
+    assert len(plans.json(catalog + loads(written, "s3:a/{}"))["rewrites"]) == 1
+    assert "says 'dev'" in advice(plans.json(catalog + loads(written, "s3:a/{}", flow="load_dev")))[1]
 
 
 @pytest.mark.parametrize("instance", ["legacy", "replica", "archive"])

@@ -8,9 +8,9 @@ from tests.support.metadata import ds
 from tests.support.plans import described, job
 
 ITEMS = [
-    *described(*(f"mssql:i.db.s.{table}" for table in "abc"), "glue:d.t"),
+    *described(*(f"mssql:i.db.s.{table}" for table in "abc"), "glue:d.t", "glue:d.u"),
     job("read", [ds(f"mssql:db.s.{table}") for table in "abc"]),
-    job("lake", [ds("hive:d.t"), ds("glue:`d`.`t`")], pipelineName="spark"),
+    job("lake", [ds("hive:d.t"), ds("glue:`d`.`u`")], pipelineName="spark"),
 ]
 GIVEN = """\
 # Ours.

@@ -69,7 +69,7 @@ def test_a_database_that_two_instances_have_is_decided_for_one_writer_and_always
 
 def test_many_flows_are_named_by_their_tool_unless_another_of_its_flows_means_something_else(plans):
     items = described(*(f"glue:db.t{n}" for n in range(30)))
-    items += [job("read", [ds(f"hive:db.t{n}")], flow=f"flow{n}") for n in range(30)]
+    items += [job("read", [ds(f"hive:db.t{n}")], flow=f"f{n}", cluster="glue", runId="r") for n in range(30)]
     assert rules(plans, items)[0]["entity"] == ["urn:li:dataJob:(urn:li:dataFlow:(airflow,*"]
     assert len(rules(plans, [*items, job("read", [ds("hive:db.gone")], flow="other")])[0]["entity"]) == 30
 

@@ -15,8 +15,8 @@ def stubs(*urns):
     return [item(urn, "status", {"removed": False}) for urn in urns]
 
 
-def job(name, reads=(), writes=(), *, flow="daily", **system_metadata):
-    urn = f"urn:li:dataJob:(urn:li:dataFlow:(airflow,{flow},PROD),{name})"
+def job(name, reads=(), writes=(), *, flow="daily", cluster="PROD", **system_metadata):
+    urn = f"urn:li:dataJob:(urn:li:dataFlow:(airflow,{flow},{cluster}),{name})"
     aspect = {"inputDatasets": list(reads), "outputDatasets": list(writes)}
     return item(urn, "dataJobInputOutput", aspect, **system_metadata)
 

@@ -1,9 +1,9 @@
-"""Scores healed items against the truth of a made-up estate. Nothing here comes from the product."""
+"""Scores healed items against the truth of an estate. Nothing here comes from the product."""
 
 from collections import defaultdict
 from dataclasses import dataclass
 
-_READS = {"upstreams", "inputs", "inputDatasets", "inputDatasetEdges", "charts"}
+_READS = {"upstreams", "inputs", "inputEdges", "inputDatasets", "inputDatasetEdges", "datasetEdges", "charts"}
 _WRITES = {"outputDatasets", "outputDatasetEdges"}
 _ASPECTS = {"upstreamLineage", "dataJobInputOutput", "chartInfo", "dashboardInfo"}
 _COLUMNS = "fineGrainedLineages"
@@ -18,6 +18,11 @@ class Score:
     missed: set
     wrong: set
     cut: set
+
+    def mended(self, *, columns):
+        """How many table edges or column edges are mended, and of how many."""
+        broken = {edge for edge in self.broken if ("schemaField" in edge[0]) == columns}
+        return len(broken - self.missed), len(broken)
 
 
 def stored_edges(items):
@@ -58,8 +63,7 @@ def _entries(aspect):
 
 def score(estate, after):
     """`after` is what `stored_edges` gives once the estate is healed."""
-    before = stored_edges(estate.items)
-    described = {item["entityUrn"] for item in estate.items if item["aspectName"] == "datasetProperties"}
+    before, described = stored_edges(estate.items), estate.described
     folded = {wrong.lower(): right.lower() for wrong, right in estate.truth.items()}
 
     def real(edge):
@@ -67,19 +71,18 @@ def score(estate, after):
 
     def in_any_case(edge):
         """A table that was never ingested has no right spelling, and nor have its columns."""
-        ends = (_table_and_column(urn.lower()) for urn in edge)
+        ends = (_table_and_column(folded.get(urn.lower(), urn.lower())) for urn in edge)
         return tuple((folded.get(table, table), column) for table, column in ends)
 
     def is_decidable(urn):
         table, _ = _table_and_column(urn)
-        return table not in estate.truth or (
-            estate.truth[table] in described and table not in estate.undecidable
-        )
+        is_ingested = table not in estate.truth or estate.truth[table] in described
+        return is_ingested and estate.undecidable.isdisjoint((urn, table))
 
     broken = {real(edge) for edge in before if all(map(is_decidable, edge))} - before
     allowed = set(map(in_any_case, before))
     wrong = {edge for edge in after if in_any_case(edge) not in allowed}
-    renamed = {urn for pair in estate.truth.items() for urn in pair} - described
+    renamed = {urn for pair in estate.truth.items() for urn in pair} - described | estate.undecidable
     joined = {pair for pair in _paths(before) if renamed.isdisjoint(pair)}
     return Score(broken, broken - after, wrong, joined - _paths(after))
 

@@ -19,7 +19,7 @@ def clues(fit: Fit, context: FitContext) -> Iterator[Clue]:
     if context.loops(fit).is_most:
         text = "One of the two tables is made from the other, so the change would make a loop."
         yield Clue("loop", VETO, text, shows_a_copy=True)
-    elif fit.risk >= Risk.COULD_BE_A_COPY:
+    elif fit.risk >= Risk.SELDOM_REAL:
         yield from _other_producer(fit, context)
         yield from _reader_of_both(fit, context)
 

@@ -18,19 +18,25 @@ def clues(fit: Fit, context: FitContext) -> Iterator[Clue]:
         yield from _for(fit, context)
     if other := context.who_shows_a_copy(fit):
         text = f"{visible(other.name)} seems to mean these names as they are written."
-        yield Clue("sound_references", -1 if fit.change.changes_env else OBJECTION, text)
-    if fit.risk >= Risk.COULD_BE_A_COPY and (flow := _flow_that_names_the_target(fit, context)):
+        yield Clue("sound_references", -2 if fit.change.changes_env else OBJECTION, text)
+    if instance := context.instance_that_is_named_more(fit):
+        text = f"More lineage names the instance '{visible(instance)}', which was never ingested."
+        yield Clue("rivals", OBJECTION, text)
+    if fit.risk >= Risk.SELDOM_REAL and (flow := _flow_that_names_the_target(fit, context)):
         text = f"The flow {visible(flow)} of the same tool names the real tables rightly."
-        yield Clue("may_be_a_copy", -2, text)
+        yield Clue("may_be_a_copy", OBJECTION if fit.risk is Risk.SELDOM_REAL else -3, text)
 
 
 def _for(fit: Fit, context: FitContext) -> Iterator[Clue]:
-    is_low_risk = fit.risk < Risk.COULD_BE_A_COPY
+    # Without columns, more writers only repeat the names, as the writers of a copy would.
+    is_low_risk = fit.risk is Risk.NO_REAL_NAME or (fit.risk is Risk.SELDOM_REAL and fit.columns)
     if context.is_accepted_for_others(fit):
         yield Clue("other_writers", DECISIVE, "The same change is right for other writers of these names.")
     elif is_low_risk and context.in_estate(fit).is_majority and (fit.is_distinctive or fit.explains_all):
         if context.in_estate(fit).tables > context.in_recipe(fit).tables:
             yield Clue("other_writers", 2, "Other writers need the same change.")
+    elif fit.risk is Risk.SELDOM_REAL and context.is_reached_by_another_engine(fit):
+        yield Clue("other_writers", 3, "Other writers reach the same schema through another engine.")
     elif not is_low_risk and len(context.connectors_that_need(fit)) > 1:
         yield Clue("other_writers", 1, "Several tools write the same wrong prefix.")
 

@@ -20,6 +20,8 @@ def clues(fit: Fit, context: FitContext) -> Iterator[Clue]:
         yield from _names_this_rival(fit, context)
     if fit.risk >= Risk.SELDOM_REAL:
         yield from _works_on_test_data(fit, context)
+    if fit.risk is Risk.SELDOM_REAL:
+        yield from _runs_on_the_real_platform(fit, context)
     if fit.risk is Risk.LOOKS_LIKE_A_COPY:
         yield _in_the_names(fit)
 
@@ -36,6 +38,13 @@ def _names_this_rival(fit: Fit, context: FitContext) -> Iterator[Clue]:
     if named := {word for word in own & _words_of_writer(fit, context) if not word.isdigit()}:
         text = f"The name of its flow, cluster or pipeline says '{visible(min(named))}'."
         yield Clue("words", 2, text, settles_a_tie=True)
+
+
+def _runs_on_the_real_platform(fit: Fit, context: FitContext) -> Iterator[Clue]:
+    """A flow's name will not do: `to_glue` may well read its tables elsewhere."""
+    clusters = words_in(*(flow_of(job).cluster for job in context.jobs_of(fit)))
+    if fit.change.to_platform in clusters and fit.change.platform not in clusters:
+        yield Clue("words", 3, f"Its flow runs on {fit.change.to_platform}.")
 
 
 def _works_on_test_data(fit: Fit, context: FitContext) -> Iterator[Clue]:

@@ -14,6 +14,7 @@ from streamheal.analysis.mentions import Mentions
 from streamheal.analysis.mistakes.kind import Risk
 from streamheal.analysis.writers import FlowName, Writer, flow_of, is_job
 from streamheal.lineage.graph import Graph
+from streamheal.names.platforms import METASTORE, known_platform
 from streamheal.names.urns import DATASET_PREFIX
 
 _Key = TypeVar("_Key")
@@ -42,6 +43,8 @@ class WriterHabits(NamedTuple):
     """By platform and environment."""
     homes: set[TablePlace]
     """The instances or databases of the described datasets on which it writes lineage."""
+    databases: set[TablePlace]
+    """The databases that it names rightly."""
     kept_envs: set[tuple[str, str]]
     """The platforms and environments in which its wrong names have their real tables too."""
 
@@ -94,6 +97,8 @@ class FitContext:
     def note_accepted(self, fit: Fit) -> None:
         self._accepted[_for_writer(fit)].add(fit)
         self._accepted[_for_database(fit)].add(fit)
+        if _changes_the_engine(fit):
+            self._accepted[fit.to].add(fit)
 
     def note_copy(self, fit: Fit) -> None:
         """Notes that the fit's writer seems to mean its names as they are written."""
@@ -109,6 +114,10 @@ class FitContext:
             each.group.writer != fit.group.writer for each in self._accepted.get(_for_database(fit), ())
         )
 
+    def is_reached_by_another_engine(self, fit: Fit) -> bool:
+        """Whether it changes the engine, and a change from some other engine to its schema is accepted."""
+        return _changes_the_engine(fit) and fit.to in self._accepted
+
     def who_shows_a_copy(self, fit: Fit) -> Writer | None:
         return min(self._copies.get((fit.change, fit.group.place), set()) - {fit.group.writer}, default=None)
 
@@ -122,11 +131,12 @@ class FitContext:
 
     def columns_of_writer(self, fit: Fit) -> list[tuple[int, int]]:
         """For each table that its writer needs this change for, how many columns it has and lacks."""
-        others = self._columns.get((fit.group.writer, fit.change), [])
+        others = self._columns.get(_for_columns(fit), [])
         return [*others, *fit.columns.values()] if fit.rivals else others
 
     def connectors_that_need(self, fit: Fit) -> set[str]:
-        return self._connectors.get(fit.change, set())
+        """Only those that are known: without a runId, dbt's writes on tables have none."""
+        return self._connectors.get(fit.change, set()) - {""}
 
     def schemas_with_the_same_mistakes(self, fit: Fit) -> int:
         """In how many schemas of its platform these mistakes explain all that its writer names."""
@@ -139,6 +149,13 @@ class FitContext:
         support = self._instances.get((fit.group.writer, fit.group.place.outermost), Counter())
         own = support[fit.to.outermost] + (fit.support if fit.rivals else 0)
         return any(tables >= own for instance, tables in support.items() if instance != fit.to.outermost)
+
+    def instance_that_is_named_more(self, fit: Fit) -> str | None:
+        """For a fit that adds an instance: one that the catalog lacks, and that writers name more often."""
+        if not (fit.change.adds and fit.names.keeps_full_name):
+            return None
+        rivals = self._unknown_instances.get(fit.to.outermost, Counter()).most_common(1)
+        return rivals[0][0] if rivals and rivals[0][1] > self._named_rightly[fit.to.outermost] else None
 
     def other_names(self, fit: Fit, target: str) -> list[str]:
         """The names that reach the same real table by another change, and by one that is no less likely."""
@@ -167,9 +184,8 @@ class FitContext:
             in_env[platform, env] += tables
         homes = {place_of(locate(urn)[0]).outermost for urn in mentions.holders[writer]}
         kept = [fit.change for fit in self._of_writer.get(writer, ()) if fit.explains_half]
-        return WriterHabits(
-            in_place, in_env, homes, {(each.platform, each.env) for each in kept if not each.changes_env}
-        )
+        kept_envs = {(each.platform, each.env) for each in kept if not each.changes_env}
+        return WriterHabits(in_place, in_env, homes, {place_of(key).database for key in in_place}, kept_envs)
 
     def _jobs_of(self, fit: Fit) -> set[str]:
         sides, own = (self.graph.upstream, self.graph.downstream), self._mentions.entities[fit.group.writer]
@@ -193,11 +209,11 @@ class FitContext:
         return LoopingTables(adjacent, 0 < traced <= 2 * (len(adjacent) + joined))
 
     @cached_property
-    def _columns(self) -> dict[tuple[Writer, NameChange], list[tuple[int, int]]]:
-        found: dict[tuple[Writer, NameChange], list[tuple[int, int]]] = defaultdict(list)
+    def _columns(self) -> dict[Hashable, list[tuple[int, int]]]:
+        found: dict[Hashable, list[tuple[int, int]]] = defaultdict(list)
         for fit in self._winners:
             if fit.columns:
-                found[fit.group.writer, fit.change] += fit.columns.values()
+                found[_for_columns(fit)] += fit.columns.values()
         return found
 
     @cached_property
@@ -218,6 +234,24 @@ class FitContext:
         return found
 
     @cached_property
+    def _unknown_instances(self) -> dict[TablePlace, Counter[str]]:
+        """By instance, how many namesakes of its tables writers name in each one that looks like its twin."""
+        found: dict[TablePlace, Counter[str]] = defaultdict(Counter)
+        for fit in self._winners:
+            if fit.change.replaces and fit.names.keeps_full_name and fit.risk is Risk.LOOKS_LIKE_A_COPY:
+                found[fit.to.outermost]["".join(fit.change.head)[:-1]] += len(fit.group.tables)
+        return found
+
+    @cached_property
+    def _named_rightly(self) -> Counter[TablePlace]:
+        """By instance, how many of its tables writers name rightly, or at worst in another spelling."""
+        found: Counter[TablePlace] = Counter()
+        for writer in self._mentions.doubtful:
+            for key, tables in self.habits(writer).in_place.items():
+                found[place_of(key).outermost] += tables
+        return found
+
+    @cached_property
     def _shared_targets(self) -> dict[str, list[tuple[str, Fit]]]:
         """The real tables that several names lead to, with each name and its fit."""
         fits = [fit for fit in self._leaders if fit.explains_half]
@@ -231,7 +265,7 @@ class FitContext:
 
     @cached_property
     def _flows(self) -> dict[PlaceKey, set[FlowName]]:
-        wanted = {fit.to.key for fit in self._leaders if fit.risk >= Risk.COULD_BE_A_COPY}
+        wanted = {fit.to.key for fit in self._leaders if fit.risk >= Risk.SELDOM_REAL}
         found: dict[PlaceKey, set[FlowName]] = defaultdict(set)
         for side in (self.graph.upstream, self.graph.downstream):
             for urn, neighbours in side.items():
@@ -278,8 +312,20 @@ def _for_writer(fit: Fit) -> Hashable:
     return fit.group.writer, change
 
 
+def _for_columns(fit: Fit) -> Hashable:
+    """The flows of one run may have a database each, but they share their engine."""
+    writer = fit.group.writer
+    return writer.recipe if _changes_the_engine(fit) else writer, fit.change
+
+
 def _for_database(fit: Fit) -> Hashable:
     return fit.change, fit.group.place.outermost
+
+
+def _changes_the_engine(fit: Fit) -> bool:
+    """Many engines read one metastore. A second MySQL beside MariaDB is rather a replica."""
+    written, real = known_platform(fit.change.platform), known_platform(fit.change.to_platform)
+    return fit.risk is Risk.SELDOM_REAL and written != real and real.family == METASTORE
 
 
 def _adds_an_instance(fit: Fit) -> bool:

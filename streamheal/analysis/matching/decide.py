@@ -8,6 +8,7 @@ from streamheal.analysis.evidence import (
     columns,
     graph,
     other_writers,
+    own_name,
     own_references,
     support,
     words,
@@ -26,6 +27,7 @@ EVIDENCE: list[Callable[[Fit, FitContext], Iterable[Clue]]] = [
     other_writers.clues,
     graph.clues,
     words.clues,
+    own_name.clues,
 ]
 
 TO_ACCEPT = {Risk.SAME_TABLE: 1, Risk.NO_REAL_NAME: 3, Risk.SELDOM_REAL: 3, Risk.COULD_BE_A_COPY: 6}

@@ -15,7 +15,7 @@ from streamheal.analysis.matching.model import Evidence, Respelling
 from streamheal.analysis.matching.moves import find_moves
 from streamheal.analysis.matching.needs import needs
 from streamheal.analysis.matching.rivals import leading_fits
-from streamheal.analysis.matching.shared_names import ask_about_shared_names
+from streamheal.analysis.matching.shared_names import ask_about_shared_names, entities_left
 from streamheal.analysis.matching.views import Views
 from streamheal.analysis.matching.whole_names import whole_name_questions
 from streamheal.analysis.mentions import Mentions
@@ -52,6 +52,7 @@ def gather(
     ask_about_shared_names(decisions, mentions)
     evidence.corrections = [*moves, *corrections_of(decisions.accepted, fitter, mentions)]
     evidence.questions = questions_of(decisions.open, fitter, mentions)
+    evidence.left_in = entities_left(evidence.corrections, mentions)
     evidence.refuted_for = decisions.refuted
     evidence.refuted = set().union(*decisions.refuted.values())
     evidence.schemas = fitter.namesakes.schemas

@@ -88,6 +88,8 @@ class Evidence:
     """Names that fit several datasets equally, with some of those."""
     meant: dict[str, str] = field(default_factory=dict)
     """The dataset that a plan heals each name to. Where writers differ, the first in order of URN."""
+    left_in: dict[str, set[str]] = field(default_factory=dict)
+    """For a name that is healed for only some of its writers, the entities of the others."""
     undecided: set[str] = field(default_factory=set)
     never_ingested: Counter[str] = field(default_factory=Counter)
     """With the number of references to each."""

@@ -7,9 +7,11 @@ or for neither, and then a person is asked.
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import cache
 
 from streamheal.analysis.evidence.clue import Clue
 from streamheal.analysis.matching.decide import Decisions
+from streamheal.analysis.matching.model import Correction
 from streamheal.analysis.mentions import Mention, Mentions
 from streamheal.analysis.writers import Writer
 from streamheal.names.display import visible
@@ -48,6 +50,25 @@ def ask_about_shared_names(decisions: Decisions, mentions: Mentions) -> None:
             decisions.open.append([asked])
             fit.leave_out(tables)
             fit.applies -= len(tables)
+
+
+def entities_left(corrections: Iterable[Correction], mentions: Mentions) -> dict[str, set[str]]:
+    """For each name that is corrected for only some of its writers, the entities of the others."""
+    corrected: dict[str, set[Writer]] = defaultdict(set)
+    for each in corrections:
+        for name in each.targets.keys() & mentions.shared.keys():
+            corrected[name].update(each.writers)
+
+    @cache
+    def only_of(others: frozenset[Writer], writers: frozenset[Writer]) -> set[str]:
+        entities = {entity for other in others for entity in mentions.entities[other]}
+        return entities.difference(*(mentions.entities[writer] for writer in writers))
+
+    return {
+        name: only_of(others, frozenset(writers))
+        for name, writers in corrected.items()
+        if (others := frozenset(mentions.shared[name]) - writers)
+    }
 
 
 def _left_behind(mentions: Mentions, name: str, targets: Mapping[Writer, str]) -> Writer | None:

@@ -20,6 +20,8 @@ REGION_OR_NUMBER = re.compile(
     r"\d+|[a-z]{1,2}|(north|south)?(east|west)|north|south|central|emea|apac|amer|latam|europe|asia|usa"
     r"|blue|green|primary|secondary"
 )
+ALIAS = re.compile(r"alias|billing|quota|compute|quer(y|ies)|jobs|(data)?catalog")
+"""These name something through which tables are reached, and that holds none."""
 GENERIC = frozenset(
     {"prod", "prd", "production", "main", "default", "db", "database", "wh", "dw", "dwh", "warehouse"}
     | {"instance", "cluster", "server"}

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from streamheal.analysis.matching.changes import NameChange
 from streamheal.analysis.matching.lookups import NameLookups
-from streamheal.analysis.matching.words import COPY, GENERIC, REGION_OR_NUMBER, first_of, words_in
+from streamheal.analysis.matching.words import ALIAS, COPY, GENERIC, REGION_OR_NUMBER, first_of, words_in
 from streamheal.names.platforms import PlatformKind, is_full_name, known_platform
 from streamheal.names.urns import DatasetUrn
 
@@ -27,9 +27,9 @@ class Risk(IntEnum):
     NO_REAL_NAME = 1
     """No real table can have the written name."""
     SELDOM_REAL = 2
-    """A real table could have the written name, but a mistake is far more common."""
+    """A mistake is more common than a real table of this name, but equal names are not enough."""
     COULD_BE_A_COPY = 3
-    """Equal names are not enough."""
+    """A copy is as likely as a mistake, so it takes more tables and more evidence."""
     LOOKS_LIKE_A_COPY = 4
     """Only a person can decide."""
 
@@ -89,6 +89,11 @@ class NameDifference:
     def names_a_copy(self) -> bool:
         """Whether a word such as `legacy` or `dev` is in one name only."""
         return bool(first_of(COPY, self.old_words | self.new_words))
+
+    @property
+    def names_an_alias(self) -> bool:
+        """Whether a word such as `billing` is in the written name only."""
+        return bool(first_of(ALIAS, self.old_words))
 
     @property
     def are_two_of_a_kind(self) -> bool:

@@ -1,11 +1,7 @@
 """An alias or a billing project in place of the database: `alias.sales.t` for `acme.sales.t`."""
 
-import re
-
 from streamheal.analysis.matching.words import REGION_OR_NUMBER, first_of
 from streamheal.analysis.mistakes.kind import NameDifference, PartMistake, Risk, UrnPart
-
-_HOLDS_NO_TABLES = re.compile(r"alias|billing|quota|compute|quer(y|ies)|jobs")
 
 
 def spot(names: NameDifference) -> Risk | None:
@@ -13,7 +9,7 @@ def spot(names: NameDifference) -> Risk | None:
         return None
     if names.names_a_copy or first_of(REGION_OR_NUMBER, names.old_words) or names.is_topic:
         return Risk.LOOKS_LIKE_A_COPY
-    if names.are_two_of_a_kind and not first_of(_HOLDS_NO_TABLES, names.old_words):
+    if names.are_two_of_a_kind and not names.names_an_alias:
         return Risk.LOOKS_LIKE_A_COPY
     return Risk.COULD_BE_A_COPY
 

@@ -15,6 +15,8 @@ def spot(names: NameDifference) -> Risk | None:
         return Risk.LOOKS_LIKE_A_COPY
     if names.change.platform == "snowflake" and _SNOWFLAKE_ACCOUNT.fullmatch("".join(names.old_parts)):
         return Risk.SELDOM_REAL
+    if names.old_words and first_of(REGION_OR_NUMBER, names.new_words):  # `eu` is one of several
+        return Risk.LOOKS_LIKE_A_COPY
     # Some recipes can give only one instance to a whole platform, so `fin-prod` may stand for `shop-prod`.
     if names.are_two_of_a_kind and not _share_only_generic_words(names):
         return Risk.LOOKS_LIKE_A_COPY

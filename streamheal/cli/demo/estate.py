@@ -84,5 +84,7 @@ def _tableau() -> Iterator[MetadataChangeProposalWrapper]:
     for mart, chart in zip(_MARTS, charts, strict=True):
         table = make_dataset_urn("snowflake", f"xy12345.BIKES.MART.{mart.upper()}")
         yield _write("tableau", chart, model.ChartInfoClass(mart, "", stamps, inputs=[table]))
+        field = model.InputFieldClass(make_schema_field_urn(table, _MARTS[mart][1]))
+        yield _write("tableau", chart, model.InputFieldsClass([field]))
     board = model.DashboardInfoClass("Operations", "", stamps, charts=charts)
     yield _write("tableau", "urn:li:dashboard:(tableau,operations)", board)

@@ -18,7 +18,8 @@ def make_estate(seed):
     maker = Maker(random.Random(seed), WRITTEN_WITH[seed % len(WRITTEN_WITH)])
     for platform in maker.random.sample(sorted(PLATFORMS), 2):
         warehouse(maker, platform)
-    for situation in maker.random.sample(SITUATIONS, 6):
+    in_turn = [SITUATIONS[(3 * seed + n) % len(SITUATIONS)] for n in range(3)]  # so that few seeds have all
+    for situation in in_turn + maker.random.sample([each for each in SITUATIONS if each not in in_turn], 3):
         maker.estate.situations.append(situation.__name__)
         situation(maker)
     return maker.estate

@@ -69,6 +69,10 @@ class MadeUpEstate:
     def items(self):
         return [item for items in self.files.values() for item in items]
 
+    @property
+    def described(self):
+        return {item["entityUrn"] for item in self.items if item["aspectName"] == "datasetProperties"}
+
 
 def _field(dataset, column):
     return f"urn:li:schemaField:({dataset},{column})"
@@ -133,8 +137,8 @@ class Maker:
         kind(self, named, **options)
         return [urn for urn, _ in named if urn in self.estate.truth]
 
-    def job(self, flow, task, inputs, outputs, tool="airflow"):
-        urn = f"urn:li:dataJob:(urn:li:dataFlow:({tool},{flow},PROD),{task})"
+    def job(self, flow, task, inputs, outputs, tool="airflow", cluster="PROD"):
+        urn = f"urn:li:dataJob:(urn:li:dataFlow:({tool},{flow},{cluster}),{task})"
         self.add(urn, "dataJobInputOutput", {"inputDatasets": inputs, "outputDatasets": outputs})
 
     def loads(self, named, flow=None, source=None, columns=False):
@@ -153,11 +157,11 @@ class Maker:
                 aspect["fineGrainedLineages"] = _lineage((urn, names), (origin, names))["fineGrainedLineages"]
             self.add(job, "dataJobInputOutput", aspect)
 
-    def exports(self, named, flow=None):
+    def exports(self, named, cluster="PROD"):
         """Airflow: each task of one flow reads one table."""
         self.start("airflow")
         for n, (urn, _) in enumerate(named):
-            self.job(flow or self._pipeline, f"export_{n}", [urn], [])
+            self.job(self._pipeline, f"export_{n}", [urn], [], cluster=cluster)
 
     def jobs(self, named):
         """Airflow: a chain of tasks in one flow or several, perhaps with a stub for each inlet and outlet."""

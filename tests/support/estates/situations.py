@@ -90,6 +90,18 @@ def two_views_of_one_table(maker):
     maker.write(Maker.exports, maker.random.sample(tables, 4), partial(replace, platform="hive"))
 
 
+def two_engines_of_one_metastore(maker):
+    """Only one of the two writers has columns."""
+    tables = _new_tables(maker, "glue")
+    maker.write(Maker.dashboard, tables, partial(replace, platform="hive"))
+    maker.write(Maker.exports, tables, partial(replace, platform="databricks", database="hive_metastore"))
+
+
+def flow_that_runs_on_the_real_platform(maker):
+    tables = _new_tables(maker, "glue")
+    maker.write(Maker.exports, tables, partial(replace, platform="hive"), cluster="glue")
+
+
 def _folders(maker):
     bucket = f"{maker.database()}-lake/{maker.schema()}"
     return [replace(t, name=f"{bucket}/{t.name}") for t in maker.tables(Table("s3", "", "", "", ""), 3, 5)]
@@ -108,6 +120,12 @@ def casing_twin_at_the_target(maker):
 
 def default_schema(maker):
     maker.write(Maker.dashboard, _new_tables(maker), partial(replace, schema="public"))
+
+
+def snowflake_account_for_the_instance(maker):
+    maker.write(
+        Maker.dashboard, _new_tables(maker, "snowflake", "corp"), partial(replace, instance="ab67890")
+    )
 
 
 def database_link(maker):
@@ -166,27 +184,52 @@ def storage_paths_of_tables(maker):
 # Copies that were never ingested. Their names are right as they are written.
 
 
-def _copied(maker, tables):
-    """In another project, instance or environment, with nothing in the name to say so."""
-    part = maker.random.choice(["database", "instance", "env"] if tables[0].instance else ["database", "env"])
-    value = "QA" if part == "env" else _neutral(maker)
-    return [replace(table, **{part: value}) for table in tables]
+def _original_and_copy(maker):
+    """The copy is in another project, instance, engine or environment, and its name does not say so."""
+    platform, instance, differs = maker.random.choice(
+        [
+            (None, "", {"database": _neutral(maker)}),
+            (None, "corp", {"database": _neutral(maker)}),
+            (None, "", {"env": "QA"}),
+            (None, "corp", {"env": "QA"}),
+            (None, "", {"instance": _neutral(maker)}),
+            (None, "", {"instance": maker.random.choice(["warehouse", "eu"])}),
+            (None, "corp", {"instance": _neutral(maker)}),
+            (None, "corp", {"instance": "warehouse"}),
+            ("snowflake", "corp", {"instance": "xy12345"}),
+            ("glue", "", {"platform": "hive"}),
+            ("mariadb", "", {"platform": "mysql"}),
+        ]
+    )
+    tables = _new_tables(maker, platform, instance)
+    return tables, [replace(table, **differs) for table in tables]
 
 
 def copy_without_columns(maker):
-    tables = _new_tables(maker, instance=maker.random.choice(["", "corp"]))
+    tables, copies = _original_and_copy(maker)
     kind = maker.random.choice([Maker.loads, Maker.exports, Maker.jobs])
     if maker.random.random() < 0.5:
         maker.write(kind, tables)
-    copies = _copied(maker, tables)
     for _ in range(maker.random.randint(1, 2)):
         maker.write(kind, copies)
 
 
+def copy_that_two_tools_name_without_columns(maker):
+    _, copies = _original_and_copy(maker)
+    maker.write(Maker.loads, copies)
+    maker.write(Maker.exports, copies)
+
+
+def copy_with_a_name_of_its_own(maker):
+    """One tool reads or builds it, its columns agree, and nothing else in the estate speaks of it."""
+    tables = _new_tables(maker, "postgres", maker.random.choice(["", "corp"]))
+    differs = {maker.random.choice(["database", "instance"]): _neutral(maker)}
+    maker.write(_with_columns(maker), [replace(table, **differs) for table in tables])
+
+
 def copy_with_its_own_producer(maker):
     """Its columns agree, and a dashboard may read it too."""
-    tables = _new_tables(maker, instance=maker.random.choice(["", "corp"]))
-    copies = _copied(maker, tables)
+    tables, copies = _original_and_copy(maker)
     maker.write(Maker.loads, tables)
     maker.write(Maker.models, copies)
     if copies[0].env == "PROD" and maker.random.random() < 0.5:
@@ -195,16 +238,14 @@ def copy_with_its_own_producer(maker):
 
 def copy_of_a_second_flow(maker):
     """Another flow of the same tool reads the real schema by its right name."""
-    tables = _new_tables(maker)
+    tables, copies = _original_and_copy(maker)
     maker.start("fivetran")
     maker.job(f"check_{tables[0].schema}", "count", [tables[0].urn], [], "fivetran")
-    maker.write(Maker.loads, _copied(maker, tables), columns=True)
+    maker.write(Maker.loads, copies, columns=True)
 
 
 def copy_that_a_report_compares(maker):
-    tables = _new_tables(maker)
-    project = _neutral(maker)
-    copies = [replace(table, database=project) for table in tables]
+    tables, copies = _original_and_copy(maker)
     maker.write(Maker.dashboard, copies)
     maker.start("airflow")
     maker.job(f"compare_{tables[0].schema}", "diff", [tables[0].urn, copies[0].urn], [])
@@ -237,6 +278,13 @@ def schema_of_another_instance(maker):
     others = maker.tables(replace(tables[0], schema=maker.schema()), 3, 3)
     maker.ingest([replace(table, instance="apac") for table in others])
     maker.write(Maker.exports, [*tables, *others], partial(replace, instance=""))
+
+
+def instance_that_was_never_ingested(maker):
+    """One writer names it in full. Another leaves it out, and only its twin is in the catalog."""
+    tables = [replace(table, instance="corp") for table in _new_tables(maker, instance="emea")]
+    maker.write(Maker.exports, tables)
+    maker.write(maker.random.choice(Maker.KINDS), tables, partial(replace, instance=""))
 
 
 def copy_with_a_telling_name(maker):

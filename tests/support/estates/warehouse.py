@@ -30,6 +30,8 @@ MISTAKES = {
     "suffix": (lambda t: True, lambda t: replace(t, name=f"{t.name}__dbt_tmp")),
     "quotes": (lambda t: True, lambda t: _each_part(t, lambda part: part and f'"{part}"')),
 }
+COPY_LIKE = {"environment", "extra instance", "wrong instance", "extra catalog"}
+"""Without columns, these look just like a copy that was never ingested. So does another engine."""
 
 
 def warehouse(maker, platform):
@@ -61,9 +63,10 @@ def warehouse(maker, platform):
         maker.estate.mistakes.append(mistakes)
         has_columns = kind in Maker.WITH_COLUMNS
         is_a_tie = has_twin and {"no instance", "wrong instance"} & {*mistakes}
-        if (is_a_tie and not (twins_differ and has_columns)) or (
-            "environment" in mistakes and not has_columns
-        ):
+        could_be_a_copy = COPY_LIKE & {*mistakes} or (
+            "alias" in mistakes and platform in ("trino", "mariadb")
+        )
+        if (is_a_tie and not (twins_differ and has_columns)) or (could_be_a_copy and not has_columns):
             maker.estate.undecidable.update(names)
 
 
