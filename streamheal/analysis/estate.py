@@ -1,7 +1,6 @@
 """A catalog with all its lineage: what `report` and `plan` both start from."""
 
 import logging
-from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, starmap
 from sys import intern
@@ -48,20 +47,23 @@ class Estate:
         self.stored = StoredLineage()
         """The lineage as its producers wrote it."""
         self._views = Views()
-        writes: deque[WriteEdges] = deque()
+        self.writes: list[WriteEdges] = []
+        """The edges that each write adds, in order, so that no one has to read the writes again."""
         for batches, batch in enumerate(chunked(lineage, _BATCH), 1):
             drawn = [each for each in batch if each.aspect_name not in _NOT_DRAWN]
             self._related.append([astuple(each) for each in batch if each.aspect_name in RELATED])
             self._drawn.append(list(map(astuple, drawn)))
-            writes += self._store(drawn)
+            self.writes += self._store(drawn)
             if batches * _BATCH % _PROGRESS == 0:
                 log.info("read %s", counted(batches * _BATCH, "aspect"))
         self.inventory = Inventory(table)
         self.mentions = Mentions(self.inventory)
-        self._writers = WritersByRun((each.writer, each.run, each.connector, each.entity) for each in writes)
-        while writes:
-            write = writes.popleft()
-            self.mentions.add(write, self._writers.joined(write.writer, write.run))
+        self._writers = WritersByRun(
+            (each.writer, each.run, each.connector, each.entity) for each in self.writes
+        )
+        for write in self.writes:
+            write.writer = self._writers.joined(write.writer, write.run)
+            self.mentions.add(write)
         self.edges = self.stored.table_edges()
         self.evidence = gather(self.inventory, self.mentions, self.edges, self._views, locations)
         self.diagnoser = Diagnoser(table, self.inventory, self.evidence)

@@ -7,7 +7,6 @@ from streamheal.analysis.dry_run import DryRun
 from streamheal.analysis.estate import Estate
 from streamheal.analysis.model import BeforeAndAfter, GraphHealth
 from streamheal.analysis.wholeness import EdgeCounter
-from streamheal.errors import UnreadableError
 from streamheal.lineage.graph import GraphEdge, StoredLineage
 
 
@@ -42,16 +41,5 @@ def measure_health(
 
 def _by_writer(estate: Estate, edges: Collection[GraphEdge]) -> dict[str, int]:
     """Counts each edge for the last writer that stated it. The largest count comes first."""
-    ends = {end for edge in edges for end in edge}
-    writers: dict[GraphEdge, str] = {}
-    for write in estate.proposals() if edges else ():
-        if write.entity in ends:
-            alone = StoredLineage()
-            try:
-                alone.apply(write)
-            except UnreadableError:  # the dry run says where
-                continue
-            writers.update(
-                (edge, estate.writer_of(write).name) for edge in alone.table_edges() if edge in edges
-            )
+    writers = {edge: write.writer.name for write in estate.writes for edge in write.drawn() if edge in edges}
     return dict(sorted(Counter(writers.values()).items(), key=lambda each: (-each[1], each[0])))

@@ -1,7 +1,7 @@
 """Which names each writer uses, and how."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from enum import IntFlag
 from functools import cached_property
 
@@ -10,7 +10,7 @@ from msgspec import Struct
 from streamheal.analysis.inventory import Inventory
 from streamheal.analysis.writers import RUNS, Writer
 from streamheal.lineage.edges import Edge
-from streamheal.lineage.graph import references_in
+from streamheal.lineage.graph import GraphEdge, references_in
 from streamheal.lineage.locations import LOCATIONS, SIBLINGS
 from streamheal.names.urns import DATASET_PREFIX, parse_field
 
@@ -28,7 +28,7 @@ class Scope(IntFlag):
 _SAME_PLATFORM, _DOWNSTREAM, _PATCHES = (each.value for each in Scope)  # a flag is slow to combine
 
 
-class WriteEdges(Struct, frozen=True, gc=False):
+class WriteEdges(Struct, gc=False):
     """All that the mentions need of a proposal, to be kept until the catalog is known."""
 
     writer: Writer
@@ -38,6 +38,13 @@ class WriteEdges(Struct, frozen=True, gc=False):
     aspect_name: str
     is_patch: bool
     edges: tuple[Edge, ...]
+
+    def drawn(self) -> Iterator[GraphEdge]:
+        """Those that join tables, jobs, charts and dashboards, each from its upstream."""
+        for edge in self.edges:
+            location = _LOCATIONS[self.aspect_name].get(edge.field)
+            if location and not location.related:
+                yield (self.entity, edge.urn) if location.downstream else (edge.urn, self.entity)
 
 
 class Mention(Struct, gc=False):
@@ -67,8 +74,8 @@ class Mentions:
         """By table, the columns that anyone refers to, with their scopes."""
         self._connectors: dict[Writer, Counter[str]] = defaultdict(Counter)
 
-    def add(self, write: WriteEdges, writer: Writer) -> None:
-        holder, has_doubts = write.entity, False
+    def add(self, write: WriteEdges) -> None:
+        writer, holder, has_doubts = write.writer, write.entity, False
         doubtful, sound, locations = (
             self.doubtful[writer],
             self.sound[writer],

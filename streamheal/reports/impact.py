@@ -28,7 +28,7 @@ def faults(estate: Estate) -> list[Fault]:
     """Each writer's mistakes, whether or not the settings heal them. The most referred to come first."""
     advisor = Advisor(estate)
     # DataHub itself pairs dbt's nodes with the names that dbt gave, so siblings alone make no one a writer.
-    writers = {estate.writer_of(write) for write in estate.proposals() if write.aspect_name != SIBLINGS}
+    writers = {write.writer for write in estate.writes if write.aspect_name != SIBLINGS}
     corrections = [each for each in estate.evidence.corrections if not writers.isdisjoint(each.writers)]
     found = [
         Fault(

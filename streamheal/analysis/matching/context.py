@@ -104,6 +104,15 @@ class FitContext:
         """Notes that the fit's writer seems to mean its names as they are written."""
         self._copies[fit.change, fit.group.place].add(fit.group.writer)
 
+    def findings_on(self, fit: Fit) -> tuple[object, ...]:
+        """Every answer about it that a note can change. While these stay the same, so do its clues."""
+        return (
+            self.is_accepted_for_writer(fit),
+            self.is_accepted_for_others(fit),
+            self.is_reached_by_another_engine(fit),
+            self.who_shows_a_copy(fit),
+        )
+
     def is_accepted_for_writer(self, fit: Fit) -> bool:
         """Whether its change is accepted for other names of its writer, on any platform."""
         return _for_writer(fit) in self._accepted
@@ -307,9 +316,7 @@ def _remembered(known: dict[_Key, _Value], key: _Key, work_out: Callable[[_Key],
 def _for_writer(fit: Fit) -> Hashable:
     """A recipe applies its one `env` or instance to all its platforms."""
     change = fit.change
-    if change.platform == change.to_platform:
-        change = change._replace(platform="", to_platform="")
-    return fit.group.writer, change
+    return fit.group.writer, change[2:] if change.platform == change.to_platform else change
 
 
 def _for_columns(fit: Fit) -> Hashable:

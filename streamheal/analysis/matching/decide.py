@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from streamheal.analysis.evidence import (
     catalog,
@@ -58,10 +59,11 @@ class Decisions:
 
 def decide(contests: Sequence[list[Fit]], context: FitContext) -> Decisions:
     """Each contest has the fits that explain one group of names equally well. Mostly that is a single one."""
-    decisions = Decisions()
+    decisions, weighed_with = Decisions(), dict[Fit, object]()
     for highest_risk in _ROUNDS:
-        for rivals in contests:
-            for fit in rivals:
+        for fit in chain.from_iterable(contests):
+            if weighed_with.get(fit) != (findings := context.findings_on(fit)):
+                weighed_with[fit] = findings
                 fit.clues = tuple(clue for clues in EVIDENCE for clue in clues(fit, context))
         still_open = []
         for rivals in contests:
