@@ -407,9 +407,10 @@ def test_a_schema_that_only_the_other_instance_has_is_not_sent_there(plans):
 
 
 def test_a_missing_instance_is_asked_about_if_lineage_names_one_that_was_never_ingested(plans):
-    items = described(*names("pg:eu.db.s.{}")) + reads("pg:db.s.{}")
-    assert plans.sources(items) == set(urns("pg:eu.db.s.{}"))
-    assert set(reasons(plans.json(items + reads("pg:corp.db.s.{}", flow="b")))) == {"rivals", "may_be_a_copy"}
+    items = described(*names("mssql:eu.db.s.{}")) + reads("mssql:db.s.{}")
+    assert plans.sources(items) == set(urns("mssql:eu.db.s.{}"))
+    items += reads("mssql:corp.db.s.{}", flow="other")
+    assert set(reasons(plans.json(items))) == {"rivals", "may_be_a_copy"}
 
 
 def test_a_writer_that_rightly_names_dev_tables_stays_in_dev(plans):

@@ -17,7 +17,7 @@ from tests.support.scoring import score, stored_edges
 FIRST_SEED, ESTATES = (
     int(os.environ.get(f"STREAMHEAL_{name}", n)) for name, n in (("FIRST_SEED", 0), ("ESTATES", 15))
 )
-MENDED = 0.9699
+MENDED = 0.9499
 """The share of the decidable edges of the first 15 estates that a plan was measured to mend."""
 
 

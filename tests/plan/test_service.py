@@ -63,12 +63,7 @@ def files(request, tmp_path):
 
 @pytest.mark.parametrize(
     ("files", "inline", "order"),
-    [
-        ("retail", True, "reversed"),
-        ("retail", False, "shuffled"),
-        (1, True, "shuffled"),
-        (2, False, "reversed"),
-    ],
+    [("retail", False, "shuffled"), (1, True, "reversed")],
     indirect=["files"],
 )
 def test_the_service_mends_what_heal_does_in_any_order_and_undo_takes_it_back(

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.support.metadata import CHART, VIEW, ds, item, lineage
+from tests.support.metadata import CHART, VIEW, col, ds, item, lineage
 from tests.support.plans import Plans, described, job, stubs
 from tests.support.reports import by_name, chart
 
@@ -72,7 +72,7 @@ def test_a_break_is_drawn_before_and_after(plans):
     ("source", "written", "real", "fix"),
     [
         ("dbt", "snowflake:db.s.", "snowflake:eu.db.s.", "set `target_platform_instance: eu` in this recipe"),
-        ("dbt", "vertica:vdb.s.", "vertica:s.", "set `include_database_name: false` in this recipe"),
+        ("dbt", "vertica:dwh.s.", "vertica:s.", "set `include_database_name: false` in this recipe"),
         ("dbt", "mssql:db.s.", "mssql:DB.s.", "set `convert_urns_to_lowercase: false` in this recipe"),
         (
             "sql-queries",
@@ -84,17 +84,17 @@ def test_a_break_is_drawn_before_and_after(plans):
         ("metabase", "mysql:db.", "mysql:eu.db.", "set `platform_instance_map.mysql: eu` in this recipe"),
         (
             "script",
-            "presto:x.c.s.",
+            "presto:prod.c.s.",
             "trino:c.s.",
-            "write the platform `trino` and leave out the platform instance `x` in its URNs",
+            "write the platform `trino` and leave out the platform instance `prod` in its URNs",
         ),
     ],
 )
 def test_each_cause_is_joined_to_its_writer_and_the_fix_in_its_recipe(plans, source, written, real, fix):
     writer = {"pipelineName": "it", "runId": f"{source}-2025_03_01-02_00_00"}
-    items = [
-        *described(*(real + name for name in "abc")),
-        chart(*(ds(written + name) for name in "abc"), **writer),
-    ]
+    tables = [ds(written + name) for name in "abc"]
+    aspect = lineage(*tables, columns=[col(table, "x") for table in tables])
+    items = described(*(real + name for name in "abc"), columns="x")
+    items.append(item(VIEW, "upstreamLineage", aspect, **writer))
     (row,) = report_of(plans, items)["writers"]["rows"]
     assert (row["writers"], row["tables"], row["fix"].partition(". ")[0]) == (["it"], 3, fix)
