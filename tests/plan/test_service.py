@@ -80,6 +80,10 @@ def test_the_service_mends_what_heal_does_in_any_order_and_undo_takes_it_back(
     assert len(whole - written) > 10
 
     with on_kafka(gms.model, world) as datahub:
+        # To wait for the broker after each of thousands of events would take most of the time.
+        datahub.on_event = lambda urn, record, timestamp: world.producer.produce(
+            world.topics["changelog"], record, urn, timestamp=timestamp
+        )
         world.start(**settings).ready()
         for run in range(2):
             last = f"urn:li:corpuser:run-{run}"
