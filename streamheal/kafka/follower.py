@@ -12,6 +12,7 @@ from confluent_kafka import KafkaError, Message, TopicPartition
 
 from streamheal.catalog.store import Store
 from streamheal.errors import StreamhealError, TryAgainError
+from streamheal.formats import Pair
 from streamheal.kafka.clients import TIMEOUT_SECONDS, Clients
 from streamheal.kafka.compression import LARGE_BYTES
 from streamheal.kafka.health import Health, StoppingError
@@ -21,13 +22,20 @@ from streamheal.logs import Throttle
 
 log = logging.getLogger(__name__)
 
-Apply = Callable[[Sequence[tuple[bytes, bytes | None]]], None]
-"""Takes the keys and values of records, in the topic's order."""
+Apply = Callable[[Sequence[Message]], None]
+"""Takes records in the topic's order. The topic's origin may be among them."""
 
 _BOOKMARK = b"\0bookmark"
-_BATCH = 20_000
+_BATCH = 5000
+"""A larger batch is slower, since it falls out of the processor's cache between the steps."""
 _GATHER_SECONDS = 0.1
 _KAFKA_DEFAULT_RETENTION_MS = 86_400_000
+
+
+def pairs_of(records: Sequence[Message]) -> list[Pair]:
+    """The keys and values of all but the topic's origin."""
+    pairs = ((record.key() or b"", record.value()) for record in records)
+    return [pair for pair in pairs if not pair[0].startswith(ORIGIN_KEY)]
 
 
 class _Bookmark(msgspec.Struct):
@@ -84,7 +92,7 @@ class Follower:
                 if messages := take(reader, 0.1, _BATCH, self._clients.settings.batch_bytes):
                     self._take(messages, apply)
                     # Many small writes would take turns with the relay's thread.
-                    if len(messages) < _BATCH // 10 and sum(map(len, messages)) < LARGE_BYTES:
+                    if len(messages) < _BATCH // 2 and sum(map(len, messages)) < LARGE_BYTES:
                         self._hurry.wait(_GATHER_SECONDS)
                         self._hurry.clear()
                 elif time.monotonic() - checked > 10:
@@ -145,12 +153,8 @@ class Follower:
                 )
             else:
                 self._throttle.warn("read", "could not read %s: %s", self.topic, error.str())
-        keys = [key or b"" for key in map(Message.key, records)]
-        pairs = list(zip(keys, map(Message.value, records), strict=True))
-        if ORIGIN_KEY in b"".join(keys):
-            pairs = [pair for pair in pairs if not pair[0].startswith(ORIGIN_KEY)]
-        if pairs:
-            apply(pairs)
+        if records:
+            apply(records)
         self._move(offset, synced)
 
     def _confirm_idle(self) -> None:

@@ -11,13 +11,14 @@ from functools import reduce
 from itertools import islice
 from typing import Literal
 
+from confluent_kafka import Message
 from msgspec import Struct
 
 from streamheal.catalog.store import Store
-from streamheal.formats import Decoder, Pair, encode
+from streamheal.formats import Decoder, encode
 from streamheal.heal.links import DraftEdge
 from streamheal.kafka.compacted import to_send
-from streamheal.kafka.follower import Follower
+from streamheal.kafka.follower import Follower, pairs_of
 from streamheal.kafka.health import Health
 from streamheal.kafka.sender import Sender
 from streamheal.kafka.topics import COMPACTED, ensure_topic
@@ -128,8 +129,8 @@ def follow_runs(runtime: Runtime, store: Store) -> Runs:
 
     prefixes = _PREFIX.encode(), _EDGE_PREFIX.encode()
 
-    def apply(pairs: Sequence[Pair]) -> None:
-        store.write({key: value for key, value in pairs if key.startswith(prefixes)})
+    def apply(records: Sequence[Message]) -> None:
+        store.write({key: value for key, value in pairs_of(records) if key.startswith(prefixes)})
 
     runtime.workers.spawn("openlineage-runs", lambda: follower.run(apply, runtime.health))
     return Runs(follower, store, runtime.health, settings)

@@ -4,8 +4,9 @@ import logging
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from operator import itemgetter
 from pathlib import Path
+
+from confluent_kafka import Message
 
 from streamheal.catalog import Table
 from streamheal.catalog.disk import DiskStore
@@ -14,7 +15,7 @@ from streamheal.catalog.store import MemoryStore, Store
 from streamheal.catalog.table import LAYOUT
 from streamheal.formats import Decoder, Pair
 from streamheal.kafka.clients import Clients
-from streamheal.kafka.follower import Follower
+from streamheal.kafka.follower import Follower, pairs_of
 from streamheal.kafka.health import Health
 from streamheal.kafka.topics import COMPACTED, ensure_topic, size_limit
 from streamheal.kafka.workers import Workers, session
@@ -39,8 +40,8 @@ def follow_catalog(
     decode = Decoder[CatalogRecord](CatalogRecord, topic)
     throttle = Throttle(log)
 
-    def apply(pairs: Sequence[Pair]) -> None:
-        table.apply(decode.all(list(map(itemgetter(1), pairs))) or one_by_one(pairs))
+    def apply(records: Sequence[Message]) -> None:
+        table.apply(decode.all(list(map(Message.value, records))) or one_by_one(pairs_of(records)))
 
     def one_by_one(pairs: Sequence[Pair]) -> list[CatalogRecord | ExpiredFact]:
         read = (expired_fact(key) if value is None else decode(value) for key, value in pairs)
@@ -67,7 +68,7 @@ def follow_ledger(
     ensure_topic(clients, settings.topics, topic, COMPACTED)
     follower = Follower(clients, topic, store, LEDGER_LAYOUT, committed_only=committed_only)
     ledger = Ledger(store, topic, size_limit(clients, topic, settings.topics.max_message_bytes))
-    workers.spawn("ledger", lambda: follower.run(ledger.apply, health))
+    workers.spawn("ledger", lambda: follower.run(lambda records: ledger.apply(pairs_of(records)), health))
     return ledger, follower
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from streamheal.catalog.store import MemoryStore
 from streamheal.errors import StreamhealError, TryAgainError
-from streamheal.kafka.follower import Follower
+from streamheal.kafka.follower import Follower, pairs_of
 from streamheal.kafka.health import Health, StoppingError
 from tests.support.transactions import open_transaction
 from tests.support.world import PATIENCE, eventually
@@ -37,9 +37,9 @@ def following(spawn, store):
     def following(follower):
         applied = []
 
-        def apply(pairs):
-            applied.extend(pairs)
-            store.write(dict(pairs))
+        def apply(records):
+            applied.extend(pairs_of(records))
+            store.write(dict(pairs_of(records)))
 
         workers = spawn(lambda health: follower.run(apply, health))
         catch_up(follower)
