@@ -40,6 +40,9 @@ _STUCK_SECONDS = 8
 _SALVAGE_SECONDS = 1
 _TRANSACTION_SECONDS = 5
 """Far below the minute after which the broker aborts a transaction."""
+_MARKER_SECONDS = 0.003
+"""The broker answers a commit before it has written the commit markers, and refuses a new transaction until
+it has. librdkafka then waits 20 ms, so it is quicker to give the broker this long."""
 
 
 class Send(Struct, frozen=True, gc=False):
@@ -98,7 +101,7 @@ class Sender:
         self._compression = Compression()
         self._producer: Producer | None = None
         self._began: float | None = None  # when the open transaction did
-        self._confirmed_until = 0.0
+        self._confirmed_until = self._committed_at = 0.0
         self._covered: dict[int, int] = {}
         self._kept: dict[int, int] = {}
 
@@ -265,6 +268,7 @@ class Sender:
         if (now := time.monotonic()) > self._confirmed_until:
             self._confirmed_until = now + self.confirm()
         if self.transactional_id and self._began is None:
+            time.sleep(max(0, self._committed_at + _MARKER_SECONDS - now))
             self._retry(producer.begin_transaction)
             self._began, self.settled = now, False
         return producer
@@ -276,7 +280,7 @@ class Sender:
 
     def _ended(self) -> None:
         if self._began is not None:
-            self._began, self.settled = None, True
+            self._began, self.settled, self._committed_at = None, True, time.monotonic()
         self._kept.update(self._covered)
         self._covered = {}
 
