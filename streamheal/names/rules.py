@@ -25,6 +25,7 @@ _DECORATOR = re.compile(r"(?:\$(?:\d{1,19}|__NULL__|__UNPARTITIONED__)|@-?\d{1,1
 _SHARD = re.compile(
     r"_?(?:(?<!\d)\d{4}(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])|(?<!\d)\d{0,8}\*|(?i:yyyymmdd))\Z"
 )
+_LONGEST_SHARD = len("_20260131*")
 
 
 def quotes(platform: str, name: str) -> Iterator[str]:
@@ -78,7 +79,7 @@ def partitions(platform: str, name: str) -> Iterator[str]:
 
 
 def shards(platform: str, name: str) -> Iterator[str]:
-    if shard := _SHARD.search(name):
+    if shard := _SHARD.search(name, len(name) - _LONGEST_SHARD):
         base = name[: shard.start()]
         if base.endswith("."):  # shards named by their date alone take the name of their dataset
             base += base.split(".")[-2]

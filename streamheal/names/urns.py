@@ -60,7 +60,7 @@ def parse_dataset(urn: str) -> DatasetUrn | None:
     if match is None or not is_text(urn):
         return None
     platform, name, env = match.groups()
-    if _STRUCTURE.search(name) and _split(name) != [name]:
+    if ("," in name or "(" in name or ")" in name) and _split(name) != [name]:
         return None
     return DatasetUrn(platform, name, env)
 

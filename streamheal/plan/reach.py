@@ -6,7 +6,7 @@ where it would otherwise heal a name that the evidence does not explain.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -39,9 +39,10 @@ class RuleReach(NamedTuple):
     exclude: frozenset[str] = frozenset()
     """The URNs that it would heal without evidence."""
 
-    def selects(self, change: NameChange, place: PlaceKey) -> bool:
+    def selector(self, change: NameChange) -> Callable[[PlaceKey], bool]:
+        """Gives a function that tells whether the rule applies to the names in a place."""
         starts = tuple("".join(change.head) + start.lower() for start in self.starts)
-        return place[:2] == (change.platform, change.env) and place[2].startswith(starts)
+        return lambda place: place[:2] == (change.platform, change.env) and place[2].startswith(starts)
 
 
 class ReachFinder:
@@ -111,9 +112,9 @@ class ReachFinder:
     def _with_exclusions(
         self, reach: RuleReach, total: Correction, explained: dict[Writer, set[str]]
     ) -> RuleReach:
-        change, exclude = total.change, set[str]()
+        change, exclude, selects = total.change, set[str](), reach.selector(total.change)
         for place, by_writer in self._open_names[change.platform, change.env].items():
-            for writer, names in by_writer.items() if reach.selects(change, place) else ():
+            for writer, names in by_writer.items() if selects(place) else ():
                 if writer in explained or not reach.is_limited:
                     own = explained.get(writer, set())
                     exclude.update(

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import count
 from typing import Any
 
@@ -103,7 +102,7 @@ class RuleMaker:
             return
         members = {"name": _name(total, reach), **_selection(total, reach), **_destination(total)}
         if reach.is_limited:
-            members |= self._limits.limit(total.writers, partial(reach.selects, total.change))
+            members |= self._limits.limit(total.writers, reach.selector(total.change))
         if members.get("entity") == [] or reach.exclude.issuperset(total.targets):
             return  # no rule can tell these references from another writer's
         members["always"] = reach.is_limited or total.is_move

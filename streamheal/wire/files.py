@@ -107,7 +107,7 @@ def ascii_json(item: Any, **layout: Any) -> str:
 
 
 def _proposal(item: dict[str, Any], place: str, number: Callable[[str], Any]) -> Item:
-    item = {name: unwrap_member(name, value) for name, value in item.items()}
+    item = item | {name: unwrap_member(name, value) for name, value in item.items() if type(value) is dict}
     holder = _object(item.get("aspect"))
     if len(holder) == 1 and "json" in holder:
         aspect = holder["json"]
