@@ -83,7 +83,7 @@ CAUSES = {
     # Where a walk upstream ends.
     "no_upstream": CauseWording(
         "No upstream recorded",
-        "None for a source. Otherwise turn on lineage in what builds it, or try --scan.",
+        "None for a source. Otherwise turn on lineage in what builds it, or try --scan if you have not.",
     ),
     "no_inputs": CauseWording(
         "Names no input", "Turn on lineage in its recipe, or give the task its inlets."
