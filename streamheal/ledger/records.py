@@ -56,9 +56,11 @@ class RelayedWrite(Struct, frozen=True, gc=False, omit_defaults=True):
     """If it combines the writes of several pipelines: by table, its pipeline, where that is not the last."""
 
     def writer_of(self, table: str) -> WrittenBy:
-        pipeline, (run, _) = self.other_pipelines.get(table, self.pipeline), self.mark
+        pipeline, (run, observed) = self.other_pipelines.get(table, self.pipeline), self.mark
         return WrittenBy(
-            pipeline, run if pipeline == self.pipeline and run != NO_RUN else None, self.at // 1000
+            pipeline,
+            run if pipeline == self.pipeline and run != NO_RUN else None,
+            observed or self.at // 1000,
         )
 
 

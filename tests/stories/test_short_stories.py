@@ -137,6 +137,17 @@ STORIES = {
         Race(Step("retire"), HardDelete(UPPER_B)),
         setup=RETIRE,
     ),
+    "a write that changes nothing does not keep a stub's edge from being carried": story(
+        patch(B, remove=(Edge(DEV_A, B),), writer="queries"),
+        patch(UPPER_B, Edge(A, UPPER_B), writer="queries"),
+        Step("relay", crash="after"),
+    ),
+    "a write that has no event is dated by its producer, and not by the relay": story(
+        write(B),
+        patch(B, remove=(Edge(A, B),), writer="connector"),
+        patch(SHORT_B, column(A, SHORT_B), via="rest"),
+        batch_consumer=True,
+    ),
 }
 
 
