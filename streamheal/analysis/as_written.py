@@ -5,11 +5,8 @@ still writes.
 """
 
 import time
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any, Protocol
-
-from msgspec.structs import replace
 
 from streamheal.catalog import Table
 from streamheal.catalog.events import facts
@@ -18,11 +15,11 @@ from streamheal.heal.carrying import is_marked
 from streamheal.heal.written import Written, WrittenBy
 from streamheal.ledger.ledger import Ledger
 from streamheal.ledger.records import Stored, split_subject, subject
-from streamheal.lineage.edges import Edges, edges_of
-from streamheal.lineage.locations import IN_PLACE, ORIGINAL_URN, property_of
+from streamheal.lineage.edges import edges_of
+from streamheal.lineage.locations import ORIGINAL_URN, property_of
 from streamheal.lineage.patches import patch_between
 from streamheal.lineage.proposal import Proposal
-from streamheal.lineage.references import references, without_references
+from streamheal.lineage.references import references
 
 
 class Install(Protocol):
@@ -73,22 +70,13 @@ def shows_healing(stored: Proposal) -> bool:
 
 def _by_writer(written: Written, place: str) -> Iterator[Proposal]:
     """A whole write by the earliest writer of the aspect, and then a patch by each of the others."""
-    name, authors = written.aspect_name, written.authors
     if written.aspect is None:
         return
-    edges: dict[WrittenBy, Edges] = defaultdict(dict)
-    for edge, entry in (
-        edges_of(name, written.aspect).items() if authors.earlier and name not in IN_PLACE else ()
-    ):
-        edges[authors.of(edge.urn)][edge] = entry
-    first, *later = sorted(edges, key=lambda each: (each == authors.last, each.time)) or [authors.last]
-    patched = {edge.slot for writer in later for edge in edges[writer]}
-    aspect = without_references(name, written.aspect, patched) if patched else written.aspect
-    whole = Proposal(written.entity, name, aspect, "UPSERT", _system_metadata(first), place)
-    yield whole
-    for writer in later:
-        patch = list(patch_between({}, edges[writer]))
-        yield replace(whole, aspect=patch, change_type="PATCH", system_metadata=_system_metadata(writer))
+    name, (first, *later) = written.aspect_name, written.by_writer()
+    yield Proposal(written.entity, name, first.aspect, "UPSERT", _system_metadata(first.authors.last), place)
+    for part in later:
+        patch = list(patch_between({}, edges_of(name, part.aspect)))
+        yield Proposal(written.entity, name, patch, "PATCH", _system_metadata(part.authors.last), place)
 
 
 def _system_metadata(writer: WrittenBy) -> dict[str, Any]:

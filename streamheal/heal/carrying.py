@@ -12,7 +12,7 @@ from msgspec import Struct
 from streamheal.heal.healer import Healer
 from streamheal.heal.origins import CarriedEdge, Provenance
 from streamheal.heal.rewriter import HeldPairs
-from streamheal.heal.written import Authors, Written, WrittenBy
+from streamheal.heal.written import Authors, Written, WrittenBy, key_of
 from streamheal.lineage.edges import Edge, Edges, edges_of, with_edges
 from streamheal.lineage.locations import FINE_GRAINED, MATCH_TYPE, NONE, SIBLINGS, property_of, with_property
 from streamheal.lineage.references import Slot, without_references
@@ -66,10 +66,9 @@ def stub_resolutions(stub: Written, healer: Healer) -> dict[str | None, Resoluti
     """By pipeline, what the stub's name means to each writer of its lineage."""
     resolver = healer.resolver
     resolver.refresh()
-    pipelines = {each.pipeline for each in (stub.authors.last, *stub.authors.earlier.values())}
     return {
         each: resolver.dataset(stub.entity, resolver.overrides.context(each, stub.entity))
-        for each in pipelines
+        for each in stub.authors.pipelines()
     }
 
 
@@ -161,8 +160,8 @@ def _given(
     """
     resolver, merged = healer.resolver, stub_resolutions(stub, healer)
     found, given = list(merged.values()), []
-    for edge, entry in edges_of(stub.aspect_name, stub.aspect).items():
-        writer = stub.authors.of(edge.urn)
+    edges = edges_of(stub.aspect_name, stub.aspect)
+    for edge, writer in ((each, writer) for each in edges for writer in stub.authors.of_edge(key_of(each))):
         merge = merged[writer.pipeline]
         tables = {real.entity, *filter(resolver.described, merge.left)}
         later_names = tables.intersection(authors) - {stub.entity}
@@ -171,7 +170,7 @@ def _given(
         context = resolver.overrides.context(writer.pipeline, stub.entity)
         ends = [resolver.resolve(urn, context) for urn in (edge.urn, edge.downstream) if urn]
         found += ends
-        if moved := _moved(edge, entry, ends, stub.entity, real.entity):
+        if moved := _moved(edge, edges[edge], ends, stub.entity, real.entity):
             rule = label((*merge.rules, CARRIED))
             given.append(
                 GivenEdge(*moved, CarriedEdge(moved[0].slot, stub.entity, rule, merge.source, writer))

@@ -6,16 +6,18 @@ The relay calls it for the record in hand. Repair, `repair scan`, `undo` and `re
 has stored, and write where the two differ. Files and dry runs call it for everything, in memory.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from msgspec.structs import replace
 
 from streamheal.formats import Frozen
 from streamheal.heal.carrying import Standing, carry
 from streamheal.heal.healer import Healed, Healer
-from streamheal.heal.origins import Provenance, provenance_of
+from streamheal.heal.loops import JOB_ASPECTS, Loops, job_loops
+from streamheal.heal.origins import Origins, Provenance, all_origins, provenance_of
 from streamheal.heal.rewriter import HealScope, HeldPairs
-from streamheal.heal.written import Written
+from streamheal.heal.written import Written, WrittenBy
+from streamheal.lineage.references import references, united
 
 
 class Desired(Frozen, frozen=True):
@@ -44,11 +46,13 @@ def desired(
     Where the catalog cannot tell, or a reference is out of `scope`, what is `standing` in DataHub stays,
     unless it is held back. Raises UnreadableError if the aspect has the wrong shape.
     """
-    healed = Healed(None, False, [], [])
-    if written.aspect is not None:
+    healed, provenance = Healed(None, False, [], []), Provenance()
+    if written.aspect is not None and written.authors.earlier:
+        healed, provenance = _heal_by_writer(written, healer, holds, standing, scope)
+    elif written.aspect is not None:
         terms = healer.terms(written, holds, scope, standing.provenance.rewrites if standing else ())
         healed = healer.heal_references(written, terms)
-    provenance = provenance_of(written.aspect_name, written.aspect, healed)
+        provenance = provenance_of(written.aspect_name, written.aspect, healed)
     if not stubs:
         return Desired(healed, provenance)
     merged = carry(written, healed.aspect, stubs, healer, holds, standing)
@@ -57,3 +61,43 @@ def desired(
         Healed(merged.aspect, changed, healed.resolutions, healed.rewrites, watched),
         replace(provenance, carried=merged.carried, replaced=merged.replaced),
     )
+
+
+def _heal_by_writer(
+    written: Written, healer: Healer, holds: HeldPairs, standing: Standing | None, scope: HealScope
+) -> tuple[Healed, Provenance]:
+    """Heals each writer's edges apart where their rules differ, since one name may then mean two tables."""
+    name, rewrites = written.aspect_name, standing.provenance.rewrites if standing else []
+    limited = {each.pipeline for each in rewrites if each.pipeline}
+    stored = {(field, urn) for field, _, urn in references(name, standing.aspect or {})} if standing else ()
+
+    def kind(writer: WrittenBy) -> Hashable:
+        has_rules = writer.pipeline in limited or healer.resolver.overrides.context(
+            writer.pipeline, written.entity
+        )
+        return bool(has_rules) and writer.pipeline, healer.skips(writer.pipeline, writer.run)
+
+    def heal(part: Written, loops: Loops = frozenset()) -> Healed:
+        """Another pipeline's rewrite stands for this one too, unless the name is also stored as written."""
+        own = (None, part.authors.last.pipeline)
+        stands = [
+            each for each in rewrites if each.pipeline in own or (each.field, each.before) not in stored
+        ]
+        stands.sort(key=lambda each: (each.pipeline in own, each.pipeline is not None))  # the last one counts
+        return healer.heal_references(part, replace(healer.terms(part, holds, scope, stands), loops=loops))
+
+    parts = written.by_writer(kind)
+    results = list(map(heal, parts))
+    if len(parts) == 1:
+        return results[0], provenance_of(name, written.aspect, results[0])
+    made = [each for result in results for each in result.rewrites]
+    if name in JOB_ASPECTS and (loops := job_loops(name, [written.aspect], made)):
+        results = [heal(part, loops) for part in parts]
+    aspect, origins = results[0].aspect, Origins()
+    for part, result in zip(parts, results, strict=True):
+        aspect = aspect if result is results[0] else united(name, aspect, result.aspect)
+        origins.extend(all_origins(name, part.aspect, result))
+    provenance = origins.provenance(references(name, aspect))
+    resolutions = [each for result in results for each in result.resolutions]
+    watched = [each for result in results for each in result.watched]
+    return Healed(aspect, True, resolutions, provenance.rewrites, watched), provenance

@@ -6,8 +6,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from streamheal.heal.origins import Origins, Provenance, WrittenColumnEdge
+from streamheal.heal.written import Authors, WritersByEdge, joined
+from streamheal.lineage.locations import FINE_GRAINED
 from streamheal.lineage.references import Slot
-from streamheal.names.urns import table_of
 from streamheal.resolve.results import Rewrite
 
 
@@ -32,11 +33,6 @@ class Edit(Struct, frozen=True, gc=False, omit_defaults=True):
 
     def replaces(self, slot: Slot) -> bool:
         return self.whole or slot[0].partition(".")[0] in self.cleared
-
-    def tables(self) -> set[str]:
-        """The tables that the references which it adds name, as their producer wrote them."""
-        written = [each.before for each in self.added.rewrites] + [slot[2] for slot in self.added.as_written]
-        return set(map(table_of, written))
 
     def apply(self, origins: Origins) -> Origins:
         """It may modify `origins`."""
@@ -71,6 +67,26 @@ def combine(edits: Iterable[Edit]) -> Edit:
     if whole:
         return Edit(True, added=added)
     return Edit(False, list(cleared), list(removed), added, list(columns), list(redirected))
+
+
+def writers_after(writers: WritersByEdge, writes: Iterable[tuple[Edit, Authors]]) -> WritersByEdge:
+    """Who states each edge after these writes. It may modify `writers`.
+
+    DataHub keeps one entry where two pipelines patch in one edge. Both state it until anyone removes it.
+    """
+    for edit, authors in writes:
+        if edit.whole or edit.cleared:
+            lists = {key: FINE_GRAINED if key[1].startswith("urn:") else key[1] for key in writers}
+            writers = {key: writers[key] for key, name in lists.items() if not edit.replaces((name, "", ""))}
+        stated = Origins(edit.added).edge_keys()
+        removed = {(urn, field) for field, _, urn in edit.removed} | {
+            each[1:] for each in edit.removed_columns
+        }
+        for key in removed - stated:
+            writers.pop(key, None)
+        for key in stated:
+            writers[key] = joined(writers.get(key, ()), authors.of_edge(key))
+    return writers
 
 
 class DraftOrigins(Origins):

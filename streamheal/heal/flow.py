@@ -5,6 +5,7 @@ proposals come from and go.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Literal
 
 from msgspec.structs import replace
@@ -21,7 +22,7 @@ from streamheal.heal.healer import Healed, Healer
 from streamheal.heal.origins import Origins
 from streamheal.heal.patches import heal_patch
 from streamheal.heal.rewriter import HealScope, HeldPairs
-from streamheal.heal.written import Authors, Written, as_written
+from streamheal.heal.written import Authors, WritersByEdge, Written, as_written
 from streamheal.lineage.locations import IN_PLACE, is_plain_schema
 from streamheal.lineage.proposal import Proposal
 from streamheal.lineage.references import references
@@ -47,6 +48,10 @@ class History:
     def authors(self, proposal: Proposal) -> Authors:
         """Who has written the aspect before."""
         return Authors()
+
+    def writers(self, proposal: Proposal) -> WritersByEdge:
+        """Who states each of the aspect's edges. It may take as long as reading the whole aspect."""
+        return {}
 
 
 class Outcome(Frozen, frozen=True):
@@ -133,6 +138,7 @@ def _patch(proposal: Proposal, healer: Healer, history: History) -> Outcome:
     scope: HealScope = "stubs" if healer.leaves_stubs else "none"
     if excluded or heals:
         scope = "none" if excluded else "all"
-    patch = heal_patch(healer, proposal, origins or Origins(), scope, history.undone(proposal))
+    holds, writers = history.undone(proposal), partial(history.writers, proposal)
+    patch = heal_patch(healer, proposal, origins or Origins(), scope, holds, writers)
     healed = patch.healed if scope == "all" or patch.healed.changed else None
     return Outcome("examined" if scope == "all" else action, healed, patch.edit, patch.redirected)

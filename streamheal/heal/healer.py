@@ -152,12 +152,9 @@ class Healer:
     def terms(
         self, written: Written, holds: HeldPairs, scope: HealScope, standing: Sequence[Rewrite] = ()
     ) -> Pass:
-        """The terms on which the settings have this aspect healed."""
-        skipped: Collection[WrittenBy] = ()
-        if self._skipped:
-            writers = written.authors.last, *written.authors.earlier.values()
-            skipped = {each for each in writers if self.skips(each.pipeline, each.run)}
-        return Pass(holds, scope, standing, skipped, frozenset(), self.stamp, self.marks)
+        """The terms on which the settings have the references of this aspect's last writer healed."""
+        is_skipped = self.skips(written.authors.last.pipeline, written.authors.last.run)
+        return Pass(holds, "none" if is_skipped else scope, standing, frozenset(), self.stamp, self.marks)
 
     def heal_references(self, written: Written, terms: Pass) -> Healed:
         """Heals by what the table holds now, and asks nobody. Raises UnreadableError for the wrong shape."""
@@ -165,7 +162,7 @@ class Healer:
         locations = self._everywhere(name) if terms.standing else self.locations.get(name, ())
         healed = self.rewrite(written, terms, lambda rewriter: rewriter.aspect(aspect, locations))
         if healed.rewrites and name in JOB_ASPECTS and (loops := job_loops(name, [aspect], healed.rewrites)):
-            terms = replace(terms, loops=loops)
+            terms = replace(terms, loops=terms.loops | loops)
             return self.rewrite(written, terms, lambda rewriter: rewriter.aspect(aspect, locations))
         return healed
 

@@ -12,7 +12,7 @@ from msgspec import Struct
 from streamheal.heal.loops import job_loops
 from streamheal.heal.rewriter import HeldPairs
 from streamheal.lineage.edges import Edge
-from streamheal.lineage.locations import FINE_GRAINED, NONE, scope_of
+from streamheal.lineage.locations import COLUMN_DOWNSTREAMS, COLUMN_UPSTREAMS, FINE_GRAINED, NONE, scope_of
 from streamheal.lineage.patches import add_edge
 from streamheal.names.rules import CHANGING_THE_TABLE, rules_in
 from streamheal.names.urns import parse_field
@@ -103,8 +103,8 @@ class JobLinks:
                 continue
             _, transform, downstream, _, upstream = draft
             scope = scope_of({"transformOperation": transform, "downstreams": [urn_of(downstream)]})
-            ends[f"{FINE_GRAINED}.downstreams", scope, downstream] = None
-            ends[f"{FINE_GRAINED}.upstreams", scope, upstream] = None
+            ends[COLUMN_DOWNSTREAMS, scope, downstream] = None
+            ends[COLUMN_UPSTREAMS, scope, upstream] = None
         return [
             _rewrite(field, scope, end, merged=(field, scope, end.urn) in ends)
             for field, scope, end in ends

@@ -21,18 +21,19 @@ from streamheal.heal.carrying import (
     stub_resolutions,
 )
 from streamheal.heal.desired import desired
+from streamheal.heal.edits import Edit, writers_after
 from streamheal.heal.flow import History, Outcome, examine, taught_by
 from streamheal.heal.healer import Healer, left_by
 from streamheal.heal.origins import Origins, Provenance
 from streamheal.heal.restoring import restore
 from streamheal.heal.retiring import STATUS, Usage, UsageIndex
-from streamheal.heal.written import Authors, Written, written_by
+from streamheal.heal.written import Authors, WritersByEdge, Written, WrittenBy, joined, keys_of, written_by
 from streamheal.lineage.edges import Edges, apply_write, edges_of, with_edges
 from streamheal.lineage.locations import FINE_GRAINED, list_in
 from streamheal.lineage.patches import patch_between
 from streamheal.lineage.pointers import addition
 from streamheal.lineage.proposal import Proposal
-from streamheal.names.urns import DATASET_PREFIX, table_of
+from streamheal.names.urns import DATASET_PREFIX
 
 _OWN_METADATA = {"runId": OWN_RUN}
 
@@ -59,10 +60,13 @@ class _Replay:
 
     def take(self, write: Proposal) -> None:
         with suppress(UnreadableError):  # DataHub refuses it too
-            named = {table_of(edge.urn) for edge in apply_write({}, write)}
-            self.edges = apply_write(self.edges, write)
-            untouched = (name for edge in self.edges if (name := table_of(edge.urn)) not in named)
-            self.last, self.authors = write, self.authors.after(written_by(write.system_metadata), untouched)
+            writer, before = written_by(write.system_metadata), keys_of(self.edges if write.is_patch else ())
+            stated, self.edges = keys_of(apply_write({}, write)), apply_write(self.edges, write)
+            writers = {
+                key: joined(self.authors.of_edge(key), [writer] if key in stated else [])
+                for key in before & keys_of(self.edges)
+            }
+            self.last, self.authors = write, self.authors.after(writer, writers)
             self.is_primary = write.aspect.get("primary") is True if _is_whole(write) else self.is_primary
 
     def written(self, entity: str, name: str) -> Written:
@@ -86,9 +90,10 @@ class OfflineHealer(History):
         self._last_seen = ""
         # An aspect gets its index at its first patch, since most never get one and it is five times as large.
         self._origins: dict[tuple[str, str], Provenance | Origins] = {}
-        self._writers: set[tuple[str, str | None]] = (
-            set()
-        )  # each dataset with lineage, and a pipeline that wrote it
+        self._edits: dict[tuple[str, str], list[tuple[Edit, Authors]]] = defaultdict(list)
+        self._writers = set[
+            tuple[str, str | None]
+        ]()  # each dataset with lineage, and a pipeline that wrote it
         self._as_written: list[Proposal] = []  # the writes on merged stubs
         self._as_healed: list[Proposal] = []  # the writes on their real datasets
         self._retires = healer.settings.stubs == "retire" and stored is not None
@@ -133,6 +138,9 @@ class OfflineHealer(History):
             known = self._origins[about] = Origins(known)
         return known
 
+    def writers(self, proposal: Proposal) -> WritersByEdge:
+        return writers_after({}, self._edits[proposal.entity, proposal.aspect_name])
+
     def additions(self) -> Iterator[Proposal]:
         """The writes that carry the lineage of stubs, and under `retire` those that soft-delete them."""
         carrying = self._carrying() if self._healer.merges_stubs else iter(())
@@ -145,6 +153,8 @@ class OfflineHealer(History):
             self._origins.pop(about, None)
             if outcome.edit.added:
                 self._origins[about] = outcome.edit.added
+        if outcome.edit and self._healer.resolver.overrides.has_limits:
+            self._edits[about].append((outcome.edit, Authors(WrittenBy(proposal.pipeline))))
         return outcome
 
     @cached_property

@@ -6,9 +6,8 @@ from typing import Any
 from msgspec import Struct
 
 from streamheal.heal.healer import Healed
-from streamheal.heal.written import WrittenBy
-from streamheal.lineage.locations import FINE_GRAINED, list_in, scope_of
-from streamheal.lineage.operations import COLUMN_DOWNSTREAMS, COLUMN_UPSTREAMS
+from streamheal.heal.written import EdgeKey, WrittenBy
+from streamheal.lineage.locations import COLUMN_DOWNSTREAMS, COLUMN_UPSTREAMS, FINE_GRAINED, list_in, scope_of
 from streamheal.lineage.references import Slot, references
 from streamheal.resolve.results import Rewrite
 
@@ -110,6 +109,15 @@ class Origins:
     def written_with(self, upstream: Slot) -> Collection[str]:
         """The spellings of the downstream column that a producer wrote with this spelling of an upstream."""
         return self._written_with.get(upstream) or self._in_scope.get(upstream[1], {}).keys()
+
+    def edge_keys(self, stored: Iterable[Slot] | None = None) -> set[EdgeKey]:
+        """The edges as they were written: all, or those behind some stored references."""
+        keys: set[EdgeKey] = set()
+        for field, scope, stored_urn in self._written_as if stored is None else stored:
+            for urn in self.written_as((field, scope, stored_urn)):
+                places = self.written_with((field, scope, urn)) if field == COLUMN_UPSTREAMS else [field]
+                keys.update((urn, each) for each in places)
+        return keys
 
     def extend(self, provenance: Provenance) -> None:
         self._pair_columns(provenance)
@@ -237,6 +245,11 @@ def provenance_of(name: str, given: Any, healed: Healed) -> Provenance:
     if {each.after for each in rewrites}.isdisjoint([each.reference for each in resolutions]):
         return Provenance(rewrites)
     return Provenance(rewrites, _also_as_written(rewrites, references(name, given)))
+
+
+def all_origins(name: str, given: Any, healed: Healed) -> Provenance:
+    """As `provenance_of`, with every reference that is stored as it was written."""
+    return Origins(provenance_of(name, given, healed)).complete(references(name, healed.aspect)).provenance()
 
 
 def _with_healed_downstreams(name: str, given: Any, healed: Healed) -> Provenance:

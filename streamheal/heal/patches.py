@@ -1,15 +1,18 @@
 """Heals a lineage patch, so that it does to the healed aspect what it would have done to the original."""
 
+from collections.abc import Callable
+from functools import cache
+
 from msgspec.structs import replace
 
 from streamheal.formats import Frozen
 from streamheal.heal.edits import Edit, combine
 from streamheal.heal.healer import Healed, Healer
 from streamheal.heal.loops import JOB_ASPECTS, job_loops
-from streamheal.heal.origins import Origins, Spellings, WrittenColumnEdge, provenance_of
+from streamheal.heal.origins import Origins, Spellings, WrittenColumnEdge, all_origins
 from streamheal.heal.outgoing import Outgoing
 from streamheal.heal.rewriter import HealScope, HeldPairs, Rewriter
-from streamheal.heal.written import as_written
+from streamheal.heal.written import WritersByEdge, as_written
 from streamheal.lineage.operations import Ends, Operation, operations_of, read_operations
 from streamheal.lineage.proposal import Proposal
 from streamheal.lineage.references import Slot, references
@@ -27,9 +30,17 @@ class HealedPatch(Frozen, frozen=True):
 
 
 def heal_patch(
-    healer: Healer, proposal: Proposal, origins: Origins, scope: HealScope, holds: HeldPairs = ()
+    healer: Healer,
+    proposal: Proposal,
+    origins: Origins,
+    scope: HealScope,
+    holds: HeldPairs = (),
+    writers: Callable[[], WritersByEdge] = dict,
 ) -> HealedPatch:
     """Heals the adds that are in `scope`. Removes follow `origins`, which this brings up to date.
+
+    An add takes the place of what its spelling was stored as before, unless `writers` says that another
+    pipeline, to which other rules may apply, states that edge too.
 
     A list that the patch also changes in a way that is not understood, such as by `move`, is left as it came.
 
@@ -64,7 +75,13 @@ def heal_patch(
 
         if loops := job_loops(name, added, found.rewrites, stored):
             found = healer.rewrite(written, replace(terms, loops=loops), walk)
-    patch = _Patch(name, origins, heals=scope == "all")
+    known = cache(writers if healer.resolver.overrides.has_limits else dict)
+
+    def is_shared(operation: Operation) -> bool:
+        key = operation.urn, operation.downstream or operation.field
+        return any(each.pipeline != proposal.pipeline for each in known().get(key, ()))
+
+    patch = _Patch(name, origins, is_shared, heals=scope == "all")
     for given, operation, healed in zip(operations_of(payload), operations, found.aspect, strict=True):
         if operation is None:
             patch.outgoing.append(given)
@@ -95,7 +112,9 @@ def _heal_one(healer: Healer, name: str, operation: Operation, rewriter: Rewrite
 class _Patch:
     """Takes a patch's operations in turn, and updates the origins to what they will have done."""
 
-    def __init__(self, name: str, origins: Origins, *, heals: bool) -> None:
+    def __init__(
+        self, name: str, origins: Origins, is_shared: Callable[[Operation], bool], *, heals: bool
+    ) -> None:
         self.outgoing = Outgoing()
         self.changed = False
         self.edits: list[Edit] = []
@@ -103,6 +122,7 @@ class _Patch:
         self.redirected: list[Rewrite] = []
         self._name = name
         self._origins = origins
+        self._is_shared = is_shared
         self._heals = heals
         self._to_move: dict[str, tuple[Operation, Healed]] = {}
 
@@ -145,9 +165,10 @@ class _Patch:
 
     def _add(self, operation: Operation, healed: Healed) -> None:
         ends = operation.ends(healed.aspect)
-        if self._heals or healed.rewrites:
+        is_elsewhere = bool(self._origins_of(operation).keys() - {ends})
+        if (self._heals or healed.rewrites) and not (is_elsewhere and self._is_shared(operation)):
             self._clear_spelling(operation, but=[ends])
-        elif operation.given["op"] == "replace" and self._origins_of(operation).keys() - {ends}:
+        elif operation.given["op"] == "replace" and is_elsewhere:
             self.changed = True  # its key may be gone, so it has to become an add
         sent = operation.from_aspect(healed.aspect) if healed.changed else operation.given
         self.outgoing.add(operation.path(*ends), sent, operation.own)
@@ -229,8 +250,7 @@ class _Patch:
     def _note_added(self, operation: Operation, healed: Healed) -> None:
         self.changed |= healed.changed
         self.rewrites += healed.rewrites
-        added = Origins(provenance_of(self._name, operation.as_aspect(), healed))
-        self._note(Edit(added=added.complete(references(self._name, healed.aspect)).provenance()))
+        self._note(Edit(added=all_origins(self._name, operation.as_aspect(), healed)))
 
     def _note(self, edit: Edit) -> None:
         edit.apply(self._origins)

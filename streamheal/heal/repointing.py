@@ -19,6 +19,7 @@ def repoint(
     location: Location,
     scope: str,
     marks: bool,
+    pipeline: str | None,
 ) -> tuple[list[Any], list[Rewrite]]:
     """`marked` is `entries` with their stamps, and `found` has the resolution of each."""
     kept, rewrites = list(marked), []
@@ -27,11 +28,8 @@ def repoint(
             kept[index] = location.pointed_at(marked[index], each.urn)
             if marks and location.has_properties:
                 kept[index] = with_property(kept[index], ORIGINAL_URN, each.reference)
-            rewrites.append(
-                Rewrite(
-                    location.path, scope, each.reference, each.urn, each.rule or "", index, None, each.source
-                )
-            )
+            what = location.path, scope, each.reference, each.urn, each.rule or ""
+            rewrites.append(Rewrite(*what, index, None, each.source, None, (), pipeline))
     if len(found) == 1 or len({each.urn for each in found}) == len(found):
         return kept, rewrites
     said = [(each.urn, content_of(entry, location)) for each, entry in zip(found, entries, strict=True)]

@@ -6,6 +6,7 @@ from typing import Any
 
 from streamheal.heal.origins import Origins, Provenance, Spellings
 from streamheal.lineage.locations import (
+    COLUMN_UPSTREAMS,
     FINE_GRAINED,
     LOCATIONS,
     MATCH_TYPE,
@@ -17,7 +18,6 @@ from streamheal.lineage.locations import (
     scope_of,
     without_property,
 )
-from streamheal.lineage.operations import COLUMN_UPSTREAMS
 from streamheal.lineage.references import without_references
 
 

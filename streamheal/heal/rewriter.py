@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from streamheal.formats import Frozen
 from streamheal.heal.loops import Loops
 from streamheal.heal.repointing import repoint
-from streamheal.heal.written import Written, WrittenBy
+from streamheal.heal.written import Written
 from streamheal.lineage.locations import (
     FINE_GRAINED,
     MATCH_TYPE,
@@ -21,7 +21,6 @@ from streamheal.lineage.locations import (
 )
 from streamheal.names.rules import CHANGING_THE_TABLE, MERGING, rules_in
 from streamheal.names.urns import DATASET_PREFIX, FIELD_PREFIX, table_of
-from streamheal.resolve.overrides import Context
 from streamheal.resolve.resolver import Resolver
 from streamheal.resolve.results import Reason, Resolution, Rewrite, Verdict
 
@@ -45,8 +44,6 @@ class Pass(Frozen, frozen=True):
     scope: HealScope = "all"
     standing: Sequence[Rewrite] = ()
     """The rewrites that DataHub has stored. Each stays unless the pass can decide on its reference."""
-    skipped: Collection[WrittenBy] = ()
-    """The writers whose references are left alone."""
     loops: Loops = frozenset()
     stamps: bool = False
     """Whether entries get their matchType."""
@@ -55,17 +52,21 @@ class Pass(Frozen, frozen=True):
 
 
 class Rewriter:
-    """Rewrites the references of one aspect. It copies what it changes, and returns the rest as given."""
+    """Rewrites one writer's references in an aspect. It copies what it changes, and no more."""
 
     def __init__(self, resolver: Resolver, written: Written, terms: Pass) -> None:
         entity, settings = written.entity, resolver.settings
         is_dataset = entity.startswith(DATASET_PREFIX)
         self._resolver = resolver
-        self._written = written
+        self._entity = entity
         self._terms = terms
         self._standing = {(each.field, each.before): each for each in terms.standing}
-        self._contexts: dict[str | None, Context | None] = {}
-        self._knows_writers = bool(terms.skipped) or resolver.overrides.has_limits
+        pipeline = written.authors.last.pipeline
+        self._context = (
+            resolver.overrides.context(pipeline, entity) if resolver.overrides.has_limits else None
+        )
+        is_limited = self._context or any(each.pipeline == pipeline for each in terms.standing)
+        self._limited_pipeline = pipeline if is_limited else None
         self._dataset = entity if is_dataset else ""
         self._new_name = resolver.new_name(entity) if settings.renames else None
         skips_own_platform = is_dataset and not settings.same_platform
@@ -97,25 +98,16 @@ class Rewriter:
         """What to store for one reference. `other_end` holds the far side of its column edge."""
         if not isinstance(urn, str):
             return self._in_scope(_NOT_TEXT, location, ())
-        context = None
-        if self._knows_writers or self._terms.scope == "none":
-            writer = self._written.authors.of(urn)
-            if self._terms.scope == "none" or writer in self._terms.skipped:
-                return self._as_it_stands(Resolution(urn, urn), location)
-            context = self._context_of(writer.pipeline)
+        if self._terms.scope == "none":
+            return self._as_it_stands(Resolution(urn, urn), location)
         if location.columns or (location.mixed and urn.startswith(FIELD_PREFIX)):
-            found = self._resolver.column(urn, context)
+            found = self._resolver.column(urn, self._context)
         else:
-            found = self._resolver.dataset(urn, context)
+            found = self._resolver.dataset(urn, self._context)
         result = self._in_scope(found, location, other_end)
         if self._standing and not self._is_decided(found, result, location):
             return self._as_it_stands(result, location)
         return result
-
-    def _context_of(self, pipeline: str | None) -> Context | None:
-        if pipeline not in self._contexts:
-            self._contexts[pipeline] = self._resolver.overrides.context(pipeline, self._written.entity)
-        return self._contexts[pipeline]
 
     def _in_scope(self, found: Resolution, location: Location, other_end: Sequence[Any]) -> Resolution:
         """`found`, or the reference unchanged where it must not be healed in this place."""
@@ -135,7 +127,7 @@ class Rewriter:
     def _objection(self, found: Resolution, location: Location, other_end: Sequence[Any]) -> Reason | None:
         if (found.reference, found.urn) in self._terms.holds:
             return Reason.UNDONE
-        if location.entities and found.urn == self._written.entity:
+        if location.entities and found.urn == self._entity:
             return Reason.SELF_LOOP
         moves_table = found.dataset != found.table
         if self._dataset and moves_table:
@@ -222,7 +214,9 @@ class Rewriter:
     def _replace(
         self, entries: list[Any], found: list[Resolution], location: Location, scope: str, marked: list[Any]
     ) -> list[Any]:
-        kept, rewrites = repoint(entries, marked, found, location, scope, self._terms.marks)
+        kept, rewrites = repoint(
+            entries, marked, found, location, scope, self._terms.marks, self._limited_pipeline
+        )
         self.rewrites += rewrites
         return kept
 

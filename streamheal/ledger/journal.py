@@ -7,12 +7,12 @@ from msgspec.structs import replace
 
 from streamheal.formats import Pair
 from streamheal.heal import Healer
-from streamheal.heal.edits import DraftOrigins, Edit, combine
+from streamheal.heal.edits import DraftOrigins, Edit, combine, writers_after
 from streamheal.heal.flow import History
 from streamheal.heal.origins import Origins
 from streamheal.heal.patches import heal_patch
 from streamheal.heal.rewriter import HeldPairs
-from streamheal.heal.written import Authors, Written
+from streamheal.heal.written import Authors, WritersByEdge, Written
 from streamheal.ledger.ledger import Ledger, pair
 from streamheal.ledger.records import Relayed, RelayedWrite, Stored, mark_of, subject
 from streamheal.ledger.series import LONG_BYTES, SeriesWriter
@@ -81,6 +81,11 @@ class Journal(History):
     def authors(self, proposal: Proposal) -> Authors:
         stored = self._ledger.stored(subject(proposal.entity, proposal.aspect_name))
         return stored.authors if stored else Authors()
+
+    def writers(self, proposal: Proposal) -> WritersByEdge:
+        stored = self._ledger.stored(about := subject(proposal.entity, proposal.aspect_name))
+        writes = ((each.edit, each.authors) for each in self._pending(about, stored))
+        return writers_after(stored.written().writers() if stored else {}, writes)
 
     def note(self, proposal: Proposal, edit: Edit) -> list[Pair]:
         """The ledger's records of a write, if it needs any. The broker must have them before the write.
@@ -182,14 +187,14 @@ class Journal(History):
 
 
 def _combined(writes: Sequence[RelayedWrite]) -> RelayedWrite:
-    """One write that stands for these. It keeps which pipeline wrote each table."""
+    """One write that stands for these. It keeps who wrote each edge."""
     first, last = writes[0], writes[-1]
     if first is last:
         return last
-    others: dict[str, str | None] = {}
-    edit = combine(each.edit for each in writes)
-    if any(each.pipeline != last.pipeline or each.other_pipelines for each in writes):
-        by_table = {table: each.writer_of(table).pipeline for each in writes for table in each.edit.tables()}
-        others = {table: by_table[table] for table in edit.tables() if by_table[table] != last.pipeline}
+    edit, writers = combine(each.edit for each in writes), {}
+    if any(each.pipeline != last.pipeline or each.earlier_writers for each in writes):
+        writers = writers_after({}, ((each.edit, each.authors) for each in writes))
     since = first.at if first.since is None else first.since
-    return RelayedWrite(last.at, last.mark, edit, last.pipeline, since, others)
+    return RelayedWrite(
+        last.at, last.mark, edit, last.pipeline, since, Authors().after(last.authors.last, writers).earlier
+    )

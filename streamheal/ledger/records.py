@@ -10,7 +10,7 @@ from msgspec import UNSET, Struct, UnsetType, field
 from streamheal.heal.edits import Edit
 from streamheal.heal.origins import Provenance
 from streamheal.heal.restoring import restore
-from streamheal.heal.written import NO_RUN, Authors, Written, WrittenBy, written_by
+from streamheal.heal.written import NO_RUN, Authors, EarlierWriters, Written, WrittenBy, written_by
 
 RecordKind = Literal["relayed", "stored", "scanned", "undone", "carried", "merge", "earlier", "deleted"]
 SeriesLink = tuple[int, int]
@@ -52,16 +52,14 @@ class RelayedWrite(Struct, frozen=True, gc=False, omit_defaults=True):
     pipeline: str | None = None
     since: int | None = None
     """If it combines several writes: the `at` of the first. The other members are those of the last."""
-    other_pipelines: dict[str, str | None] = {}  # msgspec copies an empty default
-    """If it combines the writes of several pipelines: by table, its pipeline, where that is not the last."""
+    earlier_writers: EarlierWriters = {}  # msgspec copies an empty default
+    """If it combines the writes of several pipelines: the member `earlier` of its `authors`."""
 
-    def writer_of(self, table: str) -> WrittenBy:
-        pipeline, (run, observed) = self.other_pipelines.get(table, self.pipeline), self.mark
-        return WrittenBy(
-            pipeline,
-            run if pipeline == self.pipeline and run != NO_RUN else None,
-            observed or self.at // 1000,
-        )
+    @property
+    def authors(self) -> Authors:
+        run, observed = self.mark
+        last = WrittenBy(self.pipeline, None if run == NO_RUN else run, observed or self.at // 1000)
+        return Authors(last, self.earlier_writers)
 
 
 class Relayed(Struct, frozen=True, gc=False, tag_field="kind", tag="relayed"):
@@ -102,7 +100,7 @@ class Stored(Struct, frozen=True, kw_only=True, tag_field="kind", tag="stored"):
     absence: Literal["unseen", "entity_deleted"] | None = None
     """Why `aspect` is null, where that is because nothing has told of it or the whole entity was deleted."""
     provenance: Provenance = Provenance()
-    earlier_writers: dict[str, WrittenBy] = field(default_factory=dict)
+    earlier_writers: EarlierWriters = field(default_factory=dict)
     first_writes: dict[str, WrittenBy] = field(default_factory=dict)
     """These two are the members `earlier` and `first` of its `authors`."""
     relayed_until: int = 0

@@ -5,8 +5,17 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from streamheal.errors import UnreadableError
-from streamheal.lineage.locations import FINE_GRAINED, IN_PLACE, LOCATIONS, NONE, Location, list_in, scope_of
-from streamheal.lineage.operations import COLUMN_UPSTREAMS, operations_of
+from streamheal.lineage.locations import (
+    COLUMN_UPSTREAMS,
+    FINE_GRAINED,
+    IN_PLACE,
+    LOCATIONS,
+    NONE,
+    Location,
+    list_in,
+    scope_of,
+)
+from streamheal.lineage.operations import operations_of
 from streamheal.lineage.pointers import unescape_step
 from streamheal.lineage.proposal import Proposal
 from streamheal.lineage.references import Slot, references

@@ -6,8 +6,14 @@ from functools import cached_property
 from sys import intern
 
 from streamheal.lineage.edges import Edge, Edges, apply_write, new_edge
-from streamheal.lineage.locations import ENTITY_FIELDS, FINE_GRAINED, LOCATIONS, RELATED
-from streamheal.lineage.operations import COLUMN_UPSTREAMS
+from streamheal.lineage.locations import (
+    COLUMN_DOWNSTREAMS,
+    COLUMN_UPSTREAMS,
+    ENTITY_FIELDS,
+    FINE_GRAINED,
+    LOCATIONS,
+    RELATED,
+)
 from streamheal.lineage.proposal import Proposal
 
 GraphEdge = tuple[str, str]
@@ -78,7 +84,7 @@ def references_in(edges: Iterable[Edge]) -> Iterator[tuple[str, str]]:
     for edge in edges:
         if edge.field == FINE_GRAINED:
             yield COLUMN_UPSTREAMS, edge.urn
-            yield f"{FINE_GRAINED}.downstreams", edge.downstream
+            yield COLUMN_DOWNSTREAMS, edge.downstream
         elif edge.field not in ENTITY_FIELDS:
             yield edge.field, edge.urn
 

@@ -11,6 +11,8 @@ from streamheal.errors import UnreadableError
 from streamheal.settings import HealSettings
 
 FINE_GRAINED = "fineGrainedLineages"
+COLUMN_UPSTREAMS = f"{FINE_GRAINED}.upstreams"
+COLUMN_DOWNSTREAMS = f"{FINE_GRAINED}.downstreams"
 MATCH_TYPE = "matchType"
 NONE = "NONE"
 """What the path of a patch has for a column edge with no transform, or with no query."""

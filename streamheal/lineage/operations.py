@@ -4,12 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from streamheal.errors import UnreadableError
-from streamheal.lineage.locations import FINE_GRAINED, LOCATIONS, Location, scope_of
+from streamheal.lineage.locations import COLUMN_UPSTREAMS, FINE_GRAINED, LOCATIONS, Location, scope_of
 from streamheal.lineage.pointers import escape_step, unescape_step
 from streamheal.lineage.references import Slot
-
-COLUMN_UPSTREAMS = f"{FINE_GRAINED}.upstreams"
-COLUMN_DOWNSTREAMS = f"{FINE_GRAINED}.downstreams"
 
 Ends = tuple[str, str]
 """An edge's URN and, in column lineage, its downstream."""

@@ -7,7 +7,14 @@ from typing import Any
 
 import msgspec
 
-from streamheal.lineage.locations import FINE_GRAINED, LOCATIONS, list_in, replace_in_place, scope_of
+from streamheal.lineage.locations import (
+    COLUMN_UPSTREAMS,
+    FINE_GRAINED,
+    LOCATIONS,
+    list_in,
+    replace_in_place,
+    scope_of,
+)
 
 Slot = tuple[str, str, str]
 """One reference in an aspect: its list, the scope of that list, and its URN."""
@@ -50,10 +57,17 @@ def without_references(name: str, aspect: Any, slots: Collection[Slot]) -> Any:
         result[FINE_GRAINED] = []
         for entry in entries:
             scope, upstreams = scope_of(entry), list_in(entry, "upstreams")
-            kept = [urn for urn in upstreams if (f"{FINE_GRAINED}.upstreams", scope, str(urn)) not in slots]
+            kept = [urn for urn in upstreams if (COLUMN_UPSTREAMS, scope, str(urn)) not in slots]
             if kept or not upstreams:
                 result[FINE_GRAINED].append(entry if kept == upstreams else {**entry, "upstreams": kept})
     return result
+
+
+def united(name: str, aspect: Any, other: Any) -> Any:
+    """A copy of `aspect` with those entries of `other` whose references it lacks."""
+    new = without_references(name, other, references(name, aspect))
+    lists = {FINE_GRAINED if each.fine_grained else each.name for each in LOCATIONS[name]}
+    return {**aspect, **{each: list_in(aspect, each) + new[each] for each in lists if new.get(each)}}
 
 
 def digest(slots: Iterable[Slot]) -> str:

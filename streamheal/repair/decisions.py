@@ -197,7 +197,7 @@ def _changes(
     changes = []
     for each in (*new.rewrites, *new.replaced):
         if source(each) in present or (source(each), each.after) not in standing:
-            writer = authors.of(each.before)
+            writer = authors.of(each.before, each.pipeline)
             changes.append(
                 each if writer is authors.last else replace(each, written_by=(writer.pipeline, writer.run))
             )

@@ -4,16 +4,22 @@ A whole write states every edge anew, while a patch or an edit in the UI leaves 
 The marks that streamheal puts on its entries tell the two apart: a producer's own entries lack them.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from streamheal.heal.carrying import is_marked
 from streamheal.heal.origins import CarriedEdge, Origins, Provenance, source, target
 from streamheal.heal.restoring import unmarked
-from streamheal.heal.written import written_by
+from streamheal.heal.written import WritersByEdge, joined, written_by
 from streamheal.ledger.records import Stored, version_of
-from streamheal.lineage.locations import LOCATIONS, MATCH_TYPE, ORIGINAL_URN, property_of
-from streamheal.lineage.operations import COLUMN_DOWNSTREAMS, COLUMN_UPSTREAMS
+from streamheal.lineage.locations import (
+    COLUMN_DOWNSTREAMS,
+    COLUMN_UPSTREAMS,
+    LOCATIONS,
+    MATCH_TYPE,
+    ORIGINAL_URN,
+    property_of,
+)
 from streamheal.lineage.references import Slot, references
 from streamheal.names.urns import table_of
 from streamheal.repair.events import Observation
@@ -25,15 +31,16 @@ EntriesBySlot = Mapping[Slot, Any]
 
 def after_direct_write(
     known: Stored, seen: Observation, present: EntriesBySlot
-) -> tuple[Provenance, Iterator[str]]:
-    """The provenance of what is stored now, and the tables that the write left to earlier writers."""
+) -> tuple[Provenance, WritersByEdge]:
+    """The provenance of what is stored now, and the writers of the edges that are not this write's alone."""
     was = known.provenance
     before = references(known.aspect_name, known.aspect or {})
     kept = {slot for slot, entry in present.items() if before.get(slot) == entry}
     is_edit = _is_edit(known, seen, before, present)
     if not is_edit and _states_everything(known, seen, before, present):
         is_shared = bool(known.earlier_writers) and known.aspect == seen.aspect  # as after an idle patch
-        return _of_lost_repairs(known, seen, before, present), _tables(kept if is_shared else (), was)
+        provenance = _of_lost_repairs(known, seen, before, present)
+        return provenance, _writers(known, seen, provenance, kept) if is_shared else {}
     # A producer that has corrected the name of a table has corrected it in that table's columns too.
     changed = present.keys() - kept
     restated = {(each.before, each.after) for each in was.rewrites if target(each) in changed}
@@ -62,8 +69,41 @@ def after_direct_write(
     # Only lists of records are patched by one writer beside another. Any other list has one writer.
     unpatched = _unmarkable_lists(known.aspect_name)
     untouched = (slot for slot in kept if is_edit or slot[0] not in unpatched or origins.written_as(slot))
-    rewritten = {table_of(slot[2]) for slot in changed}
-    return provenance, (table for table in _tables(untouched, provenance) if table not in rewritten)
+    return provenance, _writers(known, seen, provenance, set(untouched), is_edit=is_edit)
+
+
+def _writers(
+    known: Stored, seen: Observation, provenance: Provenance, untouched: set[Slot], *, is_edit: bool = False
+) -> WritersByEdge:
+    """The `untouched` references stay their writers'. After an edit, so does one that it has stated again."""
+    writer, was = written_by(seen.system_metadata), known.provenance
+    if known.authors.pipelines() == {writer.pipeline}:
+        return {}
+    before, present = (
+        references(known.aspect_name, each or {}).keys() for each in (known.aspect, seen.aspect)
+    )
+    old, new = Origins(was).complete(before - was.unowned), Origins(provenance)
+    healed = set(map(target, provenance.rewrites))  # perhaps by a repair whose event was lost
+    new.complete(present - provenance.unowned)
+    kept, stated = new.edge_keys(untouched | healed), new.edge_keys(present - untouched - healed)
+    kept.update((each.before, each.field) for each in provenance.replaced)
+    # If one edge was stored as two writers meant it and one of those has gone, its writer goes too.
+    limited = {(each.before, each.pipeline) for each in was.rewrites}
+    gone = {
+        (key, rewrite and rewrite.pipeline)
+        for slot in before - present
+        for rewrite in old.written_as(slot).values()
+        for key in old.edge_keys([slot])
+    }
+    writers: WritersByEdge = {}
+    for key, earlier in known.written().writers().items():
+        if key in kept or (is_edit and key in stated):
+            own = [each.pipeline if (key[0], each.pipeline) in limited else None for each in earlier]
+            staying = [
+                each for each, pipeline in zip(earlier, own, strict=True) if (key, pipeline) not in gone
+            ]
+            writers[key] = joined(staying, [writer]) if key in stated else tuple(staying) or earlier
+    return writers
 
 
 def still_carried(
@@ -137,13 +177,6 @@ def _of_lost_repairs(
     rewrites: list[Rewrite] = [each for one in attempts for each in one.rewrites if is_its_work(target(each))]
     carried = [each for one in attempts for each in one.carried if is_its_work(each.slot)]
     return Provenance(rewrites, [], carried, [each for one in attempts for each in one.replaced if carried])
-
-
-def _tables(slots: Iterable[Slot], provenance: Provenance) -> Iterator[str]:
-    """The tables that stored references name, as they were written."""
-    origins = Origins(provenance)
-    for slot in slots:
-        yield from map(table_of, origins.written_as(slot) or [slot[2]])
 
 
 def _unmarkable_lists(aspect_name: str) -> set[str]:

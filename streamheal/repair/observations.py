@@ -8,14 +8,13 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from streamheal.heal.carrying import can_be_carried
-from streamheal.heal.edits import Edit
+from streamheal.heal.edits import Edit, writers_after
 from streamheal.heal.origins import Origins, Provenance, source, target
-from streamheal.heal.restoring import with_erased
-from streamheal.heal.written import Authors, WrittenBy, written_by
+from streamheal.heal.restoring import restore, with_erased
+from streamheal.heal.written import Authors, WrittenBy, keys_of, written_by
 from streamheal.ledger.records import Attempt, RelayedWrite, Stored, mark_of, version_of
 from streamheal.lineage.edges import edges_of, with_edges
 from streamheal.lineage.references import Slot, digest, references
-from streamheal.names.urns import table_of
 from streamheal.repair.direct_writes import after_direct_write, still_carried
 from streamheal.repair.events import Observation
 from streamheal.resolve.results import Rewrite
@@ -94,9 +93,9 @@ def observe(known: Stored | None, writes: Sequence[RelayedWrite], seen: Observat
     if landed:
         provenance, authors = _after_relay(known, landed, writes, seen, present)
     else:
-        provenance, untouched = after_direct_write(known, seen, present)
+        provenance, writers = after_direct_write(known, seen, present)
         provenance = _with_combined_writes(provenance, known, writes, seen, present)
-        authors = known.authors.after(written_by(now.system_metadata), untouched)
+        authors = known.authors.after(written_by(now.system_metadata), writers)
     first_writes = authors.first if can_be_carried(seen.entity, seen.aspect_name) else {}
     now = replace(now, provenance=provenance, earlier_writers=authors.earlier, first_writes=first_writes)
     if seen.writer:  # GMS stored something else than was sent, which must still count as a try
@@ -267,7 +266,7 @@ def _after_relay(
         replaced=[each for each in replaced if source(each) not in present],
         abandoned=sorted((abandoned & unowned) - coming),
     )
-    return provenance, _authors_after(known.authors, landed, seen, provenance, present)
+    return provenance, _authors_after(known, landed, seen, provenance)
 
 
 def _erased(
@@ -289,29 +288,19 @@ def _named_by(edit: Edit, origins: Origins) -> set[Slot]:
 
 
 def _authors_after(
-    authors: Authors,
-    landed: list[RelayedWrite],
-    seen: Observation,
-    provenance: Provenance,
-    present: Iterable[Slot],
+    known: Stored, landed: list[RelayedWrite], seen: Observation, provenance: Provenance
 ) -> Authors:
-    last = written_by(seen.system_metadata)
-    is_one_writer = all(each.pipeline == last.pipeline and not each.other_pipelines for each in landed)
-    if is_one_writer and (
-        landed[-1].edit.whole or (authors.last.pipeline == last.pipeline and not authors.earlier)
-    ):
+    authors, last = known.authors, written_by(seen.system_metadata)
+    pipelines = {pipeline for each in landed for pipeline in each.authors.pipelines()}
+    if pipelines == {last.pipeline} and (landed[-1].edit.whole or authors.pipelines() == pipelines):
         return authors.after(last)
-    tables = {
-        table_of(urn) for urn in (*(slot[2] for slot in present), *(r.before for r in provenance.rewrites))
-    }
-    writers = {table: authors.of(table) for table in tables}
-    for write in landed:
-        writers.update(
-            (table, write.writer_of(table)) for table in (tables if write.edit.whole else write.edit.tables())
-        )
-        authors = authors.after(last if write is landed[-1] else write.writer_of(""))
-    earlier = {table: writers[table] for table in tables if writers[table].pipeline != last.pipeline}
-    return replace(authors, earlier=earlier)
+    writers = writers_after(known.written().writers(), ((each.edit, each.authors) for each in landed))
+    # The relay lists only those edges of a whole write that a later patch may be healed onto.
+    unlisted = next((each.authors.last for each in reversed(landed) if each.edit.whole), last)
+    edges = edges_of(known.aspect_name, restore(known.aspect_name, seen.aspect, provenance))
+    for write in landed[:-1]:
+        authors = authors.after(write.authors.last)
+    return authors.after(last, {key: writers.get(key, (unlisted,)) for key in keys_of(edges)})
 
 
 def _with_combined_writes(

@@ -181,7 +181,7 @@ def _edges_held_up(stored: Proposal, origins: Provenance) -> Iterator[tuple[Rewr
 
 def _write_of(origin: Rewrite, stored: Stored) -> Proposal:
     """Stands for the write that named the reference. A carried edge was written on its stub."""
-    writer = stored.authors.of(origin.before)
+    writer = stored.authors.of(origin.before, origin.pipeline)
     entity, (pipeline, run) = stored.entity, (writer.pipeline, writer.run)
     if CARRIED in rules_in(origin.rule):
         entity, (pipeline, run) = origin.before, origin.written_by or (None, None)

@@ -119,3 +119,5 @@ class Rewrite(Struct, frozen=True, gc=False, omit_defaults=True):
     """The pipelineName and the runId that wrote `before`, if not those of the aspect's last write."""
     entries: tuple[str, ...] = ()
     """Where several entries now point at `after`: the contents of those that were spelled `before`."""
+    pipeline: str | None = None
+    """The pipeline whose reference it is, if that meets a rule's limit. Another may mean something else."""

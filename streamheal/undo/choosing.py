@@ -9,13 +9,12 @@ from streamheal.heal import Healer, Rewrite
 from streamheal.heal.carrying import CARRIED_ASPECTS
 from streamheal.heal.desired import desired
 from streamheal.heal.retiring import STATUS
-from streamheal.heal.written import Written, WrittenBy
+from streamheal.heal.written import Authors, Written
 from streamheal.ledger.audit import LINKERS, Audit
 from streamheal.ledger.ledger import Ledger
 from streamheal.ledger.records import HeldRewrite, split_subject, subject
 from streamheal.ledger.selection import Selection
 from streamheal.names.rules import MERGING, RETIRED, label, rules_in
-from streamheal.names.urns import table_of
 from streamheal.resolve.results import REMOVED, RESTORED
 from streamheal.undo.holds import as_held
 
@@ -89,7 +88,9 @@ def _of_shared_edges(
     real = Written(*split_subject(about), None)
     for stub in ledger.carried_to(about):
         result = healer().with_answers(partial(desired, real, healer(), stubs=[stub]))
-        yield from ((about, _held(each.as_rewrite(), each.writer)) for each in result.provenance.carried)
+        yield from (
+            (about, _held(each.as_rewrite(), Authors(each.writer))) for each in result.provenance.carried
+        )
 
 
 def _of_collected_lineage(
@@ -101,7 +102,7 @@ def _of_collected_lineage(
         if (carried := ledger.carried_from(about)) and carried.outlived:
             result = healer().with_answers(partial(desired, carried.lineage, healer()))
             for each in result.provenance.rewrites:
-                yield about, _held(each, carried.lineage.authors.of(each.before))
+                yield about, _held(each, carried.lineage.authors)
 
 
 def standing_rewrites(ledger: Ledger) -> Iterator[tuple[str, HeldRewrite]]:
@@ -110,12 +111,10 @@ def standing_rewrites(ledger: Ledger) -> Iterator[tuple[str, HeldRewrite]]:
         stored = ledger.stored(about)
         if stored:
             for provenance in (stored.provenance, *(each.provenance for each in stored.under_way)):
-                yield from (
-                    (about, _held(each, stored.authors.of(each.before))) for each in provenance.changes()
-                )
+                yield from ((about, _held(each, stored.authors)) for each in provenance.changes())
         for write in ledger.writes(about, stored.relayed_until if stored else 0):
             for each in write.edit.added.changes():
-                yield about, _held(each, write.writer_of(table_of(each.before)))
+                yield about, _held(each, write.authors)
     for stub in ledger.names("merge"):
         if (merge := ledger.merge(stub)) and merge.retired:
             rule = label((*rules_in(merge.rule), RETIRED))
@@ -125,7 +124,8 @@ def standing_rewrites(ledger: Ledger) -> Iterator[tuple[str, HeldRewrite]]:
             yield subject(stub, STATUS), retirement
 
 
-def _held(rewrite: Rewrite, writer: WrittenBy) -> HeldRewrite:
+def _held(rewrite: Rewrite, authors: Authors) -> HeldRewrite:
+    writer = authors.of(rewrite.before, rewrite.pipeline)
     pipeline, run = rewrite.written_by or (writer.pipeline, writer.run)
     return HeldRewrite(
         rewrite.before, rewrite.after, rewrite.rule, rewrite.source, pipeline, run, writer.time or None

@@ -139,9 +139,10 @@ class Oracle:
             for edge, statement in statements.items():
                 expected[holder].own |= self._places(holder, edge, statement.writers | statement.earlier)
                 if not (holder in self.collected and self._may_be_retired(holder)):
-                    expected[holder].required.append(
-                        (self._places(holder, edge, statement.writers), holder, edge)
-                    )
+                    expected[holder].required += [
+                        (self._places(holder, edge, writers), holder, edge)
+                        for writers in [statement.writers, *([each] for each in statement.relayed)]
+                    ]
                 # A table that has moved keeps its upstreams until it is hard-deleted, as a renamed one does.
                 has_moved = self.setup.moved or self.setup.dev_rule == "always"
                 is_table = self.plain.model.aspect(holder, "datasetProperties") is not None

@@ -15,6 +15,8 @@ class Statement:
     """The last writer to state it. There are several if the changelog cannot tell which one that was."""
     earlier: frozenset = frozenset()
     """The writers whose entry a patch has overwritten. Their meaning of it may stand too."""
+    relayed: frozenset = frozenset()
+    """Those of all these whose write the relay has seen. The meaning of each must stand."""
 
 
 def is_removed(model, urn):
@@ -27,17 +29,6 @@ def lineage_of(model, urn):
 
 def holders(model):
     return [urn for urn in model.entities if urn.split(":")[2] in ("dataset", "dataJob", "chart")]
-
-
-def _sharing_names(holder, statements):
-    """streamheal keeps one writer for each name in an aspect. Of several who use one name, it may be any."""
-    shared = {}
-    for edge, statement in statements.items():
-        names = set(edge[:2]) - {holder}
-        sharers = [each for other, each in statements.items() if names.intersection(other[:2])]
-        writers = frozenset().union(*(each.writers for each in sharers))
-        shared[edge] = Statement(writers, statement.earlier.union(*(each.earlier for each in sharers)))
-    return shared
 
 
 class PlainDataHub:
@@ -71,10 +62,13 @@ class PlainDataHub:
             old = before.get(edge, Statement(frozenset()))
             if not relayed:  # its event may show the entry unchanged, like one that a patch passed over
                 after[edge] = Statement(old.writers | {writer}, old.earlier)
+            elif is_patch:
+                after[edge] = Statement(
+                    frozenset({writer}), old.writers | old.earlier, old.relayed | {writer}
+                )
             else:
-                earlier = old.writers | old.earlier if is_patch else frozenset()
-                after[edge] = Statement(frozenset({writer}), earlier)
-        self.statements[holder] = _sharing_names(holder, after)
+                after[edge] = Statement(frozenset({writer}), relayed=frozenset({writer}))
+        self.statements[holder] = after
         if writer:
             self.writes[holder, writer].append((metadata["lastObserved"], metadata["runId"]))
 

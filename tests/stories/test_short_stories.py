@@ -24,7 +24,7 @@ B, UPPER_B, SHORT_B, DEV_B, MOVED_B = (
     dataset(1, each) for each in ("real", "upper", "short", "dev", "moved")
 )
 JOB = job(1)
-RETIRE, LIMITED = Setup(stubs="retire"), Setup(dev_rule="limited")
+RETIRE, LIMITED, ALWAYS = Setup(stubs="retire"), Setup(dev_rule="limited"), Setup(dev_rule="always")
 
 
 def column(source, target):
@@ -147,6 +147,24 @@ STORIES = {
         patch(B, remove=(Edge(A, B),), writer="connector"),
         patch(SHORT_B, column(A, SHORT_B), via="rest"),
         batch_consumer=True,
+    ),
+    "a rule leaves alone another writer's column edge from the same table": story(
+        patch(B, column(DEV_A, B), writer="sandbox"), patch(B, Edge(DEV_A, B)), setup=LIMITED
+    ),
+    "a rule leaves alone another writer's column edge to the same column": story(
+        patch(JOB, column(A, DEV_B), writer="sandbox"), patch(JOB, column(SHORT_A, DEV_B)), setup=ALWAYS
+    ),
+    "an edge that two writers state is stored as each of them means it": story(
+        patch(B, Edge(DEV_A, B), writer="sandbox"),
+        patch(B, Edge(DEV_A, B)),
+        Rest(),
+        patch(B, Edge(DEV_A, B), writer="sandbox"),
+        setup=ALWAYS,
+    ),
+    "the relay alone keeps both meanings of an edge that two writers state": story(
+        patch(B, Edge(DEV_A, B), writer="sandbox"),
+        patch(B, Edge(DEV_A, B)),
+        setup=Setup(stubs="keep", repair=False, dev_rule="limited"),
     ),
 }
 
