@@ -72,9 +72,18 @@ def stub_resolutions(stub: Written, healer: Healer) -> dict[str | None, Resoluti
     }
 
 
-def owns_edges(stub: str, healer: Healer, *, is_retired: bool) -> bool:
-    """A stub that its writer or a person has deleted owns no edge. One that streamheal retired still does."""
-    return is_retired or not healer.resolver.is_deleted_stub(stub)
+def carried_to(stub: Written, healer: Healer) -> set[str]:
+    """The datasets that the stub is merged into, for any writer of its lineage."""
+    return {each.merged_into for each in stub_resolutions(stub, healer).values() if each.merged_into}
+
+
+def owns_edges(stub: str, healer: Healer, *, is_retired: bool, is_removed: bool = False) -> bool:
+    """A stub that its writer or a person has deleted owns no edge. One that streamheal retired still does.
+
+    `is_removed` tells of a soft delete that the catalog may not have.
+    """
+    is_deleted = healer.resolver.is_stub(stub) if is_removed else healer.resolver.is_deleted_stub(stub)
+    return is_retired or not is_deleted
 
 
 def carry(

@@ -16,9 +16,9 @@ from streamheal.heal.carrying import (
     EMPTY,
     OWN_RUN,
     can_be_carried,
+    carried_to,
     marked_edges,
     owns_edges,
-    stub_resolutions,
 )
 from streamheal.heal.desired import desired
 from streamheal.heal.edits import Edit, writers_after
@@ -203,14 +203,11 @@ class OfflineHealer(History):
         for (urn, name), replay in _replayed(writes).items():
             stub, last = replay.written(urn, name), status.get(urn)
             is_retired = last is not None and last.run == OWN_RUN
-            is_deleted = (
-                last is not None and last.aspect.get("removed") is True and healer.resolver.is_stub(urn)
-            )
-            if (is_deleted and not is_retired) or not owns_edges(urn, healer, is_retired=is_retired):
+            is_removed = last is not None and last.aspect.get("removed") is True
+            if not owns_edges(urn, healer, is_retired=is_retired, is_removed=is_removed):
                 stub = replace(stub, aspect=EMPTY[name])
-            for real in {each.merged_into for each in stub_resolutions(stub, healer).values()}:
-                if real and stub.aspect is not None:
-                    by_target[real, name].append(stub)
+            for real in carried_to(stub, healer) if stub.aspect is not None else ():
+                by_target[real, name].append(stub)
         return by_target
 
     def _carry(self, replay: _Replay, entity: str, name: str, stubs: list[Written]) -> Iterator[Proposal]:

@@ -175,6 +175,8 @@ class Carried(Struct, frozen=True, tag_field="kind", tag="carried"):
     """Several only where the rules of the stub's writers lead to different datasets."""
     outlived: bool = False
     """Whether DataHub's garbage collector has deleted the aspect, so that this is its only copy."""
+    is_table: bool = False
+    """Whether it is no stub, but a table that has moved or was renamed. No delete takes its edges away."""
     v: Literal[3] = 3
 
 

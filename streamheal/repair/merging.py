@@ -39,9 +39,11 @@ def review_stub(stored: Stored, ledger: Ledger, healer: Healer) -> StubReview:
     merge = ledger.merge(stub)
     # Release 0.2 kept no such record, and went on carrying from the stubs that it had retired.
     is_retired = merge.retired if merge else before is not None and healer.resolver.is_deleted_stub(stub)
+    dataset, was_table = healer.table.confirmed(stub)[0], before is not None and before.is_table
+    is_found_deleted = was_table and stored.offset is None and not dataset.exists  # by a read, with no event
     if stored.aspect is not None:
-        record = Carried(stored.written(), [])
-    elif before and (stored.absence == "unseen" or before.outlived or is_retired):
+        record = Carried(stored.written(), [], is_table=dataset.is_detailed if dataset.exists else was_table)
+    elif before and (stored.absence == "unseen" or before.outlived or is_retired or is_found_deleted):
         record = replace(before, outlived=before.outlived or stored.absence != "unseen")
     else:
         return StubReview([pair("carried", stored.subject, None)] if before else [])
@@ -50,7 +52,7 @@ def review_stub(stored: Stored, ledger: Ledger, healer: Healer) -> StubReview:
         healer.ask(questions)
         merged = stub_resolutions(record.lineage, healer)
     found = list(merged.values())
-    is_owner = owns_edges(stub, healer, is_retired=is_retired)
+    is_owner = record.is_table or owns_edges(stub, healer, is_retired=is_retired)
     # The table may not have the event yet that brought a retired stub back.
     is_lagging = not is_owner and merge is not None and healer.table.confirmed(stub)[1] < merge.since
     if is_lagging or any(each.is_unsettled for each in found):
@@ -64,7 +66,7 @@ def review_stub(stored: Stored, ledger: Ledger, healer: Healer) -> StubReview:
     ]
     if new != pair("carried", stored.subject, before) and ledger.fits(new):
         records.append(new)
-    is_back = record.outlived and is_owner and not is_retired
+    is_back = record.outlived and is_owner and not (is_retired or record.is_table)
     return StubReview(records, found, record.lineage if is_back else None)
 
 
@@ -93,9 +95,12 @@ def after_status(merge: Merge, seen: Observation) -> Merge:
     return merge
 
 
-def after_garbage_collection(seen: Observation, ledger: Ledger) -> Pair | None:
-    """Notes that a retired stub's lineage outlives it. The very next event may create the stub again."""
-    merge = ledger.merge(seen.entity) if seen.entity_deleted else None
+def after_hard_delete(known: Stored | None, seen: Observation, ledger: Ledger) -> Pair | None:
+    """The lineage of a retired stub or a moved table outlives it. The very next event may create it again."""
+    carried = ledger.carried_from(seen.subject) if seen.entity_deleted else None
+    if carried and carried.is_table and known and known.aspect is not None:
+        return pair("carried", seen.subject, replace(carried, lineage=known.written(), outlived=True))
+    merge = carried and ledger.merge(seen.entity)
     return outliving(seen.subject, ledger) if merge and merge.retired else None
 
 

@@ -21,7 +21,7 @@ from streamheal.repair.decisions import Decider, Decision, Repair
 from streamheal.repair.events import Observation
 from streamheal.repair.merging import (
     OF_EXISTENCE,
-    after_garbage_collection,
+    after_hard_delete,
     after_status,
     holds_after_ui_edit,
 )
@@ -131,7 +131,7 @@ class Repairer:
         except UnreadableError as error:
             self._throttle.warn("shape", "cannot repair %s of %s: %s", seen.aspect_name, seen.entity, error)
             states[about], holds = observe(known, (), replace(seen, aspect=None)), None
-        for record in filter(None, [holds, after_garbage_collection(seen, ledger)]):
+        for record in filter(None, [holds, after_hard_delete(known, seen, ledger)]):
             ledger.cache(record)  # the next event and this batch's decision must see it
             batch.ledger.update([record])
         if known and known.attempts and not seen.writer and known.attempts[-1].version == known.version:

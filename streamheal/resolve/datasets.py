@@ -1,12 +1,13 @@
 """Decides which dataset a reference means."""
 
 from collections.abc import Iterable
+from itertools import chain
 
 from msgspec.structs import replace
 
 from streamheal.catalog import Dataset, Table
 from streamheal.names.rules import ALWAYS, NAME_RULES, STUB
-from streamheal.names.urns import DatasetUrn, entity_type, parse_dataset, with_escaped_name
+from streamheal.names.urns import DatasetUrn, entity_type, fold, parse_dataset, with_escaped_name
 from streamheal.resolve.candidates import Candidate, Line, always_rewritten, rounds
 from streamheal.resolve.memo import Memo
 from streamheal.resolve.overrides import Context, Overrides
@@ -58,19 +59,21 @@ class Datasets:
         if not self._overrides.has_always:
             return self._onward(self._by_rules(reference, urn, context, via), context, via)
         found = self._by_always_rules(reference, urn, context)
-        if not (found.left or found.is_unsettled):
-            found = _with_keys(self._by_rules(reference, urn, context, via), found)
-            return self._past_deleted_table(self._onward(found, context, via), urn, context)
-        return self._onward(found, context, via)
+        if found.left or found.is_unsettled:
+            return self._onward(found, context, via)
+        found = self._onward(_with_keys(self._by_rules(reference, urn, context, via), found), context, via)
+        found = self._past_deleted_table(found, urn, context)
+        return self._to_soft_deleted_table(found, urn, context)
 
     def _past_deleted_table(self, found: Resolution, urn: DatasetUrn, context: Context | None) -> Resolution:
         """A name that a rule sends to a moved table still follows it once the old table has been deleted."""
+        if found.left or found.reason not in (None, Reason.NO_DATASET):
+            return found
         reference, real = found.reference, self._memo.dataset(found.urn)
         is_live = self._memo.dataset(reference) is not None
-        stays = found.left or (real and real.described) or (is_live and not self._merges)
-        if stays or found.is_unsettled or found.reason not in (None, Reason.NO_DATASET):
-            return found
-        lines = (line for some in rounds(urn, self._rules, self._overrides, context) for line in some)
+        lines = self._always_lines(reference, urn, context)
+        if not ((real and real.described) or (is_live and not self._merges)):
+            lines += [line for some in rounds(urn, self._rules, self._overrides, context) for line in some]
         old_names = [each for line in lines for each in line if each.source]
         # With no context, only the rules for every writer count, as a move is one of those.
         tried = [(each, self._by_always_rules(str(each.urn), each.urn, None)) for each in old_names]
@@ -86,17 +89,33 @@ class Datasets:
         if len(moves) != 1:
             return found
         ((old, moved),) = moves.values()
+        is_always = old.source is not None and old.source.always
         is_stub = self._merges and (is_live or _named(reference, self._find(urn.key).deleted_stubs))
         followed = replace(
             moved,
             reference=reference,
             table=reference,
             platform=urn.platform,
-            rules=(*old.rules, *moved.rules, *([STUB] if is_stub else [])),
-            left=(reference, *moved.left) if is_stub else moved.left,
+            rules=(*old.rules, *moved.rules, *([STUB] if is_stub and not is_always else [])),
+            left=(reference, *moved.left) if is_stub or is_always else moved.left,
+            source=old.source.name if old.source else None,
             keys=found.keys,
         )
         return self._overrides.unless_forbidden(followed)
+
+    def _to_soft_deleted_table(
+        self, found: Resolution, urn: DatasetUrn, context: Context | None
+    ) -> Resolution:
+        """A writer whose `always` rule leads to a soft-deleted table means that one, and not a live copy."""
+        real = self._memo.dataset(found.urn) if context and found.dataset else None
+        if real is None or not real.described or fold(real.urn) != urn.key:
+            return found
+        for each in chain.from_iterable(self._always_lines(found.reference, urn, context)):
+            if each.source and each.source.writer and (table := self._memo.soft_deleted_table(each.urn)):
+                hit = Hit(Dataset(table, True, True, (), True, False), (*each.rules, ALWAYS), each.source)
+                held = self._verdict(_unchanged(found.reference, urn), hit, found.keys)
+                return replace(held, left=(found.reference,)) if held.verdict is Verdict.NORMALIZED else found
+        return found
 
     def _other_entity(self, reference: str, context: Context | None) -> Resolution:
         """Only a pin heals a job, a chart or a dashboard. The catalog cannot check its target."""
@@ -123,24 +142,25 @@ class Datasets:
     def _by_always_rules(self, reference: str, urn: DatasetUrn, context: Context | None) -> Resolution:
         """The result has `left` only if such a rule leads to another dataset that exists."""
         unchanged = _unchanged(reference, urn)
-        if pinned := self._pinned(reference, context):
-            lines = [line for line in pinned if line[0].source and line[0].source.always]
-        else:
-            lines = always_rewritten(urn, self._rules, self._overrides, context)
+        lines = self._always_lines(reference, urn, context)
         if not lines:
             return unchanged
         if self._table.behind:
             return replace(unchanged, reason=Reason.INCOMPLETE_TABLE)
         search = self._new_search(urn)
-        found = self._result(
-            unchanged, search, search.run([lines], Targets.ANY if pinned else Targets.DESCRIBED)
-        )
+        targets = Targets.ANY if self._pinned(reference, context) else Targets.DESCRIBED
+        found = self._result(unchanged, search, search.run([lines], targets))
         if found.verdict is not Verdict.NORMALIZED:
             return found
         casings = [
             each.urn for each in self._find(urn.key).datasets if each.urn not in (reference, found.urn)
         ]
         return replace(found, rules=(*found.rules, ALWAYS), left=(reference, *casings))
+
+    def _always_lines(self, reference: str, urn: DatasetUrn, context: Context | None) -> list[Line]:
+        if pinned := self._pinned(reference, context):
+            return [line for line in pinned if line[0].source and line[0].source.always]
+        return always_rewritten(urn, self._rules, self._overrides, context)
 
     def _by_rules(self, reference: str, urn: DatasetUrn, context: Context | None, via: Via) -> Resolution:
         key = urn.key

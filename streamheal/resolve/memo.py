@@ -10,7 +10,7 @@ from msgspec import msgpack
 from msgspec.structs import replace
 
 from streamheal.catalog import Dataset, Entry, Table
-from streamheal.names.urns import fold
+from streamheal.names.urns import DatasetUrn, fold
 from streamheal.resolve.casing import Columns
 from streamheal.resolve.merges import Merges
 from streamheal.resolve.results import Resolution
@@ -40,6 +40,7 @@ class Memo:
         self._entries: dict[str, Entry] = {}
         self._odd_keys: dict[str, list[str]] = {}
         self._digests: dict[str, bytes] = {}
+        self._without_digest: set[str] = set()  # where a result has depended on a soft-deleted table
         self._dependents: dict[str, list[tuple[dict[str, Any], str]]] = {}
 
     def refresh(self) -> None:
@@ -68,6 +69,15 @@ class Memo:
         """The live dataset with exactly this URN."""
         return next((each for each in self.find(fold(urn) or "").datasets if each.urn == urn), None)
 
+    def soft_deleted_table(self, urn: DatasetUrn) -> str | None:
+        """The soft-deleted table that has this name, as it is or all in one letter case."""
+        for name in (urn.name, urn.name.lower(), urn.name.upper()):
+            dataset = self._table.confirmed(str(urn._replace(name=name)))[0]
+            if dataset.exists and dataset.removed and dataset.described:
+                self._without_digest.add(urn.key)
+                return dataset.urn
+        return None
+
     def keys_with_normal_form(self, key: str) -> list[str]:
         keys = self._odd_keys.get(key)
         if keys is None:
@@ -76,6 +86,8 @@ class Memo:
 
     def digest(self, key: str) -> bytes | None:
         """Stands for all that a resolution can have read under `key`. None unless the table covers it."""
+        if key in self._without_digest:
+            return None
         digest = self._digests.get(key)
         if digest is None and self._table.covers(key):
             entry = self.find(key)

@@ -29,7 +29,7 @@ def test_stored_lineage_moves_when_the_new_table_arrives_and_stays_when_the_old_
     assert graph(rig.gms) >= MOVED
     rig.delete(OLD)
     rig.settle(100)
-    assert MOVED - graph(rig.gms) == {(SOURCE, NEW)}
+    assert graph(rig.gms) >= MOVED
 
 
 def test_a_rename_that_is_added_later_moves_what_is_stored(relayed):

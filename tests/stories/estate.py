@@ -10,13 +10,17 @@ DBT = "dbt"
 
 # Each table has these names, as (platform, name, environment).
 SPELLINGS = {
-    "real": ("snowflake", "db.s.t{}", "PROD"),
-    "upper": ("snowflake", "DB.S.T{}", "PROD"),
-    "short": ("snowflake", "s.t{}", "PROD"),
-    "dev": ("snowflake", "db.s.t{}", "DEV"),
-    "dev_short": ("snowflake", "s.t{}", "DEV"),
-    "moved": ("databricks", "db.s.t{}", "PROD"),
+    "real": ("snowflake", "db.{s}.t{table}", "PROD"),
+    "upper": ("snowflake", "DB.{S}.T{table}", "PROD"),
+    "short": ("snowflake", "{s}.t{table}", "PROD"),
+    "dev": ("snowflake", "db.{s}.t{table}", "DEV"),
+    "dev_short": ("snowflake", "{s}.t{table}", "DEV"),
+    "moved": ("databricks", "db.{s}.t{table}", "PROD"),
+    "instance": ("snowflake", "eu.db.{s}.t{table}", "PROD"),
 }
+IN_NEW_SCHEMA = 9
+"""The one table that is in the schema `n`. All others are in `s`."""
+_MOVES = {"moved": {"to_platform": "databricks"}, "instance": {"add_prefix": "eu."}}
 _STAMP = {"time": 0, "actor": "urn:li:corpuser:unknown"}
 _COLUMN_TYPES = {"upstreamType": "FIELD_SET", "downstreamType": "FIELD"}
 _FIELD = "urn:li:schemaField:("
@@ -26,7 +30,9 @@ _PARTS = {}
 @cache
 def dataset(table, spelling="real"):
     platform, name, env = SPELLINGS[spelling]
-    urn = f"urn:li:dataset:(urn:li:dataPlatform:{platform},{name.format(table)},{env})"
+    schema = "n" if table == IN_NEW_SCHEMA else "s"
+    name = name.format(s=schema, S=schema.upper(), table=table)
+    urn = f"urn:li:dataset:(urn:li:dataPlatform:{platform},{name},{env})"
     _PARTS[urn] = table, spelling
     return urn
 
@@ -77,11 +83,11 @@ class Setup:
     patches: str = "heal"
     stamps: bool = True
     prefix_rule: bool = True
-    """A rewrite for every writer, from `s.t` to `db.s.t`."""
+    """A rewrite for every writer, which adds the prefix `db.`."""
     dev_rule: str | None = None
     """A rewrite from DEV to PROD for dbt alone: None, "limited", or "always" if it has `always: true`."""
-    moved: bool = False
-    """A rewrite with `always: true` from the old warehouse to the new one."""
+    moved: str | None = None
+    """A rewrite with `always: true` to the spelling "moved" (another platform) or "instance"."""
     replicas: int = 1
 
     def settings(self):
@@ -89,12 +95,12 @@ class Setup:
         production = {"platform": "snowflake", "env": "PROD"}
         rewrites = []
         if self.prefix_rule:
-            rewrites.append({"name": "prefix", **production, "match": r"^s\.", "replace": "db.s."})
+            rewrites.append({"name": "prefix", **production, "add_prefix": "db."})
         if self.dev_rule:
             always = {"always": True} if self.dev_rule == "always" else {}
             rewrites.append({"name": "dev", "pipeline": DBT, "env": "DEV", "to_env": "PROD", **always})
         if self.moved:
-            rewrites.append({"name": "moved", **production, "to_platform": "databricks", "always": True})
+            rewrites.append({"name": "moved", **production, **_MOVES[self.moved], "always": True})
         heal = {
             "same_platform": True,
             "downstream": True,

@@ -3,7 +3,7 @@
 import random
 from dataclasses import dataclass, replace
 
-from tests.stories.estate import DBT, Edge, Setup, chart, dataset, job, respelled, spelling_of
+from tests.stories.estate import DBT, IN_NEW_SCHEMA, Edge, Setup, chart, dataset, job, respelled, spelling_of
 from tests.stories.events import (
     CollectGarbage,
     Configure,
@@ -47,6 +47,8 @@ class _Author:
         self.rng = rng
         self.tables = rng.choice([2, 2, 3, 3, 4])
         self.has_dev, self.has_move = rng.random() < 0.35, rng.random() < 0.2
+        self.new_name = rng.choice(["moved", "instance"])
+        """How the tables are spelled once the warehouse has moved, or has gained an instance."""
         self.spellings = ["real", *rng.choice([["upper"], ["short"], ["upper", "short"]])]
         self.spellings += ["dev", "dev"] * self.has_dev
         self.writers = [DBT, "queries", *[SANDBOX] * self.has_dev]
@@ -84,11 +86,27 @@ class _Author:
         events += [Step("everything")] * (rng.random() < 0.7)
         for kind in rng.choices(list(kinds), list(kinds.values()), k=rng.randint(6, 24)):
             events += kind()
-        if self.has_move:
-            move = [self._described(dataset(table, "moved")) for table in range(self.tables)]
-            for event in [*rng.sample(move, rng.randint(1, len(move))), Configure("moved", True)]:
-                events.insert(rng.randint(len(events) // 3, len(events)), event)
+        for event in [
+            *(self.move() if self.has_move else ()),
+            *(self.new_schema() if rng.random() < 0.25 else ()),
+        ]:
+            events.insert(rng.randint(len(events) // 3, len(events)), event)
         return Story(setup, tuple(events), batch_consumer=rng.random() < 0.3)
+
+    def move(self):
+        """The warehouse moves to another platform or gains an instance, and the user adds the one rule."""
+        tables = [self._described(dataset(table, self.new_name)) for table in range(self.tables)]
+        return [*self.rng.sample(tables, self.rng.randint(1, len(tables))), Configure("moved", self.new_name)]
+
+    def new_schema(self):
+        """A writer that lacks the database adds a table in a schema that no rule names."""
+        stub, reader = dataset(IN_NEW_SCHEMA, "short"), chart(IN_NEW_SCHEMA)
+        source, writer = self._dataset(), self.rng.choice(self.writers)
+        return [
+            Write(urn=stub, edges=(Edge(source, stub), Edge(source, stub, True)), **self._sent_by(writer)),
+            Write(urn=reader, edges=(Edge(stub, reader),), **self._sent_by(writer)),
+            self._described(dataset(IN_NEW_SCHEMA)),
+        ]
 
     def write(self):
         holder, writer = self._holder(charts=True)
@@ -147,7 +165,7 @@ class _Author:
             ("patches", self.rng.choice(["heal", "skip"])),
             ("replicas", self.rng.choice([1, 2])),
             *[("dev_rule", value) for value in (None, "limited", "always") if self.has_dev],
-            *[("moved", False)] * self.has_move,
+            *[("moved", None)] * self.has_move,
         ]
         return [Configure(*self.rng.choice(choices))]
 
@@ -193,7 +211,7 @@ class _Author:
         return self.rng.randrange(self.tables)
 
     def _dataset(self, table=None):
-        spelling = self.rng.choice(self.spellings + ["moved"] * self.has_move)
+        spelling = self.rng.choice(self.spellings + [self.new_name] * self.has_move)
         return dataset(self._table() if table is None else table, spelling)
 
     def _holder(self, charts):
@@ -206,7 +224,7 @@ class _Author:
             holder = chart(table)
         else:
             holder = self._dataset(table)
-        if spelling_of(holder) in ("real", "moved") and rng.random() < 0.7:
+        if spelling_of(holder) in ("real", self.new_name) and rng.random() < 0.7:
             return holder, CONNECTOR
         return holder, rng.choice(self.writers)
 

@@ -11,14 +11,29 @@ class Meanings:
     A route lists the names that a reference passes, from the one that was written to the one that is meant.
     """
 
-    def __init__(self, setup, live, described):
+    def __init__(self, setup, live, described, soft_deleted=()):
         self._setup, self._live, self._described = setup, live, described
+        self._soft_deleted = soft_deleted
         self._merges = setup.stubs != "keep"
 
     def route(self, name, writer):
         if not spelling_of(name):
             return (name,)
-        return self._after_move(self._by_rules(name, writer))
+        route = self._after_move(self._by_rules(name, writer))
+        setup, spelling, old = self._setup, spelling_of(name), respelled(name, "real")
+        is_always = setup.dev_rule == "always" and writer == DBT
+        is_open = route[-1] not in self._described and (self._merges or name not in self._live)
+        is_rewritten = {
+            "short": setup.prefix_rule and is_open,
+            "dev": route == (name,) and (is_always or (setup.dev_rule and writer == DBT and is_open)),
+        }
+        # A rule that leads to a table which has moved holds without the old table too.
+        if is_rewritten.get(spelling) and len(moved := self._after_move((name, old))) > 2:
+            return moved
+        if is_always and route == (name,) and name in self._described and spelling in ("dev", "dev_short"):
+            targets = self._casings(old if spelling == "dev" else respelled(name, "short"))
+            return (name, found) if (found := _first(targets, self._soft_deleted)) else route
+        return route
 
     def other_routes(self, name, writer):
         """The routes that are right too, where the documentation leaves a choice."""
@@ -30,9 +45,9 @@ class Meanings:
         if setup.dev_rule == "always" and writer == DBT and spelling_of(name) == "dev":
             routes += [(name, each) for each in self._casings(respelled(name, "real")) if each in self._live]
             routes = [] if any(each[-1] in self._described for each in routes) else routes
-        if setup.moved and respelled(name, "moved") in self._live - self._described:
+        if setup.moved and respelled(name, setup.moved) in self._live - self._described:
             routes += [
-                (*each, respelled(name, "moved"))
+                (*each, respelled(name, setup.moved))
                 for each in [route, *routes]
                 if spelling_of(each[-1]) in _OLD_WAREHOUSE
             ]
@@ -73,8 +88,8 @@ class Meanings:
         return (name, *self._by_rules(found, writer))
 
     def _after_move(self, route):
-        new = respelled(route[-1], "moved")
-        if self._setup.moved and spelling_of(route[-1]) in _OLD_WAREHOUSE and new in self._described:
+        new = self._setup.moved and respelled(route[-1], self._setup.moved)
+        if spelling_of(route[-1]) in _OLD_WAREHOUSE and new in self._described:
             return (*route, new)
         return route
 
@@ -94,7 +109,7 @@ def ever_meant(name, writer, setups):
     if "short" in spellings and any(each.prefix_rule for each in setups):
         spellings.add("real")
     if spellings.intersection(_OLD_WAREHOUSE):
-        spellings.update(_OLD_WAREHOUSE, ["moved"] * any(each.moved for each in setups))
+        spellings.update(_OLD_WAREHOUSE, [each.moved for each in setups if each.moved])
     return {respelled(name, each) for each in spellings}
 
 

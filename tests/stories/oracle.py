@@ -37,6 +37,8 @@ class Oracle:
         self.setups = [setup]
         self.collected = set()
         """The retired stubs whose lineage DataHub's garbage collector has taken."""
+        self.outlived = defaultdict(list)
+        """By hard-deleted table, its edges and their statements. If it has moved, they are still carried."""
         self._held = set()
         """Each (stub, edge as written on the stub, edge as carried) that a person has removed."""
         self._once_removed = set()
@@ -104,10 +106,15 @@ class Oracle:
                 raise BrokenPromiseError(promise, f"{short(urn)} holds {_listed(got)}, not {_listed(wanted)}")
             if marked := [edge for edge, entry in stored if is_carried(entry)]:
                 raise BrokenPromiseError(promise, f"{_listed(marked)} is still marked as carried")
+            if stamped := [edge for edge, entry in stored if "matchType" in entry]:
+                raise BrokenPromiseError("undo leaves no stamp", f"{_listed(stamped)} has a matchType")
+            is_edited = any(edge.target == urn for edge in self._once_removed)  # a person has then written it
+            if lineage_of(self._gms, urn) and lineage_of(plain, urn) is None and not is_edited:
+                raise BrokenPromiseError("undo leaves no empty aspect", f"{short(urn)} has one")
 
     def _look(self):
         self._live, self._described = self.plain.live(), self.plain.described()
-        self._names = Meanings(self.setup, self._live, self._described)
+        self._names = Meanings(self.setup, self._live, self._described, self.plain.soft_deleted_tables())
 
     def _routes(self, holder, name, writer):
         direct = self._names.route(name, writer)
@@ -143,15 +150,16 @@ class Oracle:
                         (self._places(holder, edge, writers), holder, edge)
                         for writers in [statement.writers, *([each] for each in statement.relayed)]
                     ]
-                # A table that has moved keeps its upstreams until it is hard-deleted, as a renamed one does.
-                has_moved = self.setup.moved or self.setup.dev_rule == "always"
-                is_table = self.plain.model.aspect(holder, "datasetProperties") is not None
-                if spelling_of(holder) and (holder in self._live or (is_table and has_moved)):
+                if spelling_of(holder) and (holder in self._live or self.plain.is_table(holder)):
                     self._expect_carried(holder, edge, statement, expected)
+        for table, statements in self.outlived.items():
+            for edge, statement in statements:
+                self._expect_carried(table, edge, statement, expected, is_optional=True)
         return expected
 
-    def _expect_carried(self, stub, edge, statement, expected):
-        choices, is_optional = set(), stub not in self._live
+    def _expect_carried(self, stub, edge, statement, expected, *, is_optional=False):
+        choices = set()
+        is_optional |= stub not in self._live and not self._is_sent_on_always(stub, statement.writers)
         for writer in statement.writers | statement.earlier:
             for route in self._routes(stub, stub, writer):
                 fixed = self._fixed_recipes(writer, route)
@@ -167,6 +175,17 @@ class Oracle:
                     is_optional |= not places or any(True in each for each in fixed)
         if len({each.target for each in choices}) == 1 and not (is_optional or choices & self._once_removed):
             expected[next(iter(choices)).target].required.append((choices, stub, edge))
+
+    def _is_sent_on_always(self, table, writers):
+        """Such a table keeps its edges when it is deleted. One that is only spelled wrongly need not."""
+        if spelling_of(table) == "dev":
+            return (
+                self.setup.dev_rule == "always"
+                and writers == {DBT}
+                and respelled(table, "real") in self._described
+            )
+        has_moved = self.setup.moved and respelled(table, self.setup.moved) in self._described
+        return has_moved and spelling_of(table) in ("real", "upper")
 
     def _fixed_recipes(self, writer, route):
         """For each later name of a stub, whether the writer has gone over to it."""

@@ -47,7 +47,13 @@ class PlainDataHub:
         return {urn for urn in holders(self.model) if not is_removed(self.model, urn)}
 
     def described(self):
-        return {urn for urn in self.live() if self.model.aspect(urn, "datasetProperties") is not None}
+        return {urn for urn in self.live() if self.is_table(urn)}
+
+    def soft_deleted_tables(self):
+        return {urn for urn in self.datasets() if self.is_table(urn)} - self.live()
+
+    def is_table(self, urn):
+        return self.model.aspect(urn, "datasetProperties") is not None
 
     def datasets(self):
         return [urn for urn in self.model.entities if spelling_of(urn)]

@@ -172,6 +172,10 @@ class Telling:
     def _rest(self):
         self.site.rest()
         self.oracle.collected -= {urn for urn in self.oracle.collected if lineage_of(self.gms, urn)}
+        for urn in [
+            urn for urn in self.oracle.outlived if lineage_of(self.gms, urn) and self.plain.statements[urn]
+        ]:
+            del self.oracle.outlived[urn]
         self.oracle.check()
 
     def _propose(self, event, name, aspect, stated=None):
@@ -228,6 +232,8 @@ class Telling:
         return self.site.streamheal.follows_changelog()
 
     def _forget(self, urn):
+        if self.plain.is_table(urn):
+            self.oracle.outlived[urn] += self.plain.statements[urn].items()
         self.plain.delete(urn)
         self.oracle.note_delete(urn)
         self.oracle.collected.discard(urn)

@@ -58,7 +58,7 @@ STORIES = {
         write(UPPER_B, Edge(A, UPPER_B)),
         Rest(),
         describe(MOVED_B),
-        Configure("moved", True),
+        Configure("moved", "moved"),
         write(B),
         setup=RETIRE,
     ),
@@ -90,10 +90,10 @@ STORIES = {
         write(B, Edge(A, B), writer="connector", via="rest"),
     ),
     "a recipe that was fixed stays fixed when the warehouse moves": story(
-        write(UPPER_B, Edge(A, UPPER_B)), write(B), describe(MOVED_B), Configure("moved", True)
+        write(UPPER_B, Edge(A, UPPER_B)), write(B), describe(MOVED_B), Configure("moved", "moved")
     ),
     "a name that is rewritten to a moved table follows it when the old table is deleted": story(
-        describe(MOVED_B), write(JOB, Edge(JOB, SHORT_B)), Rest(), HardDelete(B), setup=Setup(moved=True)
+        describe(MOVED_B), write(JOB, Edge(JOB, SHORT_B)), Rest(), HardDelete(B), setup=Setup(moved="moved")
     ),
     "a recipe counts as fixed although the batch consumer gives its write no event": story(
         write(SHORT_B, Edge(A, SHORT_B)), write(B), write(B, writer="connector"), batch_consumer=True

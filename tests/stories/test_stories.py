@@ -31,3 +31,8 @@ def test_no_story_breaks_a_promise(first):
         if failure := failure_of(story, counts):
             pytest.fail(report(seed, story, failure), pytrace=False)
     assert all(counts[kind.__name__] for kind in KINDS), counts
+
+
+@pytest.mark.parametrize("words", ["writes the lineage of n.t9", "moved='instance'", "moved='moved'"])
+def test_the_stories_have_a_new_schema_a_new_instance_and_a_move(words):
+    assert any(words in str(story_of(seed)) for seed in range(SHARE))
