@@ -69,7 +69,7 @@ class Proposals:
                     f"since {shown(job.urn)} would feed itself through {shown(end.urn)}"
                 )
             if self.trail:
-                self.trail.note(job.urn, job.rewrites)
+                self.trail.note(job.urn, job.rewrites, job.edges)
             yield from job_proposals(job, stored, self._stale(job, stored) if stored and self._prune else ())
 
     def _stale(self, job: Transformation, stored: StoredJob) -> list[Edge]:

@@ -19,6 +19,9 @@ from streamheal.lineage.locations import (
     without_property,
 )
 from streamheal.lineage.references import without_references
+from streamheal.resolve.results import Verdict
+
+STAMPED_ASPECTS = [name for name, row in LOCATIONS.items() if row[-1].fine_grained]
 
 
 def restore(name: str, aspect: Any, provenance: Provenance) -> Any:
@@ -142,6 +145,17 @@ def _of_entry(urn: str, spellings: Spellings, content: str) -> Spellings:
     own = {each.before: each for each in rewrites if content in each.entries and each.merged is None}
     merged = {each.before: each for each in rewrites if each.merged is not None}
     return {**(own or {urn: None}), **merged}
+
+
+def without_stamps(aspect: Any) -> Any:
+    """NORMALIZED stays, since on a reference that is stored as it was written, that is the producer's."""
+
+    def plain(entry: Any) -> Any:
+        is_stamped = isinstance(entry, dict) and entry.get(MATCH_TYPE) not in (None, Verdict.NORMALIZED)
+        return unmarked(entry) if is_stamped else entry
+
+    lists = [name for name in ("upstreams", FINE_GRAINED) if isinstance((aspect or {}).get(name), list)]
+    return aspect and aspect | {name: list(map(plain, aspect[name])) for name in lists}
 
 
 def unmarked(entry: Any) -> Any:

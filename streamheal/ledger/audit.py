@@ -9,7 +9,7 @@ from streamheal.heal import Rewrite
 
 Actor = Literal["relay", "repair", "scan", "undo", "redo", "openlineage", "import"]
 LINKERS = ("openlineage", "import")
-"""The actors that write edges of their own. Only the audit knows how those were spelled."""
+"""The actors that write edges of their own. Up to release 0.2, only the audit knew how those were spelled."""
 Place = tuple[str | None, int | None, int | None]
 """The topic, partition and offset of the record that a rewrite was made to."""
 

@@ -19,6 +19,7 @@ from streamheal.ledger.records import (
     Carried,
     Deleted,
     LedgerRecord,
+    Linked,
     Merge,
     RecordKind,
     Relayed,
@@ -99,6 +100,7 @@ class Ledger(Merges):
         self._undone = LedgerDecoder[Undone](Undone, topic)
         self._carried = LedgerDecoder[Carried](Carried, topic)
         self._merge = LedgerDecoder[Merge](Merge, topic)
+        self._linked = LedgerDecoder[Linked](Linked, topic)
         self._deleted = LedgerDecoder[Deleted](Deleted, topic)
         self._retention = LedgerDecoder[Retention](Retention, topic)
         self._unacknowledged: _Changes = {}
@@ -208,6 +210,9 @@ class Ledger(Merges):
     def knows_lineage(self, stub: str) -> bool:
         about = subject_of(stub, "upstreamLineage")
         return self.is_tracked(about) or self.has("carried", about)
+
+    def linked(self, name: str) -> Linked | None:
+        return self._linked(self.raw("linked", name))
 
     def deleted(self, entity: str) -> Deleted | None:
         """From a hard delete until the entity's entries have been dropped."""

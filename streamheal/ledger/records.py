@@ -11,8 +11,11 @@ from streamheal.heal.edits import Edit
 from streamheal.heal.origins import Provenance
 from streamheal.heal.restoring import restore
 from streamheal.heal.written import NO_RUN, Authors, EarlierWriters, Written, WrittenBy, written_by
+from streamheal.resolve.results import Rewrite
 
-RecordKind = Literal["relayed", "stored", "scanned", "undone", "carried", "merge", "earlier", "deleted"]
+RecordKind = Literal[
+    "relayed", "stored", "scanned", "undone", "carried", "merge", "earlier", "deleted", "linked"
+]
 SeriesLink = tuple[int, int]
 """Names an `earlier` record: when its series began, in epoch microseconds, and its place in the series."""
 WriteMark = tuple[str, int]
@@ -196,6 +199,14 @@ class Merge(Struct, frozen=True, tag_field="kind", tag="merge"):
     v: Literal[3] = 3
 
 
+class Linked(Struct, frozen=True, tag_field="kind", tag="linked"):
+    """The names that `openlineage` or `import` was given for one stored reference, at `time` (epoch ms)."""
+
+    links: list[Rewrite]
+    time: int
+    v: Literal[3] = 3
+
+
 class Deleted(Struct, frozen=True, tag_field="kind", tag="deleted"):
     """An entity was hard-deleted at `time` (epoch milliseconds), or `recreated` then after a delete."""
 
@@ -211,4 +222,4 @@ class Retention(Struct, frozen=True, tag_field="kind", tag="retention"):
     v: Literal[3] = 3
 
 
-LedgerRecord = Relayed | Stored | Undone | Carried | Merge | Deleted | Retention
+LedgerRecord = Relayed | Stored | Undone | Carried | Merge | Linked | Deleted | Retention

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from streamheal.ledger.ledger import Ledger, pair
-from streamheal.ledger.records import Deleted, RecordKind
+from streamheal.ledger.links import subject_of_link
+from streamheal.ledger.records import Deleted, RecordKind, split_subject
 
 Cause = Literal["run", "deleted", "replaced"]
 
@@ -42,11 +43,11 @@ class Expiry:
             return
         for kind in _OF_ASPECTS:
             for about in self.ledger.names(kind):
-                due = self._due(about.partition("|")[2], since, now)
-                # An event that was missed may have created it again.
-                deleted = due.time if due and not due.recreated and due.time > gap else None
-                cause = self._cause(kind, about, deleted, since, now)
+                cause = self._cause(kind, about, self._deleted_at(about, since, now, gap), since, now)
                 yield Expired(pair(kind, about, None)[0], cause) if cause else None
+        for name in self.ledger.names("linked"):
+            cause = self._cause_for_link(name, since, now, gap)
+            yield Expired(pair("linked", name, None)[0], cause) if cause else None
         for entity in self.ledger.names("deleted"):
             due = self._due(entity, since, now)
             yield Expired(pair("deleted", entity, None)[0], "deleted") if due else None
@@ -55,6 +56,19 @@ class Expiry:
     def _due(self, entity: str, since: int, now: float) -> Deleted | None:
         deleted = self.ledger.deleted(entity)
         return deleted if deleted and now - max(deleted.time, since) > self.deleted_retention else None
+
+    def _deleted_at(self, about: str, since: int, now: float, gap: int) -> int | None:
+        """None too if an event that was missed may have created the entity again."""
+        due = self._due(split_subject(about)[0], since, now)
+        return due.time if due and not due.recreated and due.time > gap else None
+
+    def _cause_for_link(self, name: str, since: int, now: float, gap: int) -> Cause | None:
+        about, record = subject_of_link(name), self.ledger.linked(name)
+        made = record.time if record else 0
+        if made < (self._deleted_at(about, since, now, gap) or 0):
+            return "deleted"
+        is_run = split_subject(about)[0].startswith(_RUN_PREFIX)
+        return "run" if is_run and now - max(made, since) > self.run_retention else None
 
     def _cause(
         self, kind: RecordKind, about: str, deleted: int | None, since: int, now: float

@@ -13,13 +13,16 @@ from streamheal.errors import StreamhealError, UnreadableError
 from streamheal.formats import encode
 from streamheal.heal import Rewrite
 from streamheal.heal.links import JOB_LINEAGE
+from streamheal.kafka.compacted import pairs_to_send
 from streamheal.kafka.dead_letters import send_dead_letter
 from streamheal.kafka.loop import Start, Step
 from streamheal.kafka.messages import place
 from streamheal.kafka.publisher import ProposalEncoder
 from streamheal.kafka.sender import Sender
 from streamheal.ledger.audit import audit
+from streamheal.ledger.links import link_records
 from streamheal.ledger.records import subject
+from streamheal.lineage.edges import Edge
 from streamheal.lineage.proposal import Proposal
 from streamheal.logs import Throttle
 from streamheal.openlineage.changes import DATASET_LINEAGE, EarlierEvents, JobChange, changes_of
@@ -109,10 +112,11 @@ class OpenLineageStep(Step):
             self._send_job(change, sender)
         for dataset in changes.datasets:
             self._send(dataset_proposals(dataset), sender)
-            self._audit(dataset.urn, DATASET_LINEAGE, dataset.rewrites, sender)
+            edges = [*(Edge("upstreams", urn) for urn in dataset.upstreams), *dataset.column_edges]
+            self._note_links(dataset.urn, DATASET_LINEAGE, dataset.rewrites, edges, sender)
         for run in changes.runs:
             for aspect_name, rewrites in run.rewrites.items():
-                self._audit(run.state.urn, aspect_name, rewrites, sender)
+                self._note_links(run.state.urn, aspect_name, rewrites, (), sender)
         # Only once the removes are safe: after a crash, they are worked out again from these records.
         sender.drain()
         for change in changes.jobs:
@@ -122,14 +126,18 @@ class OpenLineageStep(Step):
 
     def _send_job(self, change: JobChange, sender: Sender) -> None:
         self._send(job_proposals(change), sender)
-        self._audit(change.job.urn, JOB_LINEAGE, change.rewrites, sender)
+        self._note_links(change.job.urn, JOB_LINEAGE, change.rewrites, change.added | change.removed, sender)
         for end in change.looping:
             self._throttle.warn(
                 "loop", "%r stays as written, or %r would feed itself", end.written, change.job.urn
             )
 
-    def _audit(self, entity: str, aspect_name: str, rewrites: list[Rewrite], sender: Sender) -> None:
-        now, nowhere = int(time.time() * 1000), (None, None, None)
+    def _note_links(
+        self, entity: str, aspect_name: str, rewrites: list[Rewrite], edges: Iterable[Edge], sender: Sender
+    ) -> None:
+        now, nowhere, about = int(time.time() * 1000), (None, None, None), subject(entity, aspect_name)
+        records = link_records(self._replica.ledger, about, rewrites, edges, SYSTEM_METADATA, now)
+        sender.send_all(pairs_to_send(self._runtime.settings.topics.ledger, records))
         for each in audit(entity, aspect_name, rewrites, "openlineage", False, SYSTEM_METADATA, nowhere, now):
             sender.send(self._runtime.settings.topics.audit, encode(each), entity.encode())
 

@@ -17,6 +17,7 @@ from streamheal.heal.carrying import OWN_RUN, Standing, can_be_carried, marked_e
 from streamheal.heal.desired import Desired, desired
 from streamheal.heal.healer import left_by
 from streamheal.heal.origins import source
+from streamheal.heal.restoring import without_stamps
 from streamheal.heal.rewriter import HealScope
 from streamheal.heal.written import Written
 from streamheal.ledger.ledger import Ledger
@@ -39,6 +40,8 @@ class Repair(Struct, frozen=True):
     """What to audit."""
     recreates: bool = False
     """Whether it is meant to create its entity again. No other repair is sent for an entity that is gone."""
+    deletes: bool = False
+    """Whether the aspect is deleted once this write has shown that it is unchanged. Only REST can do that."""
 
 
 class Decision(Struct):
@@ -77,6 +80,8 @@ class Decider:
     """The longest pause between two writes of one aspect. A command needs none, so it leaves this at 0."""
     optimistic: Healer | None = None
     """A healer that believes facts in flight, as the relay's does."""
+    removes_stamps: bool = False
+    """Whether a matchType is a reason to write the aspect without it."""
 
     def decide(self, stored: Stored, now: float, *, may_write: bool = True) -> Decision:
         """Without `may_write`, a repair that is due has the outcome `deferred`."""
@@ -90,10 +95,10 @@ class Decider:
         result = self._desired(self.healer, written, stored, stubs)
         decision = self._note_dependencies(stored, written, result, review, now)
         decision.stubs = len(stubs)
-        present, wanted = (
-            references(stored.aspect_name, each or {}) for each in (stored.aspect, result.healed.aspect)
-        )
-        if present.keys() == wanted.keys():  # a stamp or a mark alone is no reason to write
+        aspect = without_stamps(result.healed.aspect) if self.removes_stamps else result.healed.aspect
+        has_stamps = self.removes_stamps and without_stamps(stored.aspect) != stored.aspect
+        present, wanted = (references(stored.aspect_name, each or {}) for each in (stored.aspect, aspect))
+        if present.keys() == wanted.keys() and not has_stamps:  # a missing stamp is no reason to write
             owners = replace(stored.provenance, carried=result.provenance.carried, abandoned=[])
             decision.stored = replace(decision.stored, provenance=owners)
             return decision
@@ -112,7 +117,7 @@ class Decider:
         self._time_the_write(decision, result, digest(wanted), now, may_write)
         if decision.outcome in ("written", "shadowed"):
             decision.repair = Repair(
-                decision.stored, result.healed.aspect, _changes(stored, written, result, present, wanted)
+                decision.stored, aspect, _changes(stored, written, result, present, wanted)
             )
         return decision
 

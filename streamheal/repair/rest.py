@@ -35,6 +35,8 @@ class RestWrite(NamedTuple):
     proposal: Proposal
     needs_entity: bool
     """GMS has no condition for that, and the first aspect of a deleted entity creates it again."""
+    deletes: bool = False
+    """Whether to delete the aspect afterwards. Empty `siblings` go anyway: they keep DataHub from pairing."""
 
 
 class RestWriter:
@@ -101,16 +103,19 @@ class RestWriter:
                 self._not_before = max(self._not_before, time.monotonic() + error.seconds)
                 return "throttled"
             return "refused" if isinstance(error, RefusedError) else "unanswered"
-        if proposal.aspect_name == SIBLINGS and not proposal.aspect[SIBLINGS]:
-            self._delete_empty_siblings(gms, proposal.entity)
+        if write.deletes or (proposal.aspect_name == SIBLINGS and not proposal.aspect[SIBLINGS]):
+            is_deleted = self._delete(gms, proposal.entity, proposal.aspect_name)
+            return "refused" if write.deletes and not is_deleted else "written"
         return "written"
 
-    def _delete_empty_siblings(self, gms: Gms, entity: str) -> None:
-        """DataHub pairs no dataset that has the aspect. A delete has no condition, so a write came first."""
+    def _delete(self, gms: Gms, entity: str, name: str) -> bool:
+        """A delete has no condition, so a conditional write has to come just before it."""
         try:
-            gms.delete_aspect(entity, SIBLINGS)
+            gms.delete_aspect(entity, name)
         except TryAgainError as error:
-            self._throttle.warn("delete", "could not delete the empty siblings of %s: %s", entity, error)
+            self._throttle.warn("delete", "could not delete the empty %s of %s: %s", name, entity, error)
+            return False
+        return True
 
     def _find_out(
         self, writes: Sequence[RestWrite], results: dict[int, WriteResult], unanswered: list[int]

@@ -13,7 +13,6 @@ from confluent_kafka import murmur2
 from more_itertools import chunked
 from msgspec.structs import replace
 
-from streamheal.errors import SettingsError
 from streamheal.formats import Pair
 from streamheal.gms.client import Gms
 from streamheal.heal.carrying import CARRIED_ASPECTS
@@ -21,7 +20,7 @@ from streamheal.kafka.sender import Sender
 from streamheal.kafka.workers import session
 from streamheal.ledger.audit import Actor
 from streamheal.ledger.ledger import Ledger, pair
-from streamheal.ledger.local import ledger_file, open_local_ledger
+from streamheal.ledger.local import open_local_ledger
 from streamheal.ledger.records import Stored, mark_of, subject
 from streamheal.repair.decisions import Decider, Decision, Repair
 from streamheal.repair.merging import holds_after_ui_edit, review_stub
@@ -40,7 +39,7 @@ from streamheal.repair.writer import (
 )
 from streamheal.runtime.following import follow_ledger, scratch_store
 from streamheal.runtime.handover import take_over
-from streamheal.runtime.state import has_served
+from streamheal.runtime.state import refuse_a_second_ledger
 from streamheal.settings import Settings
 from streamheal.wire.framings import codec_for
 
@@ -74,6 +73,13 @@ class RepairedBatch:
     """Those that were made, or in a dry run would be."""
     undone: dict[str, str] = field(default_factory=dict)
     """By subject, why a repair that is due was not made: a key of LEFT_UNDONE."""
+
+    def add_results(self, results: Iterable[tuple[Repair, RepairResult]]) -> None:
+        for repair, outcome in results:
+            if outcome == "written":
+                self.repairs.append(repair)
+            elif outcome != "gone":
+                self.undone[repair.stored.subject] = outcome
 
 
 def causes(undone: Iterable[str]) -> str:
@@ -205,14 +211,10 @@ class RepairSession:
             elif each.is_due:
                 result.undone[about] = "waiting" if each.outcome != "deferred" else last_cause or "deferred"
         self._tried.update(each.stored.subject for each in repairs)
-        again = []
-        for repair, outcome in self.deliver(records, repairs):
-            if outcome == "written":
-                result.repairs.append(repair)
-            elif outcome != "gone":
-                result.undone[repair.stored.subject] = outcome
-            again += [repair.stored.subject] if outcome in ("written", *_WORTH_ANOTHER_TRY) else []
-        return again
+        result.add_results(results := self.deliver(records, repairs))
+        return [
+            each.stored.subject for each, outcome in results if outcome in ("written", *_WORTH_ANOTHER_TRY)
+        ]
 
 
 @contextmanager
@@ -257,11 +259,8 @@ def _local_session(
 ) -> Iterator[RepairSession]:
     """A session on the ledger file, which has no other writer to catch up with."""
     folder = settings.state_dir
-    if apply and has_served(folder) and not ledger_file(folder).exists():
-        raise SettingsError(
-            f"a service has used {folder}, so its ledger is in Kafka: set kafka.bootstrap, "
-            "or give another state_dir to start a second ledger"
-        )
+    if apply:
+        refuse_a_second_ledger(folder)
     with scratch_store() as store, open_local_ledger(folder, writing=apply) as local:
         local.refuse_if_handed_over()
         ledger, writer = Ledger(store, str(local.path)), None

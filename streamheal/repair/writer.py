@@ -70,7 +70,9 @@ class RepairWriter:
         self._keeper.keep(ledger, [record for records in audits for record in records])
         results = rest.write_all(
             [
-                RestWrite(self._proposal(each), each.stored.aspect is None and not each.recreates)
+                RestWrite(
+                    self._proposal(each), each.stored.aspect is None and not each.recreates, each.deletes
+                )
                 for each in repairs
             ]
         )

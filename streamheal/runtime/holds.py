@@ -19,7 +19,7 @@ Holds = dict[tuple[str, str], Undone]
 def read_holds(settings: Settings) -> Holds:
     """Empty if there is no ledger topic. It creates nothing. Raises TryAgainError if Kafka is away."""
     decode, holds = LedgerDecoder[Undone](Undone, settings.topics.ledger), Holds()
-    for key, value in _hold_records(settings):
+    for key, value in read_entries(settings, b"undone|"):
         aspect_name, _, entity = key.decode(errors="replace").partition("|")[2].partition("|")
         if (record := decode(value)) and (record.held or record.redoing):
             holds[entity, aspect_name] = record
@@ -28,14 +28,15 @@ def read_holds(settings: Settings) -> Holds:
     return holds
 
 
-def _hold_records(settings: Settings) -> Iterator[Pair]:
+def read_entries(settings: Settings, *prefixes: bytes) -> Iterator[Pair]:
+    """The ledger's records whose keys start with one of these. The last of each key stands."""
     if not settings.has_kafka:
         with open_local_ledger(settings.state_dir) as local:
             local.refuse_if_handed_over()
-            yield from chain.from_iterable(local.ledger_pages(b"undone|"))
+            yield from chain.from_iterable(page for each in prefixes for page in local.ledger_pages(each))
         return
     topic = settings.topics.ledger
     with closing(Clients(settings.kafka)) as clients:
         for message in records_from(clients, topic) if topic in clients.cluster().topics else ():
-            if (key := message.key() or b"").startswith(b"undone|"):
+            if (key := message.key() or b"").startswith(prefixes):
                 yield key, message.value()

@@ -5,12 +5,17 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from streamheal.catalog.disk import DiskStore
-from streamheal.errors import StreamhealError
+from streamheal.errors import SettingsError, StreamhealError
+from streamheal.ledger.local import ledger_file
 
 
-def has_served(path: Path) -> bool:
-    """Whether a service has kept its copy of the ledger topic in this folder."""
-    return (path / "ledger").is_dir()
+def refuse_a_second_ledger(path: Path) -> None:
+    """For a command with no Kafka that is about to create the ledger file. Raises SettingsError."""
+    if (path / "ledger").is_dir() and not ledger_file(path).exists():
+        raise SettingsError(
+            f"a service has used {path}, so its ledger is in Kafka: set kafka.bootstrap, "
+            "or give another state_dir to start a second ledger"
+        )
 
 
 class StateFolder:

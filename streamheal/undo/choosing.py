@@ -4,17 +4,20 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, partial
+from itertools import chain
 
 from streamheal.heal import Healer, Rewrite
 from streamheal.heal.carrying import CARRIED_ASPECTS
 from streamheal.heal.desired import desired
 from streamheal.heal.retiring import STATUS
-from streamheal.heal.written import Authors, Written
+from streamheal.heal.written import Authors, Written, WrittenBy
 from streamheal.ledger.audit import LINKERS, Audit
 from streamheal.ledger.ledger import Ledger
+from streamheal.ledger.links import subject_of_link
 from streamheal.ledger.records import HeldRewrite, split_subject, subject
 from streamheal.ledger.selection import Selection
 from streamheal.names.rules import MERGING, RETIRED, label, rules_in
+from streamheal.names.urns import table_of
 from streamheal.resolve.results import REMOVED, RESTORED
 from streamheal.undo.holds import as_held
 
@@ -26,16 +29,12 @@ class ChosenRewrites:
     by_subject: dict[str, dict[tuple[str, str], HeldRewrite]] = field(
         default_factory=lambda: defaultdict(dict)
     )
-    links: dict[str, list[Audit]] = field(default_factory=lambda: defaultdict(list))
-    """By subject, those that `openlineage` and `import` made. Only the audit knows how they were spelled."""
+    links: dict[str, list[Rewrite]] = field(default_factory=lambda: defaultdict(list))
+    """By subject, those that `openlineage` and `import` made. No provenance of a stored aspect has them."""
     in_shadow: int = 0
     """How many more the selection means that were made only in shadow."""
-
-    @property
-    def has_merges(self) -> bool:
-        """Whether any of them moved an edge off a stub or a renamed table, as other writers' were too."""
-        held = (each for rewrites in self.by_subject.values() for each in rewrites.values())
-        return any(not MERGING.isdisjoint(rules_in(each.rule)) for each in held)
+    cuts_paths: bool = False
+    """Whether some edges go back to a stub or an old name, while others stay on its real dataset."""
 
 
 def choose(selection: Selection, ledger: Ledger, audit: Iterable[Audit]) -> ChosenRewrites:
@@ -57,11 +56,17 @@ def choose(selection: Selection, ledger: Ledger, audit: Iterable[Audit]) -> Chos
             chosen.in_shadow += 1
         else:
             chosen.by_subject[about][ends] = as_held(record)
-            chosen.links[about] += [record] if record.by in LINKERS else []
-    for about, each in standing_rewrites(ledger):
+            link = Rewrite(record.field, record.scope, *ends, record.rule, merged=record.merged)
+            chosen.links[about] += [link] if record.by in LINKERS else []
+    merged: dict[bool, set[str]] = {True: set(), False: set()}  # the names that were left, by whether chosen
+    for about, each, link in chain(((*each, None) for each in standing_rewrites(ledger)), _links(ledger)):
         ends = each.before, each.after
         if hash((about, ends)) not in dated and selection.matches(split_subject(about)[0], each):
             chosen.by_subject[about].setdefault(ends, each)
+            chosen.links[about] += [link] if link else []
+        if not MERGING.isdisjoint(rules_in(each.rule)):
+            merged[ends in chosen.by_subject.get(about, ())].add(table_of(each.before))
+    chosen.cuts_paths = not merged[True].isdisjoint(merged[False])
     return chosen
 
 
@@ -122,6 +127,13 @@ def standing_rewrites(ledger: Ledger) -> Iterator[tuple[str, HeldRewrite]]:
                 stub, merge.target, rule, merge.source, merge.pipeline, None, merge.since
             )
             yield subject(stub, STATUS), retirement
+
+
+def _links(ledger: Ledger) -> Iterator[tuple[str, HeldRewrite, Rewrite]]:
+    for name in ledger.names("linked"):
+        if record := ledger.linked(name):
+            authors = Authors(WrittenBy(time=record.time))
+            yield from ((subject_of_link(name), _held(each, authors), each) for each in record.links)
 
 
 def _held(rewrite: Rewrite, authors: Authors) -> HeldRewrite:

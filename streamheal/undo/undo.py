@@ -1,22 +1,24 @@
 """`streamheal undo`: holds rewrites back, and has repair write what DataHub should store without them."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from more_itertools import chunked
 from msgspec.structs import replace
 
 from streamheal.catalog import Table
 from streamheal.gms.client import Entity
+from streamheal.gms.lineage import holders_of, scan_lineage
 from streamheal.heal import Healer, Rewrite
-from streamheal.heal.carrying import CARRIED_ASPECTS
+from streamheal.heal.carrying import CARRIED_ASPECTS, OWN_RUN
 from streamheal.heal.origins import Origins, Provenance, target
+from streamheal.heal.restoring import STAMPED_ASPECTS, without_stamps
 from streamheal.heal.retiring import STATUS
-from streamheal.ledger.audit import Audit
 from streamheal.ledger.holds import holding
 from streamheal.ledger.records import Stored, split_subject, subject
 from streamheal.lineage.references import references
 from streamheal.names.rules import CARRIED, rules_in
-from streamheal.repair.decisions import Decider
+from streamheal.repair.decisions import Decider, Repair
 from streamheal.repair.retirement import bringing_back, is_own_soft_delete, note_brought_back
 from streamheal.repair.session import BATCH, RepairedBatch, RepairSession
 from streamheal.settings import HealSettings
@@ -46,6 +48,36 @@ def undo(session: RepairSession, chosen: ChosenRewrites, *, stamps: bool = False
             _with_links(each, chosen.links.get(each.subject, ())) for each in session.read(some, decider)
         ]
         yield session.repair(stored, decider)
+
+
+def clean_up(session: RepairSession, *, stamps: bool) -> Iterator[RepairedBatch]:
+    """After everything is undone: deletes the aspects that held only carried edges, and removes any `stamps`.
+
+    It reads all lineage from GMS, since the ledger has no record of an aspect that was only stamped.
+    """
+    decider = Decider(session.ledger, _healer_without_a_catalog(False), scope="none", removes_stamps=True)
+    can_delete = session.writer is None or session.writer.gets_answers
+    for page in scan_lineage(session.reader.gms, holders_of(STAMPED_ASPECTS)):
+        stamped, empty = [], []
+        for entity in page.entities:
+            for name, aspect in entity.aspects.items():
+                if can_delete and _is_left_empty(aspect, entity.system_metadata[name]):
+                    empty.append(subject(entity.urn, name))
+                elif stamps and without_stamps(aspect) != aspect:
+                    stamped.append(subject(entity.urn, name))
+        result = session.repair(session.read(stamped, decider), decider)
+        left = [
+            each for each in session.read(empty, decider) if _is_left_empty(each.aspect, each.system_metadata)
+        ]
+        result.add_results(
+            session.deliver((), [Repair(each, each.aspect, [], deletes=True) for each in left])
+        )
+        yield result
+
+
+def _is_left_empty(aspect: Any, system_metadata: dict[str, Any]) -> bool:
+    """Whether repair made the aspect, no producer has written it since, and its edges have gone."""
+    return system_metadata.get("runId") == OWN_RUN and aspect is not None and not any(aspect.values())
 
 
 def _healer_without_a_catalog(stamps: bool) -> Healer:
@@ -78,24 +110,19 @@ def _bring_back(session: RepairSession, stubs: list[str]) -> RepairedBatch:
         merge = session.ledger.merge(urn)
         if is_own_soft_delete(found[urn]) if urn in found else merge and merge.retired:
             repairs.append(bringing_back(found.get(urn) or Entity(urn, {}, {}), now))
-    for repair, outcome in session.deliver((), repairs):
-        if outcome == "written":
-            result.repairs.append(repair)
-        else:
-            result.undone[repair.stored.subject] = outcome
+    result.add_results(session.deliver((), repairs))
     note_brought_back(session, result.repairs, now)
     return result
 
 
-def _with_links(stored: Stored, links: Iterable[Audit]) -> Stored:
-    """`stored` with an origin for each of the audited links that still stands."""
+def _with_links(stored: Stored, links: Iterable[Rewrite]) -> Stored:
+    """`stored` with an origin for each of the links that still stands."""
     if not links or stored.aspect is None:
         return stored
     present, origins = references(stored.aspect_name, stored.aspect), Origins(stored.provenance)
-    for each in links:
-        link = Rewrite(each.field, each.scope, each.before, each.after, each.rule, merged=each.merged)
+    for link in links:
         # With `merged`, the writer also named the dataset itself, so that edge stays.
-        origins.extend(Provenance([link], [] if each.merged is None else [target(link)]))
+        origins.extend(Provenance([link], [] if link.merged is None else [target(link)]))
     spellings = origins.provenance(present)
     return replace(
         stored,

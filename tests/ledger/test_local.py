@@ -11,7 +11,9 @@ from copy import deepcopy
 import pytest
 
 from streamheal.ledger.local import ledger_file, open_local_ledger
+from tests.support import sheets
 from tests.support.metadata import VIEW, ds, lineage, upstreams_of
+from tests.support.openlineage import lineage_of
 from tests.support.world import eventually
 
 REAL, BROKEN, LINEAGE = ds("snowflake:db.s.t"), ds("snowflake:DB.S.T"), "upstreamLineage"
@@ -68,6 +70,50 @@ def test_a_scan_heals_once_and_can_be_shown_undone_and_redone(run, gms, state):
     assert upstreams(gms) == {BROKEN}, "what was undone stays undone"
     run("redo --all --apply")
     assert (upstreams(gms), run("undo --list --json").stdout) == ({REAL}, "")
+
+
+def with_heal(config, **heal):
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"heal": heal}))
+
+
+def expire_audit(state):
+    with closing(sqlite3.connect(ledger_file(state))) as database, database:
+        database.execute("DELETE FROM audit")
+
+
+@pytest.mark.parametrize(("spelled", "after_undo"), [([BROKEN], BROKEN), ([BROKEN, REAL], REAL)])
+def test_an_import_is_undone_without_the_audit_unless_a_later_one_names_the_dataset_itself(
+    run, gms, state, tmp_path, spelled, after_undo
+):
+    def imported(source):
+        (tmp_path / "in.csv").write_text(sheets.sheet(sheets.row(source, VIEW)))
+        run(f"import {tmp_path / 'in.csv'} --to gms")
+        return lineage_of(gms.model, sheets.LOAD)[0]
+
+    assert [imported(each) for each in spelled] == [[REAL]] * len(spelled)
+    expire_audit(state)
+    run("undo --pipeline streamheal-import --apply")
+    assert lineage_of(gms.model, sheets.LOAD)[0] == imported(spelled[-1]) == [after_undo]
+
+
+def test_undo_warns_of_a_cut_path_only_if_other_references_stay_away_from_the_written_name(run, gms, config):
+    with_heal(config, rewrites=[{"entity": "*looker*", "env": "DEV", "to_env": "PROD", "always": True}])
+    views = [ds("looker:one"), ds("looker:two")]
+    for view in views:
+        gms.model.write(view, LINEAGE, lineage(REAL.replace("PROD", "DEV")), "UPSERT", {"pipelineName": "bi"})
+    run("repair scan --apply")
+    assert "is cut" in run(f"undo --entity {views[0]}").stderr
+    whole = run("undo --pipeline bi")
+    assert (len(whole.stdout.splitlines()), "is cut" in whole.stderr) == (2, False)
+
+
+@pytest.mark.parametrize(("stamps", "left"), [(True, [None, "NORMALIZED"]), (False, ["EXACT", "NORMALIZED"])])
+def test_undo_all_removes_the_stamps_that_can_be_streamheals(run, gms, config, stamps, left):
+    with_heal(config, stamp_match_type=stamps)
+    for view, stamp in zip(VIEWS, ("EXACT", "NORMALIZED"), strict=False):
+        gms.model.write(view, LINEAGE, {"upstreams": [lineage(REAL)["upstreams"][0] | {"matchType": stamp}]})
+    run("undo --all --apply")
+    assert [gms.model.aspect(view, LINEAGE)["upstreams"][0].get("matchType") for view in VIEWS[:2]] == left
 
 
 def test_check_tests_gms_and_the_folder_and_asks_for_no_kafka(run, gms, state):

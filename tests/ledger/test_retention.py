@@ -4,9 +4,11 @@ import pytest
 
 from streamheal.catalog.disk import DiskStore
 from streamheal.formats import encode
+from streamheal.heal import Rewrite
 from streamheal.heal.edits import Edit
 from streamheal.heal.written import Written
 from streamheal.ledger.ledger import RETENTION_KEY, Ledger, pair
+from streamheal.ledger.links import link_records
 from streamheal.ledger.records import (
     Carried,
     Deleted,
@@ -59,6 +61,15 @@ def kinds_left(records, now, since=1, gap=0, store=None):
 def test_a_run_leaves_after_its_retention_but_what_was_undone_stays(run, tmp_path):
     assert kinds_left(entries(run)[:4], 31 * DAY) == ALL - {"carried"}
     assert kinds_left(entries(run)[:4], 31 * DAY + 1, store=DiskStore(tmp_path)) == {"undone"}
+
+
+@pytest.mark.parametrize(("entity", "left"), [(RUN, set()), (VIEW, {"linked"})])
+def test_a_link_stays_until_its_run_is_old_or_its_entity_is_deleted(entity, left):
+    link = Rewrite("inputs", "", broken(0), real(0), "case")
+    records = link_records(Ledger(), subject(entity, LINEAGE), [link], (), {}, DAY)
+    assert kinds_left(records, 31 * DAY) == {"linked"}
+    assert kinds_left(records, 32 * DAY) == left
+    assert kinds_left([*records, pair("deleted", entity, Deleted(2 * DAY))], 3 * DAY) == set()
 
 
 def test_a_run_stays_whole_while_any_of_its_entries_is_recent():

@@ -5,6 +5,7 @@ import json
 import jsonschema
 import pytest
 
+from streamheal.undo import choosing
 from tests.openlineage.test_step import SCHEMA, counted, send
 from tests.support import sheets
 from tests.support.datahub import on_kafka
@@ -35,6 +36,12 @@ def run(world, gms, overrides, streamheal):
     return run
 
 
+@pytest.fixture
+def expired_audit(monkeypatch):
+    """`undo` finds no audit record, though `history` does."""
+    monkeypatch.setattr(choosing, "choose", lambda *given, choose=choosing.choose: choose(*given[:2], []))
+
+
 def reading(source):
     """The lineage of a job that makes two columns of one."""
     return [source], [OUT], [(col(source, "id"), col(OUT, name)) for name in "xy"]
@@ -47,6 +54,7 @@ def job_run(name, second, source):
     )
 
 
+@pytest.mark.usefixtures("expired_audit")
 def test_an_events_link_is_shown_undone_and_not_made_again(world, replica, datahub, run):
     with replica(heal=HEAL) as runtime:
         eventually(lambda: len(world.read("catalog")) > 9)
@@ -69,6 +77,7 @@ def test_an_events_link_is_shown_undone_and_not_made_again(world, replica, datah
     assert sum(each["by"] == "openlineage" for each in run("history", "--json")) == 4
 
 
+@pytest.mark.usefixtures("expired_audit")
 def test_a_dataset_events_link_is_undone_and_not_made_again_and_unused_lineage_is_counted(
     world, replica, datahub, run
 ):
@@ -96,7 +105,12 @@ def test_a_dataset_events_link_is_undone_and_not_made_again_and_unused_lineage_i
     assert sum(each["by"] == "openlineage" for each in run("history", "--json")) == 2
 
 
-def test_an_imported_link_is_shown_undone_and_not_made_again(datahub, run):
+@pytest.mark.parametrize("only_in", ["audit", "ledger"])
+def test_an_imported_link_is_shown_undone_and_not_made_again(datahub, run, only_in, request, monkeypatch):
+    if only_in == "ledger":
+        request.getfixturevalue("expired_audit")
+    else:  # as release 0.2 left them
+        monkeypatch.setattr(choosing, "_links", lambda ledger: ())
     rows = [sheets.row(sheets.column(col(OLD, "id")), sheets.column(col(OUT, name))) for name in "xy"]
     both = [sheets.row(source, OUT, "both") for source in (OLD, A)]
     text = sheets.sheet(*rows, *both)

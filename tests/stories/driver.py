@@ -33,7 +33,7 @@ from streamheal.runtime.replica import Replica
 from streamheal.settings import Settings
 from streamheal.sync.materializer import Materializer
 from streamheal.undo.choosing import add_latent_rewrites, choose
-from streamheal.undo.undo import undo
+from streamheal.undo.undo import clean_up, undo
 from tests.support.codec import CODEC
 
 _METRICS = Metrics()
@@ -254,7 +254,9 @@ class Streamheal:
         add_latent_rewrites(
             chosen, Selection(), session.ledger, partial(self._command_healer, session.ledger)
         )
-        list(undo(session, chosen))
+        stamps = self._runtime.settings.heal.stamp_match_type
+        list(undo(session, chosen, stamps=stamps))
+        list(clean_up(session, stamps=stamps))
 
     def follows_changelog(self):
         """Whether repair runs."""

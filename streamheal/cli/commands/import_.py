@@ -139,8 +139,8 @@ def command(
 
 
 def _trail(to: str, common: Common, stack: ExitStack) -> "Trail | None":
-    """A file is not audited, since it may never be ingested. Neither is an import that has no Kafka."""
-    if to == "file" or (to == "gms" and not common.settings.has_kafka):
+    """A file is not audited, since it may never be ingested."""
+    if to == "file":
         return None
     from streamheal.csv_import.trail import open_trail
 

@@ -29,17 +29,17 @@ def command(
     elif everything == (selection != Selection()):
         raise click.UsageError(f"say what to undo: either --all, or {SELECTORS}")
     else:
-        _undo(common, selection, apply)
+        _undo(common, selection, apply, everything)
 
 
-def _undo(common: Common, selection: "Selection", apply: bool) -> None:
+def _undo(common: Common, selection: "Selection", apply: bool, everything: bool) -> None:
     from streamheal.cli.changes import DRY_RUN, echo_ledger_place, echo_notes, list_changes
     from streamheal.errors import StreamhealError
     from streamheal.names.display import counted
     from streamheal.repair.session import causes, open_session
     from streamheal.undo.choosing import add_latent_rewrites, choose
     from streamheal.undo.history import whole_audit
-    from streamheal.undo.undo import undo
+    from streamheal.undo.undo import clean_up, undo
 
     echo_ledger_place(common.settings)
     settings, changed, references, failed = common.settings, 0, 0, dict[str, str]()
@@ -48,11 +48,16 @@ def _undo(common: Common, selection: "Selection", apply: bool) -> None:
         aspects, stamps = len(chosen.by_subject), settings.heal.stamp_match_type
         ledger = session.ledger
         add_latent_rewrites(chosen, selection, ledger, lambda: common.open_catalog().healer(merges=ledger))
-        stamps = bool(aspects) and session.reader.gms.has_match_type() if stamps == "auto" else stamps
+        cleaned, left = 0, dict[str, str]()
+        if stamps == "auto":
+            stamps = bool(aspects or everything) and session.reader.gms.has_match_type()
         for batch in undo(session, chosen, stamps=stamps):
             changed += len(batch.repairs)
             references += list_changes(batch.repairs, out)
             failed |= batch.undone
+        for batch in clean_up(session, stamps=stamps) if everything and not failed else ():
+            cleaned += len(batch.repairs)
+            left |= batch.undone
     click.echo(
         f"aspects with such rewrites: {aspects}, {'undone' if apply else 'would be undone'}: {changed} "
         f"({counted(references, 'reference')}), "
@@ -63,10 +68,11 @@ def _undo(common: Common, selection: "Selection", apply: bool) -> None:
         (not aspects and chosen.in_shadow, "Such rewrites were made only in shadow, which changed nothing."),
         (not (aspects or chosen.in_shadow), "No rewrite matches, in the ledger or in the audit."),
         (
-            (selection.pipelines or selection.runs or selection.entities) and chosen.has_merges,
-            "Some of these merged a stub or a renamed table. If other writers' edges stay on the real "
-            "dataset, the path through it is cut: `undo --dataset OLD_URN` takes back every writer's.",
+            chosen.cuts_paths,
+            "Other edges that left the same stub or old name stay on the real dataset, so a path through "
+            "it is cut: `undo --dataset OLD_URN` takes back all of them.",
         ),
+        (cleaned, f"Aspects with a matchType stamp to remove, or left empty and to delete: {cleaned:,}."),
         (aspects and settings.shadow, "Undo writes to DataHub although shadow is true."),
         (
             aspects and apply,
@@ -78,6 +84,8 @@ def _undo(common: Common, selection: "Selection", apply: bool) -> None:
         explain_no_audit_record(settings, selection)
     if failed:
         raise StreamhealError(f"{len(failed)} of them still stand: {causes(failed.values())}")
+    if left:
+        raise StreamhealError(f"{len(left)} stamped or empty aspects are left: {causes(left.values())}")
 
 
 def _list(common: Common, selection: "Selection", as_json: bool) -> None:
