@@ -7,7 +7,7 @@ from typing import Any
 from streamheal.errors import UnreadableError
 from streamheal.gms.client import Gms
 from streamheal.gms.lineage import holders_of
-from streamheal.lineage.operations import operations_of
+from streamheal.lineage.edges import operations_of
 from streamheal.lineage.proposal import Proposal
 from streamheal.names.urns import entity_type
 

@@ -12,8 +12,9 @@ from streamheal.heal.loops import JOB_ASPECTS, job_loops
 from streamheal.heal.origins import Origins, Spellings, WrittenColumnEdge, all_origins
 from streamheal.heal.outgoing import Outgoing
 from streamheal.heal.rewriter import HealScope, HeldPairs, Rewriter
-from streamheal.heal.written import WritersByEdge, as_written
-from streamheal.lineage.operations import Ends, Operation, operations_of, read_operations
+from streamheal.heal.written import WritersByEdge, as_written, key_of
+from streamheal.lineage.edges import operations_of
+from streamheal.lineage.operations import Ends, Operation, read_operations
 from streamheal.lineage.proposal import Proposal
 from streamheal.lineage.references import Slot, references
 from streamheal.resolve.results import REMOVED, Rewrite
@@ -78,8 +79,8 @@ def heal_patch(
     known = cache(writers if healer.resolver.overrides.has_limits else dict)
 
     def is_shared(operation: Operation) -> bool:
-        key = operation.urn, operation.downstream or operation.field
-        return any(each.pipeline != proposal.pipeline for each in known().get(key, ()))
+        others = known().get(key_of(operation.edge(*operation.own)), ())
+        return any(each.pipeline != proposal.pipeline for each in others)
 
     patch = _Patch(name, origins, is_shared, heals=scope == "all")
     for given, operation, healed in zip(operations_of(payload), operations, found.aspect, strict=True):

@@ -85,8 +85,8 @@ class Attempt(Struct, frozen=True):
     tries: int
 
 
-class Stored(Struct, frozen=True, kw_only=True, tag_field="kind", tag="stored"):
-    """An aspect as DataHub last held it, and what repair has made of it."""
+class SeenAspect(Struct, frozen=True, kw_only=True):
+    """An aspect as a changelog event or a read from GMS shows it."""
 
     entity: str
     aspect_name: str
@@ -100,6 +100,15 @@ class Stored(Struct, frozen=True, kw_only=True, tag_field="kind", tag="stored"):
     partition: int
     offset: int | None
     """Of the changelog event. Null if it was read from GMS."""
+
+    @property
+    def subject(self) -> str:
+        return subject(self.entity, self.aspect_name)
+
+
+class Stored(SeenAspect, frozen=True, kw_only=True, tag_field="kind", tag="stored"):
+    """An aspect as DataHub last held it, and what repair has made of it."""
+
     absence: Literal["unseen", "entity_deleted"] | None = None
     """Why `aspect` is null, where that is because nothing has told of it or the whole entity was deleted."""
     provenance: Provenance = Provenance()
@@ -119,10 +128,6 @@ class Stored(Struct, frozen=True, kw_only=True, tag_field="kind", tag="stored"):
     as_relayed: int | UnsetType = UNSET
     """Stays the same for as long as the origins change only as the relay's patches said that they would."""
     v: Literal[3] = 3
-
-    @property
-    def subject(self) -> str:
-        return subject(self.entity, self.aspect_name)
 
     @property
     def version(self) -> str:

@@ -15,8 +15,7 @@ from streamheal.lineage.locations import (
     list_in,
     scope_of,
 )
-from streamheal.lineage.operations import operations_of
-from streamheal.lineage.pointers import unescape_step
+from streamheal.lineage.pointers import split_path, unescape_step
 from streamheal.lineage.proposal import Proposal
 from streamheal.lineage.references import Slot, references
 
@@ -100,6 +99,14 @@ def apply_write(edges: Edges, write: Proposal) -> Edges:
     for operation in operations_of(write.aspect):
         patch.apply(operation)
     return patch.result()
+
+
+def operations_of(payload: Any) -> list[Any]:
+    """Of either form of payload: an array, or an object with `patch`."""
+    operations = payload.get("patch") if isinstance(payload, dict) else payload
+    if not isinstance(operations, list):
+        raise UnreadableError("wrong_shape", "a patch is an array of operations, or an object that holds one")
+    return operations
 
 
 def with_edges(aspect: dict[str, Any], edges: Edges) -> dict[str, Any]:
@@ -209,11 +216,7 @@ def _read_list(edges: Edges, location: Location, aspect: Any) -> None:
 def _steps_of(operation: Any, member: str) -> _Steps:
     if not (isinstance(operation, dict) and isinstance(path := operation.get(member), str)):
         raise UnreadableError("wrong_shape", f"an operation of the patch has no {member}")
-    steps = [unescape_step(step) for step in path.removeprefix("/").split("/")]
-    if steps[0] == FINE_GRAINED and len(steps) > 2:  # Java leaves the slashes of a transform unescaped
-        downstream = next((at for at in range(2, len(steps)) if steps[at].startswith("urn:")), 2)
-        steps[1:downstream] = ["/".join(steps[1:downstream])]
-    return tuple(steps[:_MAX_STEPS])
+    return tuple(map(unescape_step, split_path(path)[:_MAX_STEPS]))
 
 
 def _edge_at(steps: _Steps) -> Edge | None:

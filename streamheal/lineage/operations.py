@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from streamheal.errors import UnreadableError
-from streamheal.lineage.locations import COLUMN_UPSTREAMS, FINE_GRAINED, LOCATIONS, Location, scope_of
-from streamheal.lineage.pointers import escape_step, unescape_step
+from streamheal.lineage.edges import Edge, column_entry, operations_of
+from streamheal.lineage.locations import FINE_GRAINED, LOCATIONS, Location
+from streamheal.lineage.pointers import escape_step, split_path, unescape_step
 from streamheal.lineage.references import Slot
 
 Ends = tuple[str, str]
@@ -48,11 +49,12 @@ class Operation:
         member = self.location.member if self.location else None
         return None if member == "string" else member
 
+    def edge(self, urn: str, downstream: str) -> Edge:
+        """Its edge, with these ends."""
+        return Edge.at((self.field, *map(unescape_step, self.parts)))._replace(urn=urn, downstream=downstream)
+
     def slot(self, urn: str, downstream: str) -> Slot:
-        """Where the edge would be, with these ends."""
-        if self.location is None:
-            return COLUMN_UPSTREAMS, scope_of(self.column_entry(urn, downstream)), urn
-        return self.field, "", urn
+        return (self.field, "", urn) if self.location else self.edge(urn, downstream).slot
 
     def path(self, urn: str, downstream: str) -> str:
         """The path of the edge, with these ends."""
@@ -67,7 +69,7 @@ class Operation:
         if not self.parts or not (self.adds or self.below):
             return {self.field: value if self.adds else []}
         if self.location is None:
-            return {self.field: [self.column_entry(*self.own)]}
+            return {self.field: [column_entry(self.edge(*self.own), {})]}
         if self.member:  # GMS takes the URN from the path where the value lacks it
             return {self.field: [{**({} if self.below else self.given["value"]), self.member: self.urn}]}
         return {self.field: [value if _names(value, self.location) else self.urn]}
@@ -107,23 +109,6 @@ class Operation:
             *({"op": "add", "path": f"{path}/{name}", "value": value} for name, value in members),
         ]
 
-    def column_entry(self, urn: str, downstream: str) -> dict[str, Any]:
-        # Java leaves the transform unescaped, so the path is read from its end.
-        return {
-            "transformOperation": unescape_step("/".join(self.parts[:-3])),
-            "downstreams": [downstream],
-            "query": unescape_step(self.parts[-2]),
-            "upstreams": [urn],
-        }
-
-
-def operations_of(payload: Any) -> list[Any]:
-    """Of either form of payload: an array, or an object with `patch`."""
-    operations = payload.get("patch") if isinstance(payload, dict) else payload
-    if not isinstance(operations, list):
-        raise UnreadableError("wrong_shape", "a patch is an array of operations, or an object that holds one")
-    return operations
-
 
 def read_operations(name: str, payload: Any) -> tuple[list[Operation | None], set[str]]:
     """Each operation, or None for one that is not understood, and the fields that those others touch."""
@@ -152,24 +137,16 @@ def _read(name: str, given: Any) -> Operation | None:
         raise UnreadableError("wrong_shape", "an operation of the patch has no path")
     if given.get("op") not in ("add", "replace", "remove") or not path.startswith("/") or path.endswith("/"):
         return None
-    field, *parts = path[1:].split("/")
+    field, *parts = split_path(path)
     locations = LOCATIONS[name]
     if field == FINE_GRAINED and any(each.fine_grained for each in locations):
-        return _read_column_lineage(given, parts)
+        is_edge = len(parts) >= 4 and parts[1].startswith("urn:") and parts[3].startswith("urn:")
+        return Operation(given, field, parts[:4], None, tuple(parts[4:])) if is_edge or not parts else None
     location = next((each for each in locations if each.path == field), None)
     if location is None or (parts and not parts[0].startswith("urn:")):
         return None
     operation = Operation(given, field, parts[:1], location, tuple(parts[1:]))
     return operation if not parts or _agrees_with_itself(operation, location) else None
-
-
-def _read_column_lineage(given: dict[str, Any], parts: list[str]) -> Operation | None:
-    if not parts:
-        return Operation(given, FINE_GRAINED, parts, None)
-    for end in range(len(parts), 3, -1):
-        if parts[end - 1].startswith("urn:") and parts[end - 3].startswith("urn:"):
-            return Operation(given, FINE_GRAINED, parts[:end], None, tuple(parts[end:]))
-    return None
 
 
 def _agrees_with_itself(operation: Operation, location: Location) -> bool:

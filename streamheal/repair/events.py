@@ -1,12 +1,9 @@
 """Reads changelog events as observations of stored lineage."""
 
 from collections.abc import Collection
-from typing import Any
-
-from msgspec import Struct
 
 from streamheal.heal.written import written_by
-from streamheal.ledger.records import subject
+from streamheal.ledger.records import SeenAspect
 from streamheal.lineage.locations import SCHEMA
 from streamheal.names.urns import entity_type
 from streamheal.wire.aspects import may_have_foreign_keys, parse_aspect
@@ -15,27 +12,15 @@ from streamheal.wire.conditional import WRITER_HEADER
 from streamheal.wire.layout import Tail
 
 
-class Observation(Struct, frozen=True, kw_only=True):
-    """An aspect as a changelog event or a read from GMS shows it. Its first members are those of `Stored`."""
+class Observation(SeenAspect, frozen=True, kw_only=True):
+    """An aspect that was just seen, with what only its changelog event can tell of the write."""
 
-    entity: str
-    aspect_name: str
-    aspect: Any
-    system_metadata: dict[str, Any]
-    time: int
-    unmodified_since: int
-    partition: int
-    offset: int | None
     writer: str | None = None
     """`repair` or `undo`, if the write was streamheal's own."""
     restated: bool = False
     entity_deleted: bool = False
     created: int = 0
     """When GMS says that it made the write, if it does."""
-
-    @property
-    def subject(self) -> str:
-        return subject(self.entity, self.aspect_name)
 
     @property
     def is_ui_edit(self) -> bool:

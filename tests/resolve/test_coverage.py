@@ -7,8 +7,8 @@ from pathlib import Path
 import datahub.metadata
 from datahub.metadata.schema_classes import ASPECT_CLASSES
 
+from streamheal.lineage.edges import operations_of
 from streamheal.lineage.locations import LOCATIONS, ORIGINAL_URN, without_property
-from streamheal.lineage.operations import operations_of
 from streamheal.names.rules import RULES
 from streamheal.names.urns import parse_field
 from streamheal.wire.files import read_metadata
