@@ -170,10 +170,12 @@ def _given(
     resolver, merged = healer.resolver, stub_resolutions(stub, healer)
     found, given = list(merged.values()), []
     edges = edges_of(stub.aspect_name, stub.aspect)
+    casings = {urn for urn in authors if urn.lower() == stub.entity.lower()}
     for edge, writer in ((each, writer) for each in edges for writer in stub.authors.of_edge(key_of(each))):
         merge = merged[writer.pipeline]
-        tables = {real.entity, *filter(resolver.described, merge.left)}
-        later_names = tables.intersection(authors) - {stub.entity}
+        old_names = casings.union(merge.left).intersection(authors)
+        old_tables = (urn for urn in old_names if resolver.described(urn) or not resolver.is_stub(urn))
+        later_names = {real.entity, *old_tables}.intersection(authors) - {stub.entity}
         if merge.merged_into != real.entity or any(has_moved_on(writer, authors[urn]) for urn in later_names):
             continue
         context = resolver.overrides.context(writer.pipeline, stub.entity)

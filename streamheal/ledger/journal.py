@@ -164,7 +164,7 @@ class Journal(History):
         writes = [*self._pending(about, self._ledger.stored(about)), write]
         if not self._is_watched(about):  # then nothing but these writes holds an origin that a remove cancels
             combined = _combined(writes)
-            return [replace(combined, edit=Edit(added=combined.edit.added))]
+            return [replace(combined, edit=Edit(combined.edit.whole, added=combined.edit.added))]
         cut = len(writes) - (_MAX_PENDING if self._repair else 1) + 1
         return writes if cut <= 1 else [_combined(writes[:cut]), *writes[cut:]]
 

@@ -153,6 +153,9 @@ def _states_everything(
         return True
     if _without_marks(known.aspect) == _without_marks(seen.aspect):
         return True
+    dropped = (known.aspect or {}).keys() - seen.aspect.keys()
+    if any(each.name in dropped for each in LOCATIONS[known.aspect_name]):
+        return True  # a patch empties a list, but never takes it away
     pipeline, unmarkable = written_by(seen.system_metadata).pipeline, _unmarkable_lists(known.aspect_name)
     was = known.provenance
     if before.keys() == present.keys() and any(each.slot[0] in unmarkable for each in was.carried):

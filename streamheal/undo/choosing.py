@@ -56,8 +56,8 @@ def choose(selection: Selection, ledger: Ledger, audit: Iterable[Audit]) -> Chos
             chosen.in_shadow += 1
         else:
             chosen.by_subject[about][ends] = as_held(record)
-            link = Rewrite(record.field, record.scope, *ends, record.rule, merged=record.merged)
-            chosen.links[about] += [link] if record.by in LINKERS else []
+            audited = Rewrite(record.field, record.scope, *ends, record.rule, merged=record.merged)
+            chosen.links[about] += [audited] if record.by in LINKERS else []
     merged: dict[bool, set[str]] = {True: set(), False: set()}  # the names that were left, by whether chosen
     for about, each, link in chain(((*each, None) for each in standing_rewrites(ledger)), _links(ledger)):
         ends = each.before, each.after

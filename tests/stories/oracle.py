@@ -191,8 +191,10 @@ class Oracle:
         """For each later name of a stub, whether the writer has gone over to it."""
         stub, old = route[0], respelled(route[0], "real")
         fixed = [self.plain.has_fixed_recipe(writer, stub, table) for table in route[1:]]
-        if len(route) > 1 and old in self._described - set(
-            route
+        for answers, table in zip(fixed[:-1], route[1:-1], strict=True):
+            answers |= set() if table in self._described else {False}  # a write of another stub is no fix
+        if (
+            len(route) > 1 and old not in route and (self.plain.is_table(old) or old in self.outlived)
         ):  # the move may pass by the old table, or not
             fixed.append({False} | self.plain.has_fixed_recipe(writer, stub, old))
         return fixed

@@ -58,3 +58,18 @@ def test_the_upstreams_of_a_moved_table_outlive_the_old_table(case, move):
     case.write(new, Edge(case.other_source, new), writer="queries")  # its recipe now writes the new table
     case.site.rest()
     assert case.edges(new) == {Edge(case.other_source, new)}
+
+
+@pytest.mark.parametrize("delete", [soft_delete, hard_delete])
+@pytest.mark.parametrize("spelling", ["short", "upper"])
+def test_a_recipe_that_was_fixed_before_a_move_stays_fixed_when_the_old_table_is_deleted(
+    case, delete, spelling
+):
+    stub, new = case.name("c", spelling), case.name("c", "moved")
+    case.start_with_tables(moved="moved")
+    case.write(stub, Edge(case.source, stub))
+    case.write(case.table, Edge(case.other_source, case.table))
+    case.describe(new)
+    case.site.rest()
+    delete(case, case.table)
+    assert case.edges(new) == {Edge(case.other_source, new)}

@@ -166,6 +166,18 @@ STORIES = {
         patch(B, Edge(DEV_A, B)),
         setup=Setup(stubs="keep", repair=False, dev_rule="limited"),
     ),
+    "a whole write ends earlier spellings although the relay has combined it with a patch": story(
+        patch(B, Edge(A, B)),
+        Rest(),
+        write(B, Edge(UPPER_A, B)),
+        patch(B, Edge(UPPER_A, B), writer="queries"),
+        Rest(),
+        Configure("repair", True),
+        setup=Setup(stubs="keep", repair=False),
+    ),
+    "a write that lacks a list which every patch leaves is a whole one": story(
+        patch(JOB, Edge(JOB, UPPER_B), Edge(JOB, B), via="rest"), Rest(), write(JOB, Edge(JOB, B), via="rest")
+    ),
 }
 
 
