@@ -72,7 +72,7 @@ def stub_resolutions(stub: Written, healer: Healer) -> dict[str | None, Resoluti
     }
 
 
-def carried_to(stub: Written, healer: Healer) -> set[str]:
+def merge_targets(stub: Written, healer: Healer) -> set[str]:
     """The datasets that the stub is merged into, for any writer of its lineage."""
     return {each.merged_into for each in stub_resolutions(stub, healer).values() if each.merged_into}
 

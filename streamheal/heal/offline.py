@@ -16,8 +16,8 @@ from streamheal.heal.carrying import (
     EMPTY,
     OWN_RUN,
     can_be_carried,
-    carried_to,
     marked_edges,
+    merge_targets,
     owns_edges,
 )
 from streamheal.heal.desired import desired
@@ -206,7 +206,7 @@ class OfflineHealer(History):
             is_removed = last is not None and last.aspect.get("removed") is True
             if not owns_edges(urn, healer, is_retired=is_retired, is_removed=is_removed):
                 stub = replace(stub, aspect=EMPTY[name])
-            for real in carried_to(stub, healer) if stub.aspect is not None else ():
+            for real in merge_targets(stub, healer) if stub.aspect is not None else ():
                 by_target[real, name].append(stub)
         return by_target
 

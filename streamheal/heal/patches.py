@@ -76,13 +76,8 @@ def heal_patch(
 
         if loops := job_loops(name, added, found.rewrites, stored):
             found = healer.rewrite(written, replace(terms, loops=loops), walk)
-    known = cache(writers if healer.resolver.overrides.has_limits else dict)
-
-    def is_shared(operation: Operation) -> bool:
-        others = known().get(key_of(operation.edge(*operation.own)), ())
-        return any(each.pipeline != proposal.pipeline for each in others)
-
-    patch = _Patch(name, origins, is_shared, heals=scope == "all")
+    known = cache(writers) if healer.resolver.overrides.has_limits else None
+    patch = _Patch(proposal, origins, known, heals=scope == "all")
     for given, operation, healed in zip(operations_of(payload), operations, found.aspect, strict=True):
         if operation is None:
             patch.outgoing.append(given)
@@ -114,16 +109,21 @@ class _Patch:
     """Takes a patch's operations in turn, and updates the origins to what they will have done."""
 
     def __init__(
-        self, name: str, origins: Origins, is_shared: Callable[[Operation], bool], *, heals: bool
+        self,
+        proposal: Proposal,
+        origins: Origins,
+        writers: Callable[[], WritersByEdge] | None,
+        *,
+        heals: bool,
     ) -> None:
         self.outgoing = Outgoing()
         self.changed = False
         self.edits: list[Edit] = []
         self.rewrites: list[Rewrite] = []
         self.redirected: list[Rewrite] = []
-        self._name = name
+        self._name, self._pipeline = proposal.aspect_name, proposal.pipeline
         self._origins = origins
-        self._is_shared = is_shared
+        self._writers = writers
         self._heals = heals
         self._to_move: dict[str, tuple[Operation, Healed]] = {}
 
@@ -166,14 +166,20 @@ class _Patch:
 
     def _add(self, operation: Operation, healed: Healed) -> None:
         ends = operation.ends(healed.aspect)
-        is_elsewhere = bool(self._origins_of(operation).keys() - {ends})
-        if (self._heals or healed.rewrites) and not (is_elsewhere and self._is_shared(operation)):
+        if (self._heals or healed.rewrites) and not self._is_shared(operation, ends):
             self._clear_spelling(operation, but=[ends])
-        elif operation.given["op"] == "replace" and is_elsewhere:
+        elif operation.given["op"] == "replace" and self._origins_of(operation).keys() - {ends}:
             self.changed = True  # its key may be gone, so it has to become an add
         sent = operation.from_aspect(healed.aspect) if healed.changed else operation.given
         self.outgoing.add(operation.path(*ends), sent, operation.own)
         self._note_added(operation, healed)
+
+    def _is_shared(self, operation: Operation, ends: Ends) -> bool:
+        """Whether its spelling is stored with other ends than these, and another pipeline states it."""
+        if self._writers is None or not self._origins_of(operation).keys() - {ends}:
+            return False
+        writers = self._writers().get(key_of(operation.edge(*operation.own)), ())
+        return any(each.pipeline != self._pipeline for each in writers)
 
     def _edit(self, operation: Operation, healed: Healed) -> None:
         """A part of an edge is written where the edge is stored."""

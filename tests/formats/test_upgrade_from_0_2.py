@@ -82,3 +82,4 @@ def test_undo_gives_back_what_producers_wrote_before_the_upgrade(world, gms, dat
     for urn, name, aspect in BY_REST + BY_KAFKA:
         written.write(urn, name, aspect, change_of(aspect))
     assert (graph(datahub), is_retired(datahub)) == (graph(written), False)
+    assert datahub.aspect(LEADS, "upstreamLineage") == written.aspect(LEADS, "upstreamLineage")

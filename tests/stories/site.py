@@ -158,9 +158,6 @@ class Site:
         """Answers one of streamheal's HTTP requests with a status and JSON."""
         url, api = urlsplit(path), _api()
         self.own_writes += "action=" in url.query or method == "DELETE"
-        if method == "DELETE":  # of one aspect: /openapi/v3/entity/{type}/{urn}/{aspect}
-            self.gms.delete(*map(unquote, url.path.split("/")[-2:]))
-            return 200, {}
         api.model = self.gms
         body = json.loads(json.dumps(body))
         return api.answer(Call(method, unquote(url.path), dict(parse_qsl(url.query)), {}, body))[:2]

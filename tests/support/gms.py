@@ -42,6 +42,7 @@ class GmsStandIn(StandIn):
             r"POST /openapi/v3/relationship/scroll": self._relationships,
             r"POST /openapi/v3/entity/scroll": self._scroll,
             r"POST /openapi/v3/entity/\w+/batchGet": self._batch_get,
+            r"DELETE /openapi/v3/entity/\w+/(urn:li:.+)/(\w+)": self._delete_aspect,
         }
 
     def answer(self, call):
@@ -117,6 +118,12 @@ class GmsStandIn(StandIn):
         assert call.query["action"] == "delete"
         self.model.delete(call.body["urn"], call.body.get("aspectName"))
         return 200, {"value": {"urn": call.body["urn"]}}
+
+    def _delete_aspect(self, call, urn, name):
+        if not self.may_write(urn):
+            return 403, {"error": "urn:li:corpuser:svc is unauthorized to DELETE entities."}
+        self.model.delete(urn, name)
+        return 200, {}
 
     def _restore_indices(self, call):
         assert call.query["action"] == "restoreIndices"

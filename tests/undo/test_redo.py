@@ -160,7 +160,7 @@ def test_a_carried_edge_is_undone_and_redone(datahub, run):
     run("repair", "scan", "--apply", heal=heal)
     points_at(datahub, raw, entity=REAL)
     points_at(datahub, REAL)
-    assert "the path through it is cut" in run("undo", "--pipeline", "dbt", heal=heal).stderr
+    assert "a path through it is cut" in run("undo", "--pipeline", "dbt", heal=heal).stderr
     assert "is cut" not in run("undo", "--dataset", stub, "--apply", heal=heal).stderr
     points_at(datahub, entity=REAL)
     points_at(datahub, stub)

@@ -73,6 +73,7 @@ def _undo(common: Common, selection: "Selection", apply: bool, everything: bool)
             "it is cut: `undo --dataset OLD_URN` takes back all of them.",
         ),
         (cleaned, f"Aspects with a matchType stamp to remove, or left empty and to delete: {cleaned:,}."),
+        (left, f"Some stamped or empty aspects are left: {causes(left.values())}."),
         (aspects and settings.shadow, "Undo writes to DataHub although shadow is true."),
         (
             aspects and apply,
@@ -84,8 +85,6 @@ def _undo(common: Common, selection: "Selection", apply: bool, everything: bool)
         explain_no_audit_record(settings, selection)
     if failed:
         raise StreamhealError(f"{len(failed)} of them still stand: {causes(failed.values())}")
-    if left:
-        raise StreamhealError(f"{len(left)} stamped or empty aspects are left: {causes(left.values())}")
 
 
 def _list(common: Common, selection: "Selection", as_json: bool) -> None:
