@@ -173,10 +173,11 @@ def _given(
     casings = {urn for urn in authors if urn.lower() == stub.entity.lower()}
     for edge, writer in ((each, writer) for each in edges for writer in stub.authors.of_edge(key_of(each))):
         merge = merged[writer.pipeline]
+        latest = stub.authors.latest.get(writer.pipeline or "", writer)
         old_names = casings.union(merge.left).intersection(authors)
         old_tables = (urn for urn in old_names if resolver.described(urn) or not resolver.is_stub(urn))
         later_names = {real.entity, *old_tables}.intersection(authors) - {stub.entity}
-        if merge.merged_into != real.entity or any(has_moved_on(writer, authors[urn]) for urn in later_names):
+        if merge.merged_into != real.entity or any(has_moved_on(latest, authors[urn]) for urn in later_names):
             continue
         context = resolver.overrides.context(writer.pipeline, stub.entity)
         ends = [resolver.resolve(urn, context) for urn in (edge.urn, edge.downstream) if urn]

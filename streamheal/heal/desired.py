@@ -52,7 +52,9 @@ def desired(
     elif written.aspect is not None:
         terms = healer.terms(written, holds, scope, standing.provenance.rewrites if standing else ())
         healed = healer.heal_references(written, terms)
-        provenance = provenance_of(written.aspect_name, written.aspect, healed)
+        provenance = provenance_of(
+            written.aspect_name, written.aspect, healed, has_standing=bool(terms.standing)
+        )
     if not stubs:
         return Desired(healed, provenance)
     merged = carry(written, healed.aspect, stubs, healer, holds, standing)
@@ -89,14 +91,14 @@ def _heal_by_writer(
     parts = written.by_writer(kind)
     results = list(map(heal, parts))
     if len(parts) == 1:
-        return results[0], provenance_of(name, written.aspect, results[0])
+        return results[0], provenance_of(name, written.aspect, results[0], has_standing=bool(rewrites))
     made = [each for result in results for each in result.rewrites]
     if name in JOB_ASPECTS and (loops := job_loops(name, [written.aspect], made)):
         results = [heal(part, loops) for part in parts]
     aspect, origins = results[0].aspect, Origins()
     for part, result in zip(parts, results, strict=True):
         aspect = aspect if result is results[0] else united(name, aspect, result.aspect)
-        origins.extend(all_origins(name, part.aspect, result))
+        origins.extend(all_origins(name, part.aspect, result, has_standing=bool(rewrites)))
     provenance = origins.provenance(references(name, aspect))
     resolutions = [each for result in results for each in result.resolutions]
     watched = [each for result in results for each in result.watched]

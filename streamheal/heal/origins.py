@@ -234,22 +234,27 @@ class Origins:
             )
 
 
-def provenance_of(name: str, given: Any, healed: Healed) -> Provenance:
-    """The rewrites of `healed`, and which of their targets the aspect as `given` names as well."""
+def provenance_of(name: str, given: Any, healed: Healed, *, has_standing: bool = False) -> Provenance:
+    """The rewrites of `healed`, and which of their targets the aspect as `given` names as well.
+
+    With `has_standing`, rewrites may have been kept among references that have no resolution.
+    """
     resolutions = [*healed.resolutions, *healed.watched] if healed.watched else healed.resolutions
     rewrites = healed.rewrites
     if any(each.field == COLUMN_DOWNSTREAMS for each in rewrites):
         return _with_healed_downstreams(name, given, healed)
-    if len(rewrites) == len(resolutions) or not rewrites:  # a producer usually misspells all or nothing
-        return Provenance(rewrites)
-    if {each.after for each in rewrites}.isdisjoint([each.reference for each in resolutions]):
+    if not (rewrites and has_standing) and (
+        len(rewrites) in (0, len(resolutions))  # a producer usually misspells all or nothing
+        or {each.after for each in rewrites}.isdisjoint([each.reference for each in resolutions])
+    ):
         return Provenance(rewrites)
     return Provenance(rewrites, _also_as_written(rewrites, references(name, given)))
 
 
-def all_origins(name: str, given: Any, healed: Healed) -> Provenance:
+def all_origins(name: str, given: Any, healed: Healed, *, has_standing: bool = False) -> Provenance:
     """As `provenance_of`, with every reference that is stored as it was written."""
-    return Origins(provenance_of(name, given, healed)).complete(references(name, healed.aspect)).provenance()
+    provenance = provenance_of(name, given, healed, has_standing=has_standing)
+    return Origins(provenance).complete(references(name, healed.aspect)).provenance()
 
 
 def _with_healed_downstreams(name: str, given: Any, healed: Healed) -> Provenance:

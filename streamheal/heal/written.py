@@ -64,6 +64,8 @@ class Authors(Frozen, frozen=True):
     """The writers of each edge that is not the last pipeline's alone."""
     first: dict[str, WrittenBy] = field(default_factory=dict)
     """By pipeline, its first write of the aspect. It tells when a fixed recipe first wrote the real table."""
+    latest: dict[str, WrittenBy] = field(default_factory=dict)
+    """By pipeline, its latest write, which need not have landed last. It tells when a recipe left a stub."""
 
     def of_edge(self, key: EdgeKey) -> tuple[WrittenBy, ...]:
         return self.earlier.get(key[0], {}).get(key[1]) or (self.last,)
@@ -84,11 +86,12 @@ class Authors(Frozen, frozen=True):
         for (urn, place), some in sorted((writers or {}).items()):
             if any(each.pipeline != write.pipeline for each in some):
                 earlier.setdefault(urn, {})[place] = some
-        first = dict(self.first)
+        first, latest = dict(self.first), dict(self.latest)
         for each in (self.last, write):
-            if each.pipeline and len(first) < _MAX_PIPELINES:
+            if each.pipeline and (each.pipeline in first or len(first) < _MAX_PIPELINES):
                 first.setdefault(each.pipeline, each)
-        return Authors(write, earlier, first)
+                latest[each.pipeline] = max(each, latest.get(each.pipeline, each), key=lambda one: one.time)
+        return Authors(write, earlier, first, latest)
 
 
 class Written(Frozen, frozen=True):

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from streamheal.formats import Pair
 from streamheal.heal import Healer
+from streamheal.heal.carrying import can_be_carried
 from streamheal.heal.edits import DraftOrigins, Edit, combine, writers_after
 from streamheal.heal.flow import History
 from streamheal.heal.origins import Origins
@@ -14,7 +15,7 @@ from streamheal.heal.patches import heal_patch
 from streamheal.heal.rewriter import HeldPairs
 from streamheal.heal.written import Authors, WritersByEdge, Written
 from streamheal.ledger.ledger import Ledger, pair
-from streamheal.ledger.records import Relayed, RelayedWrite, Stored, mark_of, subject
+from streamheal.ledger.records import Relayed, RelayedWrite, Stored, mark_of, split_subject, subject
 from streamheal.ledger.series import LONG_BYTES, SeriesWriter
 from streamheal.lineage.proposal import Proposal
 from streamheal.lineage.references import references
@@ -153,10 +154,14 @@ class Journal(History):
     def _with_whole(self, about: str, write: RelayedWrite) -> list[RelayedWrite]:
         """Earlier writes are dropped, unless repair would take the event of one for this write's.
 
-        Another pipeline's write stays too, since DataHub's batch consumer may give no event for it.
+        One that may be a pipeline's first stays too, since DataHub's batch consumer may give it no event.
         """
         earlier = self._ledger.writes(about) if self._repair else ()
-        if not any(each.mark == write.mark or each.pipeline != write.pipeline for each in earlier):
+        is_needed = any(each.mark == write.mark or each.pipeline != write.pipeline for each in earlier)
+        if earlier and not is_needed and self._healer.merges_stubs and can_be_carried(*split_subject(about)):
+            seen = self._ledger.summary(about)
+            is_needed = seen is None or seen.time < earlier[-1].at // 1000
+        if not is_needed:
             return [write]
         return [*self._pending(about, self._ledger.stored(about)), write][-_MAX_PENDING:]
 

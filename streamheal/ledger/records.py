@@ -114,7 +114,8 @@ class Stored(SeenAspect, frozen=True, kw_only=True, tag_field="kind", tag="store
     provenance: Provenance = Provenance()
     earlier_writers: EarlierWriters = field(default_factory=dict)
     first_writes: dict[str, WrittenBy] = field(default_factory=dict)
-    """These two are the members `earlier` and `first` of its `authors`."""
+    latest_writes: dict[str, WrittenBy] = field(default_factory=dict)
+    """These three are the members `earlier`, `first` and `latest` of its `authors`."""
     relayed_until: int = 0
     """The `at` of the relay's last write that `provenance` includes."""
     keys: list[str] = field(default_factory=list)
@@ -140,7 +141,9 @@ class Stored(SeenAspect, frozen=True, kw_only=True, tag_field="kind", tag="store
 
     @property
     def authors(self) -> Authors:
-        return Authors(written_by(self.system_metadata), self.earlier_writers, self.first_writes)
+        return Authors(
+            written_by(self.system_metadata), self.earlier_writers, self.first_writes, self.latest_writes
+        )
 
     def written(self) -> Written:
         """What its producers wrote: the aspect as DataHub would store it without streamheal."""

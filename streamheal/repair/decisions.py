@@ -112,7 +112,10 @@ class Decider:
                 return replace(decision, again=now + _LOOK_AGAIN_SECONDS)
         if stored.aspect is None:
             decision.stored = replace(
-                decision.stored, system_metadata=_first_metadata(stored, review.to_restore)
+                decision.stored,
+                system_metadata=_first_metadata(stored, review.to_restore),
+                earlier_writers=written.authors.earlier,
+                latest_writes=written.authors.latest,
             )
         self._time_the_write(decision, result, digest(wanted), now, may_write)
         if decision.outcome in ("written", "shadowed"):

@@ -96,8 +96,9 @@ def observe(known: Stored | None, writes: Sequence[RelayedWrite], seen: Observat
         provenance, writers = after_direct_write(known, seen, present)
         provenance = _with_combined_writes(provenance, known, writes, seen, present)
         authors = known.authors.after(written_by(now.system_metadata), writers)
-    first_writes = authors.first if can_be_carried(seen.entity, seen.aspect_name) else {}
-    now = replace(now, provenance=provenance, earlier_writers=authors.earlier, first_writes=first_writes)
+    now = replace(now, provenance=provenance, earlier_writers=authors.earlier)
+    if can_be_carried(seen.entity, seen.aspect_name):
+        now = replace(now, first_writes=authors.first, latest_writes=authors.latest)
     if seen.writer:  # GMS stored something else than was sent, which must still count as a try
         return now
     now = replace(now, relayed_until=max(now.relayed_until, landed[-1].at if landed else 0))
@@ -122,6 +123,7 @@ def _absent(known: Stored, now: Stored) -> Stored:
         provenance=Provenance(),
         earlier_writers={},
         first_writes=first_writes,
+        latest_writes={},
         attempts=[],
         rounds=0,
         shadowed=None,
@@ -292,14 +294,15 @@ def _authors_after(
 ) -> Authors:
     authors, last = known.authors, written_by(seen.system_metadata)
     pipelines = {pipeline for each in landed for pipeline in each.authors.pipelines()}
-    if pipelines == {last.pipeline} and (landed[-1].edit.whole or authors.pipelines() == pipelines):
+    is_alone = pipelines == {last.pipeline} and (landed[-1].edit.whole or authors.pipelines() == pipelines)
+    for write in landed[:-1]:
+        authors = authors.after(write.authors.last)
+    if is_alone:
         return authors.after(last)
     writers = writers_after(known.written().writers(), ((each.edit, each.authors) for each in landed))
     # The relay lists only those edges of a whole write that a later patch may be healed onto.
     unlisted = next((each.authors.last for each in reversed(landed) if each.edit.whole), last)
     edges = edges_of(known.aspect_name, restore(known.aspect_name, seen.aspect, provenance))
-    for write in landed[:-1]:
-        authors = authors.after(write.authors.last)
     return authors.after(last, {key: writers.get(key, (unlisted,)) for key in keys_of(edges)})
 
 

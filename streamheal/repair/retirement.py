@@ -20,7 +20,9 @@ from streamheal.ledger.ledger import pair
 from streamheal.ledger.records import Merge, Stored, subject
 from streamheal.lineage.edges import edges_of
 from streamheal.lineage.locations import SCHEMA
+from streamheal.lineage.references import references
 from streamheal.names.rules import RETIRED, label
+from streamheal.names.urns import fold
 from streamheal.repair.decisions import Repair
 from streamheal.repair.merging import outliving
 from streamheal.repair.session import BATCH, RepairedBatch, RepairSession
@@ -133,9 +135,8 @@ class Retirement:
             return False
         try:
             names = [name for name in CARRIED_ASPECTS if name in stub.aspects]
-            return all(self._is_carried(stub, real, name, asked_at) for name in names) and not self._is_used(
-                stub.urn
-            )
+            is_carried = all(self._is_carried(stub, real, name, asked_at) for name in names)
+            return is_carried and not (self._is_used(stub.urn) or self._is_named_in_ledger(stub.urn))
         except UnreadableError:
             return False
 
@@ -153,6 +154,15 @@ class Retirement:
     def _is_used(self, urn: str) -> bool:
         """What another merged stub says of it has been carried over."""
         return any(each != urn and not self._is_merged_stub(each) for each in self._gms.referrers(urn))
+
+    def _is_named_in_ledger(self, urn: str) -> bool:
+        """After a hard delete of the stub, DataHub's graph lacks the edges that aspects still have to it."""
+        aspects = filter(None, map(self._ledger.stored, self._ledger.dependents(fold(urn) or "")))
+        return any(
+            each.entity != urn and not self._is_merged_stub(each.entity)
+            for each in aspects
+            if any(slot[2] == urn for slot in references(each.aspect_name, each.aspect or {}))
+        )
 
     def _is_merged_stub(self, urn: str) -> bool:
         """False too if any of its edges is not carried over, as when that is held back."""

@@ -175,6 +175,34 @@ STORIES = {
         Configure("repair", True),
         setup=Setup(stubs="keep", repair=False),
     ),
+    "a recipe is not fixed if it has written the stub since, though an older write lands last": story(
+        write(SHORT_B, via="rest"), write(SHORT_B, Edge(A, SHORT_B)), write(B), write(SHORT_B, via="rest")
+    ),
+    "a recipe that writes both names is not fixed, though its first write has no event": story(
+        write(B), patch(SHORT_B, Edge(A, SHORT_B)), write(B), batch_consumer=True
+    ),
+    "a collected stub gets its lineage back with the writer of each edge": story(
+        patch(SHORT_B, Edge(DEV_A, SHORT_B), writer="sandbox"),
+        patch(SHORT_B, Edge(A, SHORT_B)),
+        CollectGarbage(),
+        Configure("stubs", "merge"),
+        setup=Setup(stubs="retire", dev_rule="always"),
+    ),
+    "a name that is also written rightly stays known when a repair leaves its rewrite as it stands": story(
+        write(SHORT_B, via="rest"),
+        write(JOB, Edge(JOB, SHORT_B), Edge(UPPER_A, JOB), Edge(A, JOB)),
+        Configure("repair", False),
+        Rest(),
+        Configure("stubs", "keep"),
+    ),
+    "a stub is not retired under an edge that a hard delete has taken from DataHub's graph": story(
+        write(JOB, Edge(JOB, DEV_B), writer="sandbox"),
+        write(DEV_B, writer="sandbox"),
+        Rest(),
+        HardDelete(DEV_B),
+        write(DEV_B, Edge(A, DEV_B)),
+        setup=Setup(stubs="retire", dev_rule="limited"),
+    ),
     "a write that lacks a list which every patch leaves is a whole one": story(
         patch(JOB, Edge(JOB, UPPER_B), Edge(JOB, B), via="rest"), Rest(), write(JOB, Edge(JOB, B), via="rest")
     ),
