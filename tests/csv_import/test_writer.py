@@ -18,7 +18,9 @@ def to_gms(streamheal, gms, tmp_path):
 
     def to_gms(rows, *arguments, code=0, file="-", **settings):
         config = tmp_path / "settings.yaml"
-        config.write_text(json.dumps({"datahub": {"server": gms.url}, **settings}))
+        config.write_text(
+            json.dumps({"datahub": {"server": gms.url}, "state_dir": str(tmp_path), **settings})
+        )
         if file != "-":
             (file := tmp_path / file).write_text(sheet(*rows))
         result = streamheal("import", file, "--to", "gms", "--config", config, *arguments, input=sheet(*rows))
