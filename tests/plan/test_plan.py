@@ -122,6 +122,19 @@ def test_check_finds_the_cut_and_the_idle_rules_of_hand_written_settings(plans):
     assert re.findall(r"Warning: (.*) matches nothing", result.stdout) == ["idle", f"pins[{ds('a:b')}]"]
 
 
+def test_the_dry_run_checks_column_paths_too(plans):
+    def copies(source, target, **writer):
+        entry = {"upstreamType": "FIELD_SET", "upstreams": [col(source, "id")]}
+        entry |= {"downstreamType": "FIELD", "downstreams": [col(target, "id")]}
+        return item(target, "upstreamLineage", {"upstreams": [], "fineGrainedLineages": [entry]}, **writer)
+
+    items = [*CATALOG, copies(REAL[0], WRONG[1]), copies(WRONG[1], REAL[2], pipelineName="etl")]
+    for limit, exit_code in (({"pipeline": "etl"}, 1), ({}, 0)):
+        heal = {"same_platform": True, "stubs": "merge", "rewrites": [{"add_prefix": "fin.", **limit}]}
+        result = plans.run("plan", items, "--check", settings={"heal": heal})
+        assert (result.exit_code, "would cut 1 path" in result.stderr) == (exit_code, bool(exit_code))
+
+
 def test_two_rewrites_that_agree_both_match(plans):
     rewrites = [{"add_prefix": "fin."}, {"pipeline": "logs", "add_prefix": "fin."}]
     assert (
