@@ -59,6 +59,21 @@ def producers_writes(stored: Iterable[Proposal], install: Install, table: Table)
         yield from _by_writer(carried.lineage, carried.lineage.entity)
 
 
+def rules_that_carry_deleted_tables(ledger: Ledger, table: Table) -> set[str]:
+    """The moves and renames whose old table is deleted, and has given the new one an edge that it lacks.
+
+    No producer's write shows that they are needed, since the lineage of a deleted table is not read.
+    """
+    rules: set[str] = set()
+    for carried in filter(None, map(ledger.carried_from, ledger.names("carried"))):
+        old = carried.lineage
+        for target in carried.targets if carried.is_table and not table.confirmed(old.entity)[0].live else ():
+            stored = ledger.stored(subject(target, old.aspect_name))
+            edges = stored.provenance.carried if stored else []
+            rules.update(each.source for each in edges if each.source and each.stub == old.entity)
+    return rules
+
+
 def shows_healing(stored: Proposal) -> bool:
     """Whether an aspect has an entry that is marked as healed or carried. Not every entry can be marked."""
     try:

@@ -106,6 +106,7 @@ def dry_run(
 ) -> DryRun:
     """`watch` is shown each write that could be read. Unless `quiet`, the log says where one could not."""
     offline, run, throttle = _HeldBack(healer, undone), DryRun(), Throttle(log, seconds=1)
+    run.decided_by.update({name: {} for name in estate.rules_in_use})
     stubs, may_have_moved = estate.inventory.stubs, healer.settings.has_always
     for proposal in estate.proposals() if healer.settings.merges_stubs else ():  # the table knows the rest
         offline.foresee(proposal)

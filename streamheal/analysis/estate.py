@@ -43,6 +43,8 @@ class Estate:
     ) -> None:
         self.entities = entities or EntityCatalog(is_complete=False)
         """The jobs, charts and dashboards, which reading `lineage` adds to as well."""
+        self.rules_in_use: set[str] = set()
+        """The names of the rules that hold up edges which no write in `lineage` has."""
         self._drawn, self._related = ScratchList(), ScratchList()
         self.stored = StoredLineage()
         """The lineage as its producers wrote it."""

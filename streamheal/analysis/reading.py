@@ -9,7 +9,12 @@ from itertools import chain, starmap
 from more_itertools import chunked
 from msgspec.structs import astuple
 
-from streamheal.analysis.as_written import Install, producers_writes, shows_healing
+from streamheal.analysis.as_written import (
+    Install,
+    producers_writes,
+    rules_that_carry_deleted_tables,
+    shows_healing,
+)
 from streamheal.analysis.entities import EntityCatalog
 from streamheal.analysis.estate import Estate
 from streamheal.analysis.matching.lookups import ReadLocations, no_locations
@@ -71,7 +76,10 @@ class EstateReader:
         return self.install.ledger.undone(subject(write.entity, write.aspect_name)) if self.install else ()
 
     def _estate_of(self, writes: Iterable[Proposal]) -> Estate:
-        return Estate(writes, self.healer.table, self.entities, self.locations)
+        estate = Estate(writes, self.healer.table, self.entities, self.locations)
+        if self.install:
+            estate.rules_in_use = rules_that_carry_deleted_tables(self.install.ledger, self.healer.table)
+        return estate
 
     def _keep(self, stored: Iterable[Proposal]) -> Iterator[Proposal]:
         for batch in chunked(stored, _BATCH):

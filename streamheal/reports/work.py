@@ -127,7 +127,10 @@ class WorkDone:
 
         A pin or a rename whose target is missing decides nothing, yet is needed while its name is written.
         """
-        healer, used = make_healer(settings.model_copy(update=_EVERY_SCOPE)), set[str | None]()
+        healer, used = (
+            make_healer(settings.model_copy(update=_EVERY_SCOPE)),
+            set[str | None](self._estate.rules_in_use),
+        )
         later_names, overrides = settings.later_names(), healer.resolver.overrides
         waiting = map_reduce((old for old in later_names if not healer.resolver.new_name(old)), fold)
 

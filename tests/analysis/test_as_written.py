@@ -7,7 +7,7 @@ import pytest
 
 from tests.repair.test_stubs_on_kafka import REPAIR_ONLY
 from tests.support.datahub import on_kafka
-from tests.support.metadata import CHART, chart_info, ds, item, lineage
+from tests.support.metadata import CHART, chart_info, ds, item, lineage, upstreams_of
 from tests.support.plans import described
 from tests.support.world import eventually
 
@@ -118,6 +118,26 @@ def test_after_one_fixed_run_no_team_is_blamed_and_its_rule_can_go(estate, world
         assert report["work"]["unused_rules"] == estate.json("plan", "--diff")["removed"] == rules
         estate.use({})
         assert blamed() == []
+
+
+@pytest.mark.parametrize("is_collected", [False, True])
+def test_a_move_is_needed_while_it_carries_the_upstreams_of_a_deleted_table(estate, is_collected):
+    old, new, model = ds("hive:dw.sales"), ds("iceberg:dw.sales"), estate.gms.model
+    for urn in (old, new):
+        model.ingest(urn, "id")
+    model.write(old, "upstreamLineage", lineage(TOPIC), system_metadata=run_of("hive", 1))
+    estate.use({"rewrites": [{"name": "move", "platform": "hive", "to_platform": "iceberg", "always": True}]})
+    assert estate.run("repair", "scan", "--apply").exit_code == 0
+    model.write(old, "status", {"removed": True})
+    if is_collected:
+        model.delete(old)
+    assert estate.run("repair", "scan", "--apply").exit_code == 0
+    assert upstreams_of(model.aspect(new, "upstreamLineage")) == [TOPIC]
+    assert estate.json("plan", "--diff")["removed"] == estate.json("report")["work"]["unused_rules"] == []
+
+    model.write(new, "upstreamLineage", lineage(TOPIC), system_metadata=run_of("iceberg", 2))
+    assert estate.run("repair", "scan", "--apply").exit_code == 0
+    assert estate.json("plan", "--diff")["removed"] == ["move"]
 
 
 def test_files_that_hold_a_later_fixed_run_blame_no_one(plans):
