@@ -16,6 +16,7 @@ from streamheal.settings import Settings
 
 Found = TypeVar("Found")
 
+_SAID = "streamheal.said_where_the_ledger_is"
 _UNREAD = "The ledger could not be read, so what was healed or undone is left out"
 
 
@@ -36,8 +37,10 @@ def from_ledger(
     settings = common.settings
     if common.catalog_files or not (settings.has_kafka or ledger_file(settings.state_dir).exists()):
         return None
-    if (where := where_the_ledger_is(settings)) not in notes:
-        notes.append(where)
+    shared = click.get_current_context().meta
+    if not shared.get(_SAID):
+        shared[_SAID] = True
+        click.echo(where_the_ledger_is(settings), err=True)
     try:
         return None if any(note.startswith(_UNREAD) for note in notes) else read(settings)
     except StreamhealError as error:

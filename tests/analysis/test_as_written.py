@@ -205,6 +205,12 @@ def test_without_the_ledger_a_plan_removes_no_rule_of_a_healed_datahub(estate, t
     assert (plan["removed"], "Without the ledger" in plan["notes"][0]) == ([], True)
 
 
+@pytest.mark.parametrize("command", [["report"], ["plan"], ["explain", CHART]], ids=lambda each: each[0])
+def test_a_command_that_reads_the_ledger_says_once_where_it_is(estate, command):
+    estate.heal()
+    assert estate.run(*command).stderr.count("ledger.sqlite, since kafka.bootstrap is not set.") == 1
+
+
 def test_a_plan_fails_if_the_ledger_cannot_be_read(estate):
     with socket.socket() as unanswered:
         unanswered.bind(("127.0.0.1", 0))
