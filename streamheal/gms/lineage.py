@@ -1,5 +1,6 @@
 """The one scan of the lineage that GMS has stored, for repair, reports and column lineage."""
 
+import logging
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -9,6 +10,8 @@ from streamheal.heal.carrying import CARRIED_ASPECTS
 from streamheal.heal.offline import StoredMetadata
 from streamheal.heal.retiring import CURATED, STATUS, Usage, curated_in
 from streamheal.lineage.proposal import Proposal
+
+log = logging.getLogger(__name__)
 
 # Column lineage makes a page large, and repair, at its rate limit, must finish one before the scroll expires.
 _PAGE_SIZE = 200
@@ -37,6 +40,10 @@ def holders_of(aspects: Collection[str]) -> dict[str, list[str]]:
 
     held = {kind: key.ASPECT_INFO.get("entityAspects", ()) for kind, key in sorted(KEY_ASPECTS.items())}
     return {kind: found for kind, names in held.items() if (found := [n for n in names if n in aspects])}
+
+
+def warn_skipped(kind: str, error: RefusedError) -> None:
+    log.warning("skipping the entity type %s, which this DataHub may not have: %s", kind, error)
 
 
 def scan_lineage(

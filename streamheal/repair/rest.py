@@ -104,18 +104,21 @@ class RestWriter:
                 return "throttled"
             return "refused" if isinstance(error, RefusedError) else "unanswered"
         if write.deletes or (proposal.aspect_name == SIBLINGS and not proposal.aspect[SIBLINGS]):
-            is_deleted = self._delete(gms, proposal.entity, proposal.aspect_name)
-            return "refused" if write.deletes and not is_deleted else "written"
+            result = self._delete_if_empty(gms, proposal.entity, proposal.aspect_name)
+            return result if write.deletes else "written"
         return "written"
 
-    def _delete(self, gms: Gms, entity: str, name: str) -> bool:
-        """A delete has no condition, so a conditional write has to come just before it."""
+    def _delete_if_empty(self, gms: Gms, entity: str, name: str) -> WriteResult:
+        """A delete has no condition, so this reads first. GMS answers a read sooner than a write."""
         try:
+            found = gms.read([entity], [name]).get(entity)
+            if found and references(name, found.aspects[name]):
+                return "conflict"
             gms.delete_aspect(entity, name)
         except TryAgainError as error:
             self._throttle.warn("delete", "could not delete the empty %s of %s: %s", name, entity, error)
-            return False
-        return True
+            return "refused"
+        return "written"
 
     def _find_out(
         self, writes: Sequence[RestWrite], results: dict[int, WriteResult], unanswered: list[int]

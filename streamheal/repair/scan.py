@@ -1,14 +1,13 @@
 """`streamheal repair scan`: repair for all the lineage that GMS already holds."""
 
-import logging
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from more_itertools import chunked
 
 from streamheal.catalog.events import Facets, facts
-from streamheal.gms.client import PROBE_DATASET, RefusedError
-from streamheal.gms.lineage import holders_of, scan_lineage
+from streamheal.gms.client import PROBE_DATASET
+from streamheal.gms.lineage import holders_of, scan_lineage, warn_skipped
 from streamheal.heal import Healer
 from streamheal.ledger.ledger import Ledger
 from streamheal.ledger.records import split_subject, subject
@@ -18,8 +17,6 @@ from streamheal.repair.decisions import Decider
 from streamheal.repair.retirement import Retirement, ReviewedStubs
 from streamheal.repair.session import BATCH, RepairedBatch, RepairSession
 from streamheal.settings import HealSettings
-
-log = logging.getLogger(__name__)
 
 _CATALOG_READS = 3
 
@@ -82,7 +79,7 @@ class Scan:
         session, bookmark, holders = self.session, self.bookmark, holders_of(aspects)
         reached = {kind: bookmark.reached(kind) if bookmark else "" for kind in holders}
         unfinished = {kind: names for kind, names in holders.items() if reached[kind] is not None}
-        for page in scan_lineage(session.reader.gms, unfinished, _warn_skipped):
+        for page in scan_lineage(session.reader.gms, unfinished, warn_skipped):
             kind = page.entity_type
             entities = [each for each in page.entities if each.urn > (reached[kind] or "")]
             wanted = [
@@ -123,7 +120,3 @@ def aspects_to_repair(settings: HealSettings, ledger: Ledger) -> Collection[str]
     """Those that the settings heal. Once stubs have been merged, also those that have to go back to them."""
     merging = settings.model_copy(update={"stubs": "merge"}) if ledger.has_merges else settings
     return locations_in_scope(merging).keys()
-
-
-def _warn_skipped(kind: str, error: RefusedError) -> None:
-    log.warning("skipping the entity type %s, which this DataHub may not have: %s", kind, error)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from streamheal.catalog import Table
 from streamheal.gms.client import Entity
-from streamheal.gms.lineage import holders_of, scan_lineage
+from streamheal.gms.lineage import holders_of, scan_lineage, warn_skipped
 from streamheal.heal import Healer, Rewrite
 from streamheal.heal.carrying import CARRIED_ASPECTS, OWN_RUN
 from streamheal.heal.origins import Origins, Provenance, target
@@ -57,7 +57,7 @@ def clean_up(session: RepairSession, *, stamps: bool) -> Iterator[RepairedBatch]
     """
     decider = Decider(session.ledger, _healer_without_a_catalog(False), scope="none", removes_stamps=True)
     can_delete = session.writer is None or session.writer.gets_answers
-    for page in scan_lineage(session.reader.gms, holders_of(STAMPED_ASPECTS)):
+    for page in scan_lineage(session.reader.gms, holders_of(STAMPED_ASPECTS), warn_skipped):
         stamped, empty = [], []
         for entity in page.entities:
             for name, aspect in entity.aspects.items():
