@@ -100,24 +100,28 @@ def _schema_pairs(
         is_common = len(same) > MAX_NAMESAKES
         for alike in map_reduce(same, lambda place: place.parts[-2:]).values() if is_common else [same]:
             if 1 < len(alike) <= MAX_NAMESAKES:
+                live = sorted(each for each in alike if each.key in new)
                 for place in alike:
-                    others = {each for each in alike if each.key in new} - {place} - views.of(place)
-                    yield from ((place, other) for other in sorted(others))
+                    same_tables = {place, *views.of(place)}
+                    yield from ((place, other) for other in live if other not in same_tables)
 
 
 def _moves_by_name(pairs: list[tuple[TablePlace, TablePlace]], inventory: Inventory) -> Iterable[_Move]:
-    tables: dict[PlaceKey, dict[str, str]] = {place.key: {} for pair in pairs for place in pair}
+    tables: dict[TablePlace, dict[str, str]] = {place: {} for place in set(chain.from_iterable(pairs))}
+    by_key = {place.key: found for place, found in tables.items()}
     for urn in chain(inventory.removed, inventory.described) if pairs else ():
         key, table = locate(urn)
-        if key in tables:
-            tables[key][table] = urn
+        if key in by_key:
+            by_key[key][table] = urn
     moves: dict[tuple[NameChange, TablePlace], _Move] = {}
     for old, new in pairs:
+        if tables[old].keys().isdisjoint(tables[new]):
+            continue
         change, database = between(old, new), old.database
         names = NameDifference(change, len(old.parts) - len(change.head))
         move = moves.setdefault((change, database), _Move(names, database))
-        for table, urn in tables[old.key].items():
-            if (target := tables[new.key].get(table)) and target in inventory.described:
+        for table, urn in tables[old].items():
+            if (target := tables[new].get(table)) and target in inventory.described:
                 move.targets[urn] = target
                 move.deleted += urn not in inventory.described
     return [moves[key] for key in sorted(moves)]
