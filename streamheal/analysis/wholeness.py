@@ -10,7 +10,14 @@ from streamheal.analysis.estate import Estate
 from streamheal.analysis.model import BeforeAndAfter, EdgeCounts
 from streamheal.lineage.graph import ColumnEdge, GraphEdge, StoredLineage
 from streamheal.names.rules import RULES
-from streamheal.names.urns import DATASET_PREFIX, entity_type, field_urn, parse_dataset, parse_field
+from streamheal.names.urns import (
+    DATASET_PREFIX,
+    LINKED_ENTITY_PREFIXES,
+    entity_type,
+    field_urn,
+    parse_dataset,
+    parse_field,
+)
 from streamheal.resolve.column_rules import find_column
 from streamheal.resolve.results import Reason
 
@@ -139,10 +146,10 @@ class EdgeCounter:
 
     def _prospect(self, urn: str) -> Prospect:
         """Of a name that stands for no other."""
-        if urn in self._described:
+        if urn.startswith(LINKED_ENTITY_PREFIXES) or urn in self._described:
             return _REAL
         if not urn.startswith(DATASET_PREFIX) and entity_type(urn) not in (None, "dataset"):
-            return _REAL  # the job or the chart that holds the edge
+            return _REAL  # another entity that holds the edge
         return self._estate.diagnoser.of_name(urn).prospect if parse_dataset(urn) else Prospect.STALE
 
     def _read_column(self, urn: str) -> tuple[str, Prospect, str]:

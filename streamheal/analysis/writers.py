@@ -123,8 +123,7 @@ def writer_of(proposal: Proposal) -> Writer:
     if pipeline := proposal.pipeline:
         return _pipeline(pipeline)
     if job := _JOB.match(entity):
-        name, family = f"{job[1]} flow {job[2]} ({job[3]})", f"urn:li:dataJob:(urn:li:dataFlow:({job[1]},"
-        return Writer(name, "", (f"{literal_glob(job[0])}*",), f"{literal_glob(family)}*", is_flow=True)
+        return _flow(*job.groups())
     if tool := _OF_A_TOOL.match(entity):
         return _tool(tool[1])
     if dataset := parse_dataset(entity):
@@ -150,6 +149,15 @@ def connector_of(proposal: Proposal) -> str:
 @lru_cache(10_000)
 def _pipeline(name: str) -> Writer:
     return Writer(name, literal_glob(name))
+
+
+@lru_cache(10_000)
+def _flow(tool: str, name: str, cluster: str) -> Writer:
+    family = f"urn:li:dataJob:(urn:li:dataFlow:({tool},"
+    jobs = literal_glob(f"{family}{name},{cluster}),")
+    return Writer(
+        f"{tool} flow {name} ({cluster})", "", (f"{jobs}*",), f"{literal_glob(family)}*", is_flow=True
+    )
 
 
 @lru_cache(100)

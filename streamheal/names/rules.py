@@ -15,6 +15,7 @@ from streamheal.names.quoting import bare, quoted_parts, unquote
 
 MAX_PARTITION_DEPTH = 16
 
+_QUOTE_SPACE_OR_SLASH = re.compile(r'["`\[ /%]')
 _FLATTENED_EXTENSION = re.compile(r"(?<=[^/_])_([A-Za-z][A-Za-z0-9]{0,9})\Z")
 _PARTITION = re.compile(r"[\w.-]+(?:=|%3[Dd])")
 _DATE_FOLDERS = re.compile(
@@ -30,6 +31,8 @@ _LONGEST_SHARD = len("_20260131*")
 
 def quotes(platform: str, name: str) -> Iterator[str]:
     """Proposes the name without quotes, without spaces around its parts, and with `/` for `%2F` or back."""
+    if not _QUOTE_SPACE_OR_SLASH.search(name):
+        return
     yield unquote(name)
     if " " in name and platform not in PATH_PLATFORMS:
         yield ".".join(part.strip(" ") for part in name.split("."))

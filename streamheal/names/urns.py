@@ -12,7 +12,7 @@ MAX_URN_LENGTH = 8192
 """Anything longer is malformed. DataHub itself stops at 512 bytes for a dataset."""
 
 _DATASET = re.compile(re.escape(DATASET_PREFIX) + r"([^,()]++),(.+),([^,()]++)\)", re.DOTALL)
-_PLAIN_DATASET = re.compile(f"({re.escape(DATASET_PREFIX)}[^,()]++,)([^,()]++)(,[^,()]++\\))")
+_PLAIN_DATASET = re.compile(re.escape(DATASET_PREFIX) + r"([^,()]++),([^,()]++),([^,()]++)\)")
 _PLAIN_FIELD = re.compile(re.escape(FIELD_PREFIX) + r"(urn:li:dataset:\([^()]+\)),([^,()]+)\)")
 _ANY_URN = re.compile(r"urn:li:\w+:.+", re.DOTALL)
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
@@ -56,13 +56,12 @@ def is_text(name: str) -> bool:
 
 def parse_dataset(urn: str) -> DatasetUrn | None:
     """None for anything but a dataset URN. Balanced raw parentheses, as Java sends them, are fine."""
-    match = _DATASET.fullmatch(urn) if len(urn) <= MAX_URN_LENGTH else None
-    if match is None or not is_text(urn):
+    if len(urn) > MAX_URN_LENGTH or not (urn.isascii() or is_text(urn)):
         return None
-    platform, name, env = match.groups()
-    if ("," in name or "(" in name or ")" in name) and _split(name) != [name]:
-        return None
-    return DatasetUrn(platform, name, env)
+    if match := _PLAIN_DATASET.fullmatch(urn):
+        return tuple.__new__(DatasetUrn, match.groups())  # a named tuple's own constructor is slow
+    match = _DATASET.fullmatch(urn)
+    return DatasetUrn(*match.groups()) if match and _split(match[2]) == [match[2]] else None
 
 
 def with_escaped_name(urn: str) -> str | None:
@@ -100,7 +99,7 @@ def field_urn(parent: str, path: str) -> str:
 def fold(urn: str) -> str | None:
     """The table's key for a dataset URN."""
     if len(urn) <= MAX_URN_LENGTH and urn.isascii() and (match := _PLAIN_DATASET.fullmatch(urn)):
-        return f"{match[1]}{match[2].lower()}{match[3]}"
+        return f"{DATASET_PREFIX}{match[1]},{match[2].lower()},{match[3]})"
     dataset = parse_dataset(urn)
     return dataset.key if dataset else None
 

@@ -1,7 +1,8 @@
 """Turns a reference into the names to look for, in order. It knows no catalog."""
 
 from collections.abc import Collection, Iterable, Iterator
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from streamheal.names.places import locate
 from streamheal.names.rules import NAME_RULES
@@ -9,7 +10,7 @@ from streamheal.names.urns import DatasetUrn, parse_dataset
 from streamheal.resolve.overrides import Context, Overrides, UserRule
 
 
-class Candidate(NamedTuple):
+class Candidate(Struct, frozen=True, gc=False):
     """One name that a reference may mean."""
 
     urn: DatasetUrn
@@ -56,15 +57,17 @@ def _rewritten(
     for each in spellings:
         for source, proposed in overrides.rewritten(each.urn, context):
             if _is_valid(proposed):
-                start = _start(proposed, (*each.rules, "rewrite"), each.account)._replace(source=source)
+                start = _start(proposed, (*each.rules, "rewrite"), each.account, source)
                 lines.setdefault(source, []).extend(_extend([start], rules, widens=False))
     return [_extend(line, rules, widens=True) for line in lines.values()]
 
 
-def _start(urn: DatasetUrn, rules: tuple[str, ...], account: str = "") -> Candidate:
-    return Candidate(
-        urn, rules, None, locate(urn.platform, urn.name).account if "://" in urn.name else account
-    )
+def _start(
+    urn: DatasetUrn, rules: tuple[str, ...], account: str = "", source: UserRule | None = None
+) -> Candidate:
+    if "://" in urn.name:
+        account = locate(urn.platform, urn.name).account
+    return Candidate(urn, rules, None, account, source)
 
 
 def _extend(line: Iterable[Candidate], rules: Collection[str], *, widens: bool) -> Line:
@@ -77,6 +80,8 @@ def _extend(line: Iterable[Candidate], rules: Collection[str], *, widens: bool) 
             for each in list(found.values()):
                 platform, given, env = each.urn
                 for proposed in rule.propose(platform, given):
+                    if proposed == given:
+                        continue
                     urn = DatasetUrn(platform, proposed, env)
                     if urn not in found and _is_valid(urn):
                         found[urn] = Candidate(

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from enum import Enum, auto
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from streamheal.catalog import Dataset, Entry, Table
 from streamheal.names.places import locate
@@ -15,7 +16,7 @@ from streamheal.resolve.overrides import UserRule
 Find = Callable[[str], Entry]
 
 
-class Hit(NamedTuple):
+class Hit(Struct, frozen=True, gc=False):
     """The dataset that a candidate was found to be, with the rules that led there."""
 
     dataset: Dataset | None
@@ -38,6 +39,8 @@ class Targets(Enum):
     """As ONLY_DESCRIBED, for a dataset that has only a name. It is merged only into one that has more."""
 
     def among(self, entry: Entry) -> list[Dataset]:
+        if not (entry.datasets or entry.deleted_stubs):
+            return []
         if self is Targets.ANY:
             return list(entry.datasets)
         if self is Targets.DELETED_STUBS_TOO:
@@ -48,6 +51,7 @@ class Targets(Enum):
 
 
 TIE = Hit(None)
+_MUST_BE_ONE = Targets.ONLY_DESCRIBED, Targets.ONLY_DETAILED
 
 
 def pick(spelling: str, key: str, datasets: Sequence[Dataset], rules: Collection[str]) -> Hit | None:
@@ -97,9 +101,8 @@ class Search:
     def _look_up(self, candidate: Candidate) -> Hit | None:
         key = candidate.urn.key
         datasets = self._datasets(key)
-        hit = pick(str(candidate.urn), key, datasets, self._rules)
-        must_be_one = self._targets in (Targets.ONLY_DESCRIBED, Targets.ONLY_DETAILED)
-        if hit and hit.rules and len(datasets) > 1 and must_be_one:
+        hit = pick(str(candidate.urn), key, datasets, self._rules) if datasets else None
+        if hit and hit.rules and len(datasets) > 1 and self._targets in _MUST_BE_ONE:
             return TIE
         if hit is None and "paths" in self._rules:
             hit = self._among_odd_spellings(candidate, key)
