@@ -28,7 +28,8 @@ UNREADABLE_REASONS = (
     "wrong_shape",
 )
 
-_kind_of = attrgetter("verdict", "platform", "reason", "rules", "column", "source")
+labels_of = attrgetter("verdict", "platform", "reason", "rules", "column", "source")
+"""All that the metrics read of a resolution."""
 
 
 class Metrics:
@@ -157,7 +158,7 @@ class Metrics:
 
     def count_references(self, resolutions: Iterable[Resolution], *, relayed: bool = True) -> None:
         for (verdict, platform, reason, rules, column, source), n in collections.Counter(
-            map(_kind_of, resolutions)
+            map(labels_of, resolutions)
         ).items():
             if verdict is None:
                 self.no_verdict.labels(reason.value).inc(n)

@@ -8,7 +8,6 @@ only with a restart.
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 from hashlib import sha256
 from itertools import chain
 
@@ -22,7 +21,8 @@ from streamheal.heal.flow import History, Outcome, examine
 from streamheal.heal.healer import Healed
 from streamheal.heal.rewriter import HeldPairs
 from streamheal.lineage.proposal import Proposal
-from streamheal.wire.aspects import dump_aspect
+from streamheal.metrics import labels_of
+from streamheal.wire.aspects import dump_aspect, parse_aspect
 from streamheal.wire.codec import Codec
 from streamheal.wire.envelope import Head
 
@@ -34,13 +34,14 @@ _TIME = re.compile(rb'"time": ?([1-9]\d{0,17}|0)(?=[,}])')
 
 # What Python needs beside the text, in bytes. A test compares the sum with the memory that is really held.
 _RESULT_BYTES, _PART_BYTES, _REWRITE_BYTES, _NAME_BYTES = 1500, 80, 350, 200
+_MAX_EXAMPLES = 1024
 
 
 class _Result(Struct, frozen=True, gc=False):
     """What the flow made of one aspect, and all that this depends on besides the aspect and its writer."""
 
     outcome: Outcome
-    """It has no parsed aspect, and its resolutions have no names: they serve only the metrics."""
+    """It has no parsed aspect, and its resolutions are good only for the metrics."""
     parts: list[bytes]
     """The healed JSON, cut at its times. It is empty if nothing changed."""
     times: list[bytes] | None
@@ -67,17 +68,18 @@ class ResultCache:
         self._history = history
         self._codec = codec
         self._results = RRCache[tuple[object, ...], _Result](size, getsizeof=lambda result: result.size)
+        self._examples: dict[object, Resolution] = {}
 
     def examine(self, head: Head) -> Examined:
         """Raises as `examine` does. After a hit, the proposal's aspect is its JSON, unparsed."""
         if head.aspect is None or not self._may_keep(head):
-            return self._examine(head)
+            return self._examine(self._codec.proposal(head))
         metadata = self._codec.tail(head).system_metadata
         proposal = Proposal(head.entity, head.aspect_name or "", Raw(head.aspect), head.change_type, metadata)
         healer = self._healer
         # The edges that stubs give depend on the run and its time, so they are worked out each time.
-        if healer.skips(proposal.pipeline, proposal.run) or self._history.stubs(proposal):
-            return self._examine(head)
+        if healer.skips(proposal.pipeline, proposal.run) or self._has_stubs(proposal):
+            return self._examine(replace(proposal, aspect=parse_aspect(head.aspect)))
 
         pieces = _TIME.split(head.aspect)
         digest, times = sha256(b"\0".join(pieces[::2])).digest(), pieces[1::2]
@@ -87,7 +89,7 @@ class ResultCache:
         result = self._results.get(key)
         if result is not None and self._is_current(result, times, holds):
             return proposal, result.outcome, _joined(result.parts, times)
-        return self._examine_and_keep(head, key, times, holds)
+        return self._examine_and_keep(proposal, head.aspect, key, times, holds)
 
     def _may_keep(self, head: Head) -> bool:
         """A patch depends on the writes before it, and a schema also teaches the table."""
@@ -99,6 +101,9 @@ class ResultCache:
             and not self._healer.table.behind
         )
 
+    def _has_stubs(self, proposal: Proposal) -> bool:
+        return self._healer.merges_stubs and bool(self._history.stubs(proposal))
+
     def _is_current(self, result: _Result, times: list[bytes], holds: HeldPairs) -> bool:
         resolver = self._resolver
         return (
@@ -108,20 +113,19 @@ class ResultCache:
             and all(resolver.knows_lineage(stub) == known for stub, known in result.lineage_known.items())
         )
 
-    def _examine(self, head: Head) -> Examined:
-        proposal = self._codec.proposal(head)
+    def _examine(self, proposal: Proposal) -> Examined:
         outcome = examine(proposal, self._healer, self._history)
         healed = outcome.healed
         return proposal, outcome, dump_aspect(healed.aspect) if healed and healed.changed else None
 
     def _examine_and_keep(
-        self, head: Head, key: tuple[object, ...], times: list[bytes], holds: HeldPairs
+        self, unparsed: Proposal, given: bytes, key: tuple[object, ...], times: list[bytes], holds: HeldPairs
     ) -> Examined:
         resolver, stamp = self._resolver, self._healer.stamp
         generation = resolver.generation
         lineage_known = resolver.lineage_known = {}
         try:
-            examined = proposal, outcome, text = self._examine(head)
+            examined = proposal, outcome, text = self._examine(replace(unparsed, aspect=parse_aspect(given)))
         finally:
             resolver.lineage_known = None
         healed = outcome.healed
@@ -134,18 +138,24 @@ class ResultCache:
             return examined
         # Another thread may have changed the catalog, the stamps or the ledger meanwhile.
         now = resolver.generation, self._healer.stamp, self._history.undone(proposal)
-        if now != (generation, stamp, holds) or self._history.stubs(proposal):
+        if now != (generation, stamp, holds) or self._has_stubs(proposal):
             return examined
 
-        parts, takes_any_times = _cut(head.aspect or b"", text, times, healed)
-        lean = Healed(None, healed.changed, list(map(_nameless, healed.resolutions)), healed.rewrites)
-        size = _size(outcome, parts, [head.entity, *keys, *lineage_known, *chain(*holds)])
+        parts, takes_any_times = _cut(given, text, times, healed)
+        lean = Healed(None, healed.changed, self._for_metrics(healed.resolutions), healed.rewrites)
+        size = _size(outcome, parts, [proposal.entity, *keys, *lineage_known, *chain(*holds)])
         if size <= self._results.maxsize:
             fixed = None if takes_any_times else times
             self._results[key] = _Result(
                 replace(outcome, healed=lean), parts, fixed, holds, keys, digests, lineage_known, size
             )
         return examined
+
+    def _for_metrics(self, resolutions: list[Resolution]) -> list[Resolution]:
+        """For each, one that the metrics count alike. All results share these few, which saves memory."""
+        if len(self._examples) > _MAX_EXAMPLES:
+            self._examples.clear()
+        return list(map(self._examples.setdefault, map(labels_of, resolutions), resolutions))
 
 
 def _cut(given: bytes, text: bytes | None, times: list[bytes], healed: Healed) -> tuple[list[bytes], bool]:
@@ -157,7 +167,8 @@ def _cut(given: bytes, text: bytes | None, times: list[bytes], healed: Healed) -
         return [], True
     pieces = _TIME.split(text)
     has_merged = any(each.merged is not None or each.entries for each in healed.rewrites)
-    if has_merged or pieces[1::2] != times or b"\\u007" in given or b"\\u006" in given:
+    has_escapes = b"\\" in given and (b"\\u006" in given or b"\\u007" in given)
+    if has_merged or has_escapes or pieces[1::2] != times:
         return [text], False
     return [*(part + b'"time":' for part in pieces[:-1:2]), pieces[-1]], True
 
@@ -168,16 +179,6 @@ def _joined(parts: list[bytes], times: list[bytes]) -> bytes | None:
     pieces = [b""] * (len(parts) + len(times))
     pieces[::2], pieces[1::2] = parts, times
     return b"".join(pieces)
-
-
-def _nameless(found: Resolution) -> Resolution:
-    """What the metrics count of a resolution. All results share the few that there are."""
-    return _shared(replace(found, reference="", urn="", table=None, dataset=None, keys=(), left=()))
-
-
-@lru_cache(maxsize=1024)
-def _shared(found: Resolution) -> Resolution:
-    return found
 
 
 def _size(outcome: Outcome, parts: list[bytes], names: Sequence[str]) -> int:
