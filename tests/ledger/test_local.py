@@ -61,7 +61,7 @@ def test_a_scan_heals_once_and_can_be_shown_undone_and_redone(run, gms, state):
     assert run("repair scan --apply").stdout == ""
     assert len(run("history --json").stdout.splitlines()) == len(VIEWS)
     assert run("history --json --until 2020-01-01").stdout == ""
-    assert str(ledger_file(state)) in run("report --json").stdout
+    assert str(ledger_file(state)) in run("report --json").stderr
 
     run("undo --all --apply")
     assert [gms.model.aspect(view, LINEAGE) for view in VIEWS] == before
