@@ -73,6 +73,7 @@ class Install:
     def addresses(self):
         """The settings that point streamheal at this DataHub."""
         return self._world.raw_settings(
+            kafka={"client": {"session.timeout.ms": 6000}},  # the least that a broker allows by default
             datahub={"server": self._proxy.url},
             topics={"output": topics.PROPOSALS},
             http={"registry_passthrough": True},
